@@ -1,0 +1,124 @@
+"""The commands and their flags. A flag's destination is the name of the Python argument."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from vl_tasks._errors import unknown
+
+_SWITCH = {"action": "store_true"}
+_FLAGS: dict[str, dict[str, Any]] = {
+    "tasks": {"required": True, "nargs": "+", "help": "names, groups, wildcards or YAML files, with commas"},
+    "model": {
+        "required": True,
+        "metavar": "PLUGIN:NAME",
+        "help": "such as hf:florence-2, hf:FOLDER or random",
+    },
+    "predictions": {
+        "required": True,
+        "metavar": "PATH",
+        "help": "a file of outputs, or a run's output folder",
+    },
+    "parser": {"metavar": "NAME", "help": "how to read the outputs; see `list parsers`"},
+    "model_args": {"metavar": "K=V,...", "help": "options of the model, such as dtype=float16"},
+    "gen_kwargs": {"metavar": "K=V,...", "help": "decoding settings, such as num_beams=1"},
+    "task_args": {"metavar": "K=V,...", "help": "keys to override in the tasks, such as likelihood=sum"},
+    "batch_size": {"metavar": "N|auto", "help": "default: auto, which backs off when memory runs out"},
+    "device": {"help": "such as cpu or cuda:1; default: a GPU if there is one"},
+    "num_processes": {"metavar": "N", "help": "processes to start, one for each GPU"},
+    "limit": {"metavar": "N", "help": "only the first N rows of each task, or a fraction below 1"},
+    "seed": {"metavar": "N", "help": "for sampling, the random model and intervals; default: 0"},
+    "output_path": {"metavar": "DIR", "help": "default: a new folder under results/"},
+    "include_path": {"metavar": "DIR", "action": "append", "help": "a folder of more task files"},
+    "data_dir": {"metavar": "DIR", "help": "local copies of datasets, looked at before any download"},
+    "cache_dir": {"metavar": "DIR", "help": "default: $VL_HARNESS_CACHE, or ~/.cache/vl-harness"},
+    "no_cache": _SWITCH | {"help": "neither reuse nor store model outputs"},
+    "skip_missing": _SWITCH | {"help": "score the rows at hand, fetch no data, and mark the result partial"},
+    "predict_only": _SWITCH | {"help": "write the samples but no scores; targets are not needed"},
+    "log_samples": _SWITCH | {"help": "accepted for lm-eval's sake; samples are always written"},
+    "verbosity": {
+        "default": "INFO",
+        "type": str.upper,
+        "choices": ("DEBUG", "INFO", "WARNING", "ERROR"),
+        "metavar": "LEVEL",
+        "help": "DEBUG (adds tracebacks), INFO, WARNING or ERROR",
+    },
+}
+_PLACES = "include_path data_dir cache_dir verbosity"
+_COMMANDS = {
+    "run": (
+        "evaluate a model (the default command)",
+        "tasks model model_args gen_kwargs task_args batch_size device num_processes limit seed output_path "
+        f"no_cache skip_missing predict_only log_samples {_PLACES}",
+    ),
+    "score": (
+        "score saved outputs, with no model",
+        f"tasks predictions parser task_args limit seed output_path skip_missing {_PLACES}",
+    ),
+    "list": ("show what is installed", "include_path verbosity"),
+    "validate": ("check task files, and their rows where these are at hand", _PLACES),
+    "data": ("fetch and check tasks' data now, to run offline later", f"limit {_PLACES}"),
+}
+LISTS = ("tasks", "models", "kinds", "parsers", "metrics")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}\nSee `{self.prog} --help`.\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print("vl-harness", version("vl-harness"))
+        parser.exit()
+
+
+def _build(command: str) -> _Parser:
+    summary, flags = _COMMANDS[command]
+    commands = "\n".join(f"  {name:10}{text}" for name, (text, _) in _COMMANDS.items())
+    parser = _Parser(
+        prog="vl-harness" if command == "run" else f"vl-harness {command}",
+        usage="vl-harness [COMMAND] --tasks TASKS --model PLUGIN:NAME [options]"
+        if command == "run"
+        else None,
+        description=f"Evaluates vision-language models.\n\ncommands:\n{commands}"
+        if command == "run"
+        else summary,
+        epilog="Every flag also works with hyphens, as in --batch-size.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    if command == "list":
+        parser.add_argument("what", nargs="?", default="tasks", choices=LISTS)
+    if command in ("validate", "data"):
+        parser.add_argument("tasks", nargs="+", metavar="TASK", help=_FLAGS["tasks"]["help"])
+    for name in flags.split():
+        parser.add_argument(f"--{name}", **_FLAGS[name])
+    return parser
+
+
+def parse_arguments(argv: Sequence[str]) -> dict[str, Any]:
+    words = list(argv) or ["--help"]
+    command = "run" if words[0].startswith("-") else words.pop(0)
+    if command not in _COMMANDS:
+        _build("run").error(unknown("command", command, _COMMANDS))
+    parser, known = (
+        _build(command),
+        [f"--{name}" for name in (*_COMMANDS[command][1].split(), "help", "version")],
+    )
+    for index, word in enumerate(words):
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            flag = f"--{name.replace('-', '_')}"
+            if flag not in known:
+                parser.error(unknown("flag", f"--{name}", known))
+            words[index] = flag + equals + value
+    arguments = vars(parser.parse_args(words)) | {"command": command}
+    arguments.pop("log_samples", None)
+    for name in arguments.keys() & {"tasks", "include_path"}:
+        arguments[name] = ",".join(arguments[name])
+    return arguments

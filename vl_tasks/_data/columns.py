@@ -1,0 +1,75 @@
+"""What a kind expects in a row, and the checked conversions of a cell to it."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from vl_tasks._errors import excerpt
+
+
+@dataclass(frozen=True)
+class Column:
+    convert: Callable[[Any], Any] | None = None
+    """Returns the checked value of a cell, or raises `ValueError` with the reason."""
+    is_image: bool = field(default=False, kw_only=True)
+    """The cell becomes a `Media`."""
+    is_target: bool = field(default=False, kw_only=True)
+    """No prompt may use it, and `--predict_only` does without it."""
+    required: bool = field(default=True, kw_only=True)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
+        raise ValueError(f"expected text, not {excerpt(value)}")
+    return str(value)
+
+
+def as_filled_text(value: Any) -> str:
+    if not (text := as_text(value)).strip():
+        raise ValueError("the text is empty")
+    return text
+
+
+def as_number(value: Any) -> float:
+    try:
+        if not isinstance(value, bool) and math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ValueError(f"expected a finite number, not {excerpt(value)}")
+
+
+def as_side(value: Any) -> int:
+    if (number := as_number(value)) < 1 or not number.is_integer():
+        raise ValueError(f"expected a whole number of pixels, not {excerpt(value)}")
+    return int(number)
+
+
+def from_json_text(value: Any) -> Any:
+    """A list or object that a CSV cell holds as JSON. Anything else is returned as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def as_four_numbers(value: Any) -> tuple[float, float, float, float]:
+    items = value
+    if isinstance(value, str):
+        items = value.strip(" []()").split("," if "," in value else None)
+    if not isinstance(items, list | tuple) or len(items) != 4:
+        raise ValueError(f"expected four numbers, not {excerpt(value)}")
+    a, b, c, d = map(as_number, items)
+    return a, b, c, d
+
+
+def as_id(value: Any) -> int | str:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, bool) or not isinstance(value, int | str) or value == "":
+        raise ValueError(f"expected text or a whole number, not {excerpt(value)}")
+    return value

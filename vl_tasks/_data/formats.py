@@ -1,0 +1,197 @@
+"""Readers of the general file formats. Each yields rows as plain mappings."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import gzip
+import io
+import itertools
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from vl_tasks._errors import UsageError, excerpt, unknown
+
+Row = dict[str, Any]
+
+_BY_SUFFIX = {
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".parquet": "parquet",
+}
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"}
+_METADATA_FILES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+
+
+def format_of(path: Path) -> str:
+    if path.is_dir():
+        return "folder"
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _BY_SUFFIX:
+        raise UsageError(f"cannot tell the format of {path} from its name. Set 'format'.")
+    return _BY_SUFFIX[suffix]
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+    """Opens gzip too. The text is UTF-8 unless a byte-order mark or `encoding` says otherwise."""
+    try:
+        with path.open("rb") as file:
+            raw: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            marked = raw.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            with io.TextIOWrapper(raw, encoding or ("utf-16" if marked else "utf-8-sig"), newline="") as text:
+                yield text
+    except UnicodeError as error:
+        raise UsageError(
+            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or for a dataset name its "
+            "encoding, as in `options: {encoding: cp1252}`."
+        ) from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Row:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        names = [name for name, _ in pairs]
+        raise ValueError(f"the key '{_first_repeat(names)}' is repeated")
+    return mapping
+
+
+def _first_repeat(names: list[str]) -> str | None:
+    seen: set[str] = set()
+    for name in names:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None
+
+
+_decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+def _parse_json(text: str, path: Path, line: int | None = None) -> Any:
+    try:
+        return _decoder.decode(text)
+    except json.JSONDecodeError as error:
+        hint = " For one record on each line, name the file .jsonl." if error.msg == "Extra data" else ""
+        raise UsageError(f"{path}:{line or error.lineno}: not valid JSON: {error.msg}.{hint}") from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}{f':{line}' if line else ''}: {error}.") from error
+
+
+def load_json(path: Path, encoding: str | None = None) -> Any:
+    with open_text(path, encoding) as stream:
+        return _parse_json(stream.read(), path)
+
+
+def read_json(path: Path, field: str | None = None, encoding: str | None = None) -> Iterator[Row]:
+    """A list of records, or an object that maps ids to records. `field` picks either out of an object."""
+    data = load_json(path, encoding)
+    for step in field.split(".") if field else ():
+        if not isinstance(data, dict) or step not in data:
+            raise UsageError(f"{path}: {unknown('field', step, data if isinstance(data, dict) else ())}")
+        data = data[step]
+    if isinstance(data, dict) and all(isinstance(record, dict) for record in data.values()):
+        yield from ({"id": key, **record} for key, record in data.items())
+    elif isinstance(data, list):
+        yield from data
+    else:
+        lists = (
+            [key for key, value in data.items() if isinstance(value, list)] if isinstance(data, dict) else []
+        )
+        hint = f" If they are under '{lists[0]}', set `options: {{field: {lists[0]}}}`." if lists else ""
+        raise UsageError(f"{path}: expected a list of records, or records by id.{hint}")
+
+
+def read_jsonl(path: Path, encoding: str | None = None) -> Iterator[Row]:
+    with open_text(path, encoding) as stream:
+        for number, line in enumerate(stream, 1):
+            if line.strip():
+                row = _parse_json(line, path, number)
+                if not isinstance(row, dict):
+                    raise UsageError(f"{path}:{number}: expected a JSON object, not {excerpt(row)}.")
+                yield row
+
+
+def read_csv(
+    path: Path, delimiter: str | None = None, names: list[str] | None = None, encoding: str | None = None
+) -> Iterator[Row]:
+    """Every cell stays text. `names` are the columns of a file that has no header."""
+    csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
+    with open_text(path, encoding) as stream:
+        opening = [stream.readline()]
+        while opening[-1] and not opening[-1].strip():
+            opening.append(stream.readline())
+        delimiter = delimiter or max(",\t;", key=opening[-1].count)
+        reader = csv.reader(itertools.chain(opening, stream), delimiter=delimiter, strict=True)
+        try:
+            records = (cells for cells in reader if any(cell.strip() for cell in cells))
+            names = names or [name.strip() for name in next(records, [])]
+            if repeated := _first_repeat([name for name in names if name]):
+                raise UsageError(f"{path}: the column '{repeated}' is repeated.")
+            for cells in records:
+                if len(cells) < len(names) or any(cells[len(names) :]):
+                    raise UsageError(
+                        f"{path}:{reader.line_num}: {len(cells)} cells for the {len(names)} columns {names}."
+                    )
+                yield dict(zip(names, cells, strict=False))
+        except csv.Error as error:
+            raise UsageError(f"{path}:{reader.line_num}: not valid CSV: {error}.") from error
+
+
+def read_parquet(path: Path) -> Iterator[Row]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            for batch in file.iter_batches(batch_size=64):
+                yield from batch.to_pylist()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise UsageError(f"{path}: not a readable Parquet file: {error}") from error
+
+
+def read_folder(path: Path, name: str | None = None, split: str | None = None) -> Iterator[Row]:
+    """A folder with a metadata file, a dataset as `datasets` or the Hub keeps it, or plain images."""
+    for metadata in (path / file for file in _METADATA_FILES if (path / file).is_file()):
+        yield from ({"image": row.get("file_name"), **row} for row in FORMATS[format_of(metadata)](metadata))
+        return
+    files = sorted(
+        p for p in path.rglob("*") if not any(s.startswith(".") for s in p.relative_to(path).parts)
+    )
+    images = [file for file in files if file.suffix.lower() in _IMAGE_SUFFIXES]
+    if name or split or not images or any(file.suffix in (".parquet", ".arrow") for file in files):
+        from vl_tasks._data.hub import local_rows
+
+        yield from local_rows(path, name, split)
+        return
+    for image in images:
+        relative = image.relative_to(path)
+        row: Row = {"id": relative.as_posix(), "image": relative.as_posix()}
+        if len(relative.parts) > 1:
+            row["label"] = relative.parts[0]
+        if image.with_suffix(".txt").is_file():
+            with open_text(image.with_suffix(".txt")) as stream:
+                row["text"] = stream.read().strip()
+        if image.with_suffix(".json").is_file():
+            if not isinstance(fields := load_json(image.with_suffix(".json")), dict):
+                raise UsageError(f"{image.with_suffix('.json')}: expected a JSON object.")
+            row |= fields
+        yield row
+
+
+FORMATS: dict[str, Any] = {
+    "json": read_json,
+    "jsonl": read_jsonl,
+    "csv": read_csv,
+    "parquet": read_parquet,
+    "folder": read_folder,
+}

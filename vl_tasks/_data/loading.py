@@ -1,0 +1,191 @@
+"""Rows to samples: checked values, stable ids, and media that are fetched only when needed."""
+
+from __future__ import annotations
+
+import fnmatch
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vl_tasks._data.columns import as_id
+from vl_tasks._data.media import Media
+from vl_tasks._data.rows import ABSENT, Row, Table, look_up, missing_column, open_table
+from vl_tasks._data.sample import Sample
+from vl_tasks._data.sources import NotAtHand, Place, Storage, is_url
+from vl_tasks._errors import UsageError, excerpt, some
+from vl_tasks._progress import log
+from vl_tasks._spec.schema import Source
+from vl_tasks._spec.task import Task
+from vl_tasks._spec.templates import template
+
+
+@dataclass
+class TaskData:
+    samples: list[Sample]
+    original: int | None
+    """The rows of the whole task. Unknown if a stream was left early and the task states no count."""
+    table: Table
+    skipped: int = 0
+
+    @property
+    def is_partial(self) -> bool:
+        return self.original != len(self.samples)
+
+    def keep(self, samples: list[Sample], *, as_skipped: bool = False) -> None:
+        self.skipped += len(self.samples) - len(samples) if as_skipped else 0
+        self.samples = samples
+
+    def limit_to(self, limit: float | None) -> None:
+        if limit is not None:
+            count = limit if limit >= 1 else math.ceil(round(limit * len(self.samples), 9))
+            self.keep(self.samples[: int(count)])
+
+    def fetch_media(self, samples: Sequence[Sample], *, skip_missing: bool) -> None:
+        """Brings these samples' media at hand. A sample that lacks any is an error, or is dropped."""
+        wanted = {media: None for sample in samples for media in sample.media if media.path is None}
+        first_root = self.table.media_roots[0][1]
+        by_url = {media.name: media.name for media in wanted if is_url(media.name)}
+        found = Place(Source(), first_root.folder, first_root.storage).fetch_each(by_url)
+        for pattern, place in self.table.media_roots:
+            names = [m.name for m in wanted if m.name not in found and m.name not in by_url]
+            found |= place.media_files([name for name in names if fnmatch.fnmatchcase(name, pattern)])
+        for media in wanted:
+            media.path = found.get(media.name)
+        missing = {media: None for media in wanted if media.path is None}
+        if missing and not skip_missing:
+            raise self._missing_media(list(missing))
+        if missing:
+            self.keep([s for s in self.samples if not any(m in missing for m in s.media)], as_skipped=True)
+
+    def _missing_media(self, missing: list[Media]) -> NotAtHand:
+        first = missing[0]
+        places = [
+            place for pattern, place in self.table.media_roots if fnmatch.fnmatchcase(first.name, pattern)
+        ]
+        where = f" in {places[0].label}.{places[0].advice()}" if places and not is_url(first.name) else "."
+        others = f" So are {some([media.name for media in missing[1:]], 3)}." if missing[1:] else ""
+        return NotAtHand(
+            f"{first.first_row}: the image '{first.name}' is missing{where}{others} "
+            "To score only the rows whose images are at hand, pass --skip_missing."
+        )
+
+
+def load_samples(
+    task: Task,
+    storage: Storage,
+    *,
+    enough: int | None = None,
+    until_ids: Collection[str] | None = None,
+    with_targets: bool = True,
+    variables: Collection[str] = (),
+) -> TaskData:
+    """Reads every row, but leaves a remote stream after `enough` rows, or once it gave all `until_ids`.
+
+    `variables` are the names that the prompt uses.
+    """
+    table = open_table(task, storage, whole=enough is None and until_ids is None)
+    awaited = set(until_ids or ())
+    reader = _SampleReader(task, table, storage, with_targets, variables)
+    samples: list[Sample] = []
+    with closing(table.rows):
+        for sample in reader.samples():
+            samples.append(sample)
+            awaited.discard(str(sample.id))
+            if table.is_streamed and (len(samples) == enough or (until_ids and not awaited)):
+                return TaskData(samples, task.spec.dataset.rows, table)
+
+    expected, key = table.dataset.rows or task.spec.dataset.rows, (*table.key, "dataset")
+    if not samples:
+        left = " that pass the filter" if table.dataset.filter else ""
+        raise task.document.error(key, f"{table.label} has no rows{left}.")
+    if expected and len(samples) > expected:
+        raise task.document.error(
+            (*key, "rows"), f"{table.label} gives {len(samples):,} rows, but the task has {expected:,}."
+        )
+    if expected and len(samples) < expected:
+        log.warning(
+            "%s: %s has only %d of the task's %d rows.", task.name, table.label, len(samples), expected
+        )
+    return TaskData(samples, expected or len(samples), table)
+
+
+class _SampleReader:
+    def __init__(
+        self, task: Task, table: Table, storage: Storage, with_targets: bool, variables: Collection[str]
+    ) -> None:
+        self.task, self.table, self.storage = task, table, storage
+        self.columns = {n: c for n, c in task.kind.columns.items() if with_targets or not c.is_target}
+        self.variables = sorted(set(variables) - set(task.kind.columns))
+        self.media: dict[str | Path, Media] = {}
+
+    def samples(self) -> Iterator[Sample]:
+        first_rows: dict[str, int] = {}
+        has_ids = "id" in self.table.columns
+        for position, (number, row) in enumerate(self.table.rows):
+            has_ids = has_ids or (position == 0 and "id" in row)
+            where = f"{self.table.label}: row {number}"
+            identifier = self._converted("id", as_id, row, where) if has_ids else position
+            if str(identifier) in first_rows:
+                raise UsageError(
+                    f"{where}: the id '{identifier}' is also that of row {first_rows[str(identifier)]}. "
+                    "Name a column of unique ids in `columns: {id: ...}`."
+                )
+            first_rows[str(identifier)] = number
+            where += f" (id {identifier})"
+            yield Sample(identifier, self._values(row, where), where)
+
+    def _values(self, row: Row, where: str) -> dict[str, Any]:
+        values = {}
+        for name, column in self.columns.items():
+            if not column.required and self._cell(name, row, where, required=False) in (ABSENT, None, ""):
+                continue
+            if column.is_image:
+                values[name] = self._converted(name, lambda cell: self._media(cell, where), row, where)
+            else:
+                values[name] = self._converted(name, column.convert or (lambda cell: cell), row, where)
+        for name in self.variables:
+            if name not in row:
+                problem = missing_column({**row, **values}, name)
+                raise self.task.document.error(("prompt",), f"{where}: {problem}")
+            values[name] = row[name]
+        return values
+
+    def _converted(self, name: str, convert: Any, row: Row, where: str) -> Any:
+        try:
+            return convert(self._cell(name, row, where))
+        except ValueError as error:
+            source = self.table.columns.get(name, name)
+            raise UsageError(f"{where}: column {excerpt(source)}: {error}.") from error
+
+    def _cell(self, name: str, row: Row, where: str, required: bool = True) -> Any:
+        source, key = self.table.columns.get(name, name), (*self.table.key, "columns", name)
+        if isinstance(source, str) and "{{" in source:
+            try:
+                return template(source).render(row)
+            except ValueError as error:
+                raise self.task.document.error(key, f"{where}: {error}.") from error
+        paths = [source] if isinstance(source, str) else source
+        cells = [look_up(row, path) for path in paths]
+        for path, cell in zip(paths, cells, strict=True):
+            if cell is ABSENT and (required or name in self.table.columns):
+                hint = "" if name in self.table.columns else f" Map it with `columns: {{{name}: NAME}}`."
+                raise self.task.document.error(key, f"{where}: {missing_column(row, path)}{hint}")
+        return cells[0] if isinstance(source, str) else cells
+
+    def _media(self, cell: Any, where: str) -> Media:
+        name = None
+        if isinstance(cell, Mapping) and cell.keys() & {"bytes", "path"}:
+            name, cell = cell.get("path"), cell.get("bytes") or cell.get("path")
+        if isinstance(cell, bytes):
+            cell = self.storage.keep_blob(cell)
+        if isinstance(cell, str) and not is_url(cell):
+            cell = cell.strip().replace("\\", "/")
+        if not isinstance(cell, str | Path) or not cell or "\0" in str(cell):
+            raise ValueError(f"expected an image's path, URL or bytes, not {excerpt(cell)}")
+        if cell not in self.media:
+            path = cell if isinstance(cell, Path) else None
+            self.media[cell] = Media((name or path.name) if path else str(cell), path, where)
+        return self.media[cell]

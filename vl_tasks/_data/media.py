@@ -1,0 +1,106 @@
+"""A lazy reference to an image, and the one loader that decodes it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vl_tasks._errors import UsageError
+from vl_tasks._files import hash_file
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# Pillow hands EPS to Ghostscript, so only plain raster formats are opened.
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
+_ORIENTATION_TAG = 0x0112
+
+
+@dataclass(eq=False)
+class Media:
+    """An image that a row names or embeds. Rows that share one share this object."""
+
+    name: str
+    path: Path | None = None
+    """Set once the file is at hand."""
+    first_row: str = field(default="", repr=False)
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of the file's bytes."""
+        with self._reporting() as path:
+            return hash_file(path)[:32]
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """Width and height when upright. Reads only the header."""
+        with self._opened() as image:
+            return (image.height, image.width) if _orientation(image) > 4 else image.size
+
+    def load(self) -> Image:
+        """Upright RGB. Transparency is laid on white, and 16 bits are scaled to 8."""
+        with self._opened() as image:
+            image.load()
+            return _upright(_to_rgb(image), _orientation(image))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Image]:
+        import PIL.Image
+
+        PIL.Image.init()
+        formats = [name for name in _FORMATS if name in PIL.Image.OPEN]
+        with self._reporting() as path, PIL.Image.open(path, formats=formats) as image:
+            yield image
+
+    @contextmanager
+    def _reporting(self) -> Iterator[Path]:
+        assert self.path is not None, f"{self.name} was not fetched"
+        try:
+            yield self.path
+        except MemoryError:
+            raise
+        except Exception as error:  # Pillow's decoders raise a dozen unrelated types
+            raise UsageError(f"{self.first_row}: cannot read the image {self.path}: {error}") from error
+
+
+def _orientation(image: Image) -> int:
+    try:
+        orientation = image.getexif().get(_ORIENTATION_TAG, 1)
+    except Exception:  # damaged EXIF data says nothing about the pixels
+        return 1
+    # Pillow turns a TIFF itself, and reports its size as turned.
+    return int(orientation) if orientation in range(2, 9) and image.format != "TIFF" else 1
+
+
+def _upright(image: Image, orientation: int) -> Image:
+    from PIL.Image import Transpose
+
+    turns = {
+        2: Transpose.FLIP_LEFT_RIGHT,
+        3: Transpose.ROTATE_180,
+        4: Transpose.FLIP_TOP_BOTTOM,
+        5: Transpose.TRANSPOSE,
+        6: Transpose.ROTATE_270,
+        7: Transpose.TRANSVERSE,
+        8: Transpose.ROTATE_90,
+    }
+    upright = image.transpose(turns[orientation]) if orientation in turns else image
+    upright.info = {}  # so that no later step applies the EXIF rotation again
+    return upright
+
+
+def _to_rgb(image: Image) -> Image:
+    import numpy
+    import PIL.Image
+
+    if image.mode.startswith("I"):
+        levels = numpy.asarray(image).clip(0, 65535) >> 8
+        return PIL.Image.fromarray(levels.astype(numpy.uint8)).convert("RGB")
+    if image.has_transparency_data:
+        white = PIL.Image.new("RGBA", image.size, "white")
+        return PIL.Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    return image.convert("RGB")

@@ -1,0 +1,183 @@
+"""A dataset's rows as the task means them: read from its source, unnested and filtered."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vl_tasks._data import archives
+from vl_tasks._data.formats import format_of
+from vl_tasks._data.http import file_name_in
+from vl_tasks._data.sources import Place, Storage
+from vl_tasks._errors import UsageError, excerpt, option_problem, unknown
+from vl_tasks._spec.document import Key
+from vl_tasks._spec.schema import Columns, Dataset, MediaRoot, Source
+from vl_tasks._spec.task import Task
+from vl_tasks._spec.templates import template
+
+Row = Mapping[str, Any]
+
+ABSENT: Any = object()
+
+
+@dataclass
+class Table:
+    """An open source of rows."""
+
+    key: Key
+    """Where in the task file its `dataset` and `columns` stand."""
+    dataset: Dataset
+    columns: Columns
+    label: str
+    rows: Generator[tuple[int, Row], None, None]
+    """Each with its number in the source, counted from 1."""
+    is_streamed: bool
+    media_roots: list[tuple[str, Place]]
+    """Each with the pattern of the names that it serves."""
+
+
+def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
+    """The task's own dataset if there is a copy here, else a local layout that is here, else a download."""
+    spec = task.spec
+    layouts: list[tuple[Key, Dataset, Columns]] = [((), spec.dataset, spec.columns)]
+    layouts += [
+        (("local_layouts", i), each.dataset, each.columns) for i, each in enumerate(spec.local_layouts)
+    ]
+
+    def place_of(source: Source, *key: str | int) -> Place:
+        return Place(source, task.document.origin(*key, "path").folder, storage)
+
+    at_hand = (each for each in layouts if place_of(each[1], *each[0], "dataset").local_copies())
+    key, dataset, columns = next(at_hand, layouts[0])
+    place = place_of(dataset, *key, "dataset")
+
+    path = None
+    raw_rows: Iterable[Row]
+    is_streamed = bool(place.hub_id and not dataset.file and not place.local_copies())
+    try:
+        if is_streamed:
+            if dataset.format or dataset.options or dataset.member or dataset.sha256:
+                raise UsageError(
+                    "'format', 'options', 'member' and 'sha256' need a file. Name one in 'file'."
+                )
+            from vl_tasks._data.hub import hub_rows
+
+            raw_rows = hub_rows(place, dataset, whole=whole)
+        else:
+            if dataset.revision and not place.hub_id:
+                raise UsageError("'revision' applies only to a dataset on the Hub.")
+            path = place.data_file() if dataset.path or dataset.local else None
+            raw_rows = _read(task, dataset, path)
+    except UsageError as error:
+        raise type(error)(task.document.error((*key, "dataset"), str(error))) from error
+
+    in_cache = path is not None and storage.cache_dir in path.parents
+    label = str(path) if path and not in_cache else place.label or task.name
+    roots = [
+        (root.match, place_of(root, *key, "dataset", "media_root", index))
+        for index, root in enumerate(dataset.media_root)
+    ]
+    roots = roots or [("*", _default_media_root(place, path, in_cache))]
+    return Table(
+        key, dataset, columns, label, _shaped(raw_rows, task, key, dataset, label), is_streamed, roots
+    )
+
+
+def _read(task: Task, dataset: Dataset, path: Path | None) -> Iterable[Row]:
+    name = dataset.format or format_of(path or Path())
+    reader = task.registry.formats[name]
+    options = dict(dataset.options)
+    for key, value in (("name", dataset.name), ("split", dataset.split)):
+        if value is not None:
+            if key not in inspect.signature(reader).parameters:
+                raise UsageError(f"a {name} file has no '{key}'. To choose rows, use 'filter'.")
+            options[key] = value
+    if problem := option_problem(reader, options, skip=1):
+        raise UsageError(f"format {name}: {problem}")
+    return reader(path, **options)
+
+
+def _default_media_root(place: Place, path: Path | None, in_cache: bool) -> Place:
+    """Media lie beside the data file, wherever that is."""
+    source = place.source
+    if in_cache and archives.is_archive(file_name_in(place.url or source.file or source.path or "")):
+        root = source.model_copy(update={"member": (source.member or "").rpartition("/")[0] or None})
+    elif in_cache and place.hub_id:
+        root = Source(path=source.path, revision=source.revision, file=f"{Path(source.file or '').parent}/")
+    elif in_cache and place.url:
+        root = Source(path=place.url.rpartition("/")[0])
+    else:
+        folder = place.folder if path is None else path if path.is_dir() else path.parent
+        root = MediaRoot(path=str(folder.absolute()))
+    return Place(root, place.folder, place.storage)
+
+
+def _shaped(
+    rows: Iterable[Row], task: Task, key: Key, dataset: Dataset, label: str
+) -> Generator[tuple[int, Row], None, None]:
+    condition = template(dataset.filter, is_condition=True) if dataset.filter else None
+    iterator = iter(rows)
+    try:
+        for number, record in enumerate(iterator, 1):
+            if not isinstance(record, Mapping):
+                raise UsageError(f"{label}: row {number} is {excerpt(record)}, not a record with columns.")
+            try:
+                for row in _unnested(record, dataset.unnest):
+                    if condition is None or condition.render(row):
+                        yield number, row
+            except ValueError as error:
+                raise UsageError(f"{label}: row {number}: {error}") from error
+    except UsageError as error:
+        raise type(error)(task.document.error((*key, "dataset"), str(error))) from error
+    finally:
+        if isinstance(iterator, Generator):
+            iterator.close()
+
+
+def _unnested(row: Row, paths: Sequence[str]) -> Iterator[Row]:
+    """One row for each item of the list at each path, with the item in the list's place."""
+    if not paths:
+        yield row
+        return
+    items = look_up(row, paths[0])
+    if items is ABSENT:
+        raise ValueError(f"unnest: {missing_column(row, paths[0])}")
+    if not isinstance(items, list):
+        raise ValueError(f"unnest: '{paths[0]}' is {excerpt(items)}, not a list.")
+    for item in items:
+        yield from _unnested(_replaced(row, paths[0], item), paths[1:])
+
+
+def _replaced(row: Row, path: str, value: Any) -> Row:
+    if path in row:
+        return {**row, path: value}
+    head, _, rest = path.partition(".")
+    return {**row, head: _replaced(row[head], rest, value)}
+
+
+def look_up(row: Any, path: str) -> Any:
+    """The value of a column, or of a dotted path into one; `ABSENT` if there is none."""
+    if path in row:
+        return row[path]
+    for step in path.split("."):
+        if isinstance(row, Mapping) and step in row:
+            row = row[step]
+        elif isinstance(row, list) and step.isdecimal() and int(step) < len(row):
+            row = row[int(step)]
+        else:
+            return ABSENT
+    return row
+
+
+def missing_column(row: Row, path: str) -> str:
+    return unknown("column", path, _paths_in(row, path.count(".")))
+
+
+def _paths_in(row: Row, depth: int) -> Iterator[str]:
+    for name, value in row.items():
+        yield name
+        if depth and isinstance(value, Mapping):
+            yield from (f"{name}.{inner}" for inner in _paths_in(value, depth - 1))

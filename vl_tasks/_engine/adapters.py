@@ -1,0 +1,66 @@
+"""Derives what follows from a model's protocols, once, outside the models."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from vl_tasks._engine.requests import Request
+from vl_tasks._errors import HarnessError, UsageError
+from vl_tasks._model import Embedding, Model, Score
+
+T = TypeVar("T")
+Job = Generator[Sequence[Request], list[Any], T]
+"""Yields rounds of requests, is sent each round's answers, and returns its result."""
+
+
+def serving_protocol(model: Model, wanted: str) -> str | None:
+    """The protocol of the model that answers `wanted`, if any does."""
+    if wanted in model.protocols:
+        return wanted
+    if wanted == "score" and "embed" in model.protocols and model.uses_images:
+        return "embed"
+    return None
+
+
+def adapted(job: Job[T], model: Model) -> Job[T]:
+    """The same job, asking only for what the model does."""
+    derives_scores = serving_protocol(model, "score") == "embed"
+    answers: Any = None
+    while True:
+        try:
+            requests = job.send(answers)
+        except StopIteration as finished:
+            return finished.value
+        if not model.uses_images:
+            requests = [replace(request, image=None) for request in requests]
+        answers = yield from (_scores_as_cosines(requests) if derives_scores else _as_they_are(requests))
+
+
+def _as_they_are(requests: Sequence[Request]) -> Job[list[Any]]:
+    return (yield requests)
+
+
+def _scores_as_cosines(requests: Sequence[Request]) -> Job[list[Any]]:
+    asked: list[Request] = []
+    for request in requests:
+        if request.protocol == "score" and request.settings:
+            raise UsageError(f"The model scores by cosine, which has no '{next(iter(request.settings))}'.")
+        if request.protocol == "score":
+            asked += [Request("embed", image=request.image), Request("embed", text=request.text)]
+        else:
+            asked.append(request)
+    answers = iter((yield asked))
+    return [
+        _cosine(next(answers), next(answers)) if r.protocol == "score" else next(answers) for r in requests
+    ]
+
+
+def _cosine(image: Embedding, text: Embedding) -> Score:
+    if len(image.vector) != len(text.vector):
+        raise HarnessError(
+            f"The model embeds images in {len(image.vector)} dimensions but texts in {len(text.vector)}."
+        )
+    a, b = image.vector.astype("float64"), text.vector.astype("float64")
+    return Score(float(a @ b / ((a @ a) * (b @ b)) ** 0.5), truncated=text.truncated)

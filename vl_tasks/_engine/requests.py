@@ -1,0 +1,105 @@
+"""What a kind asks for, its key, and the checked form of a model's answer."""
+
+from __future__ import annotations
+
+import json
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import Any
+
+from vl_tasks._data.media import Media
+from vl_tasks._errors import HarnessError, excerpt
+from vl_tasks._files import hash_value
+from vl_tasks._model import Embedding, Generation, Score
+
+_NO_SETTINGS: Mapping[str, Any] = MappingProxyType({})
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    """Answered with a `Generation`, `Score` or `Embedding`, according to `protocol`."""
+
+    protocol: str
+    image: Media | None = field(default=None, kw_only=True)
+    prompt: str | None = field(default=None, kw_only=True)
+    text: str | None = field(default=None, kw_only=True)
+    settings: Mapping[str, Any] = field(default_factory=lambda: _NO_SETTINGS, kw_only=True)
+
+
+def key_of(request: Request) -> str:
+    """Part of the cache format. Fields that are not set are left out, so adding one changes no key."""
+    content = {
+        "protocol": request.protocol,
+        "image": request.image and request.image.key,
+        "prompt": request.prompt,
+        "text": request.text,
+        "settings": dict(request.settings) or None,
+    }
+    return hash_value({name: value for name, value in content.items() if value is not None})
+
+
+def shape_of(request: Request) -> str:
+    """Requests of one shape can share a batch."""
+    filled = [value is not None for value in (request.image, request.prompt, request.text)]
+    return f"{request.protocol}{filled}{json.dumps(dict(request.settings), sort_keys=True)}"
+
+
+def length_of(request: Request) -> int:
+    return len(request.prompt or "") + len(request.text or "")
+
+
+def checked(request: Request, answer: Any) -> Any:
+    """A failure of the model must fail the run, not become a score."""
+    try:
+        return _CHECKS[request.protocol](answer)
+    except (TypeError, ValueError) as error:
+        parts = [request.image and request.image.name, request.prompt, request.text]
+        asked = ", ".join(excerpt(part) for part in parts if part)
+        raise HarnessError(
+            f"The model's {request.protocol} answer for {asked} is invalid: {error}."
+        ) from error
+
+
+def _generation(answer: Any) -> Generation:
+    generation = answer if isinstance(answer, Generation) else Generation(answer)
+    if not isinstance(generation.text, str):
+        raise TypeError(f"expected text, got {excerpt(generation.text)}")
+    size = generation.input_size and (int(generation.input_size[0]), int(generation.input_size[1]))
+    return replace(generation, truncated=bool(generation.truncated), input_size=size)
+
+
+def _finite(value: Any) -> float:
+    value = value.item() if hasattr(value, "item") else value
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise ValueError(f"expected a finite number, got {excerpt(value)}")
+    return float(value)
+
+
+def _score(answer: Any) -> Score:
+    score = answer if isinstance(answer, Score) else Score(answer)
+    probability = None if score.match_probability is None else _finite(score.match_probability)
+    if probability is not None and not 0 <= probability <= 1:
+        raise ValueError(f"{probability} is not a probability")
+    return Score(_finite(score.value), match_probability=probability, truncated=bool(score.truncated))
+
+
+def _embedding(answer: Any) -> Embedding:
+    import numpy
+
+    embedding = answer if isinstance(answer, Embedding) else Embedding(answer)
+    vector = embedding.vector
+    vector = vector.detach().float().cpu().numpy() if hasattr(vector, "detach") else vector
+    vector = numpy.array(vector, dtype=numpy.float32)
+    if vector.ndim != 1:
+        raise ValueError(f"expected one vector, got the shape {vector.shape}")
+    if not numpy.isfinite(vector).all():
+        raise ValueError("the vector holds NaN or infinity")
+    if not vector.any():
+        raise ValueError("the vector is zero, so it has no direction")
+    return Embedding(vector, truncated=bool(embedding.truncated))
+
+
+_CHECKS = {"generate": _generation, "score": _score, "embed": _embedding}

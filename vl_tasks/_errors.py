@@ -1,0 +1,64 @@
+"""The errors that the command line reports without a traceback, and help for wording them."""
+
+import difflib
+import inspect
+import traceback
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+
+class HarnessError(Exception):
+    """The run failed for a reason that the message explains. Exit status 1."""
+
+
+class UsageError(HarnessError):
+    """A flag, task file, data file or model choice is wrong. Exit status 2."""
+
+
+def suggest(name: object, choices: Iterable[object]) -> str:
+    """A sentence with the closest choice, or else with the choices if they are few."""
+    by_folded = {str(choice).casefold(): str(choice) for choice in choices}
+    close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    if close:
+        return f" Did you mean '{by_folded[close[0]]}'?"
+    if not by_folded:
+        return ""
+    names = sorted(by_folded.values())
+    return f" Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+
+
+def unknown(what: str, name: object, choices: Iterable[object]) -> str:
+    return f"unknown {what} '{name}'.{suggest(name, choices)}"
+
+
+def excerpt(value: object, length: int = 80) -> str:
+    text = repr(value)
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def some(items: Collection[object], count: int = 5) -> str:
+    shown = ", ".join(str(item) for item in list(items)[:count])
+    return shown if len(items) <= count else f"{shown} and {len(items) - count} more"
+
+
+def option_problem(function: Callable[..., Any], given: Collection[str], skip: int = 0) -> str | None:
+    """Why `function` cannot be called with these keywords after `skip` positional arguments, if so."""
+    parameters = list(inspect.signature(function).parameters.values())[skip:]
+    named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+        for name in given:
+            if name not in named:
+                return unknown("option", name, named)
+    for name, parameter in named.items():
+        if parameter.default is parameter.empty and name not in given:
+            return f"the option '{name}' is required."
+    return None
+
+
+def describe(error: BaseException) -> str:
+    """One message for any failure. An unforeseen one also says where it was raised."""
+    if isinstance(error, HarnessError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" (raised at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}. For the whole stack, pass --verbosity DEBUG."

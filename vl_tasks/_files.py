@@ -1,0 +1,77 @@
+"""Atomic writes and content hashes. No file locks: the cache has to be safe on NFS."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+_REMEMBER_HASH_ABOVE = 64 << 20
+
+
+def default_cache_dir() -> Path:
+    if chosen := os.environ.get("VL_HARNESS_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vl-harness"
+
+
+@contextmanager
+def atomic_writer(path: Path) -> Iterator[BinaryIO]:
+    """Readers see the old file or the whole new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as stream:
+            yield stream
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_writer(path) as stream:
+        stream.write(content)
+
+
+def json_bytes(value: Any, indent: int | None = None) -> bytes:
+    """Strict JSON in UTF-8. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
+    return text.encode("utf-8", "backslashreplace")
+
+
+def hash_value(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def hash_files(paths: Iterable[str | Path], cache_dir: str | Path | None = None) -> str:
+    """One hash of these files' names and contents, for `Model.fingerprint`.
+
+    The hash of a large file is kept in `cache_dir` for as long as the file is untouched.
+    """
+    memo = Path(cache_dir or default_cache_dir()) / "hashes"
+    return hash_value([(path.name, remembered_hash(path, memo)) for path in sorted(map(Path, paths))])
+
+
+def file_state(path: Path) -> str:
+    """Changes whenever the file does: unlike the modification time, the change time cannot be set back."""
+    stat = path.stat()
+    return hash_value([str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino])
+
+
+def remembered_hash(path: Path, memo_dir: Path) -> str:
+    if path.stat().st_size < _REMEMBER_HASH_ABOVE:
+        return hash_file(path)
+    memo = memo_dir / file_state(path)
+    if memo.is_file() and len(known := memo.read_text()) == 64:
+        return known
+    digest = hash_file(path)
+    write_atomically(memo, digest.encode())
+    return digest

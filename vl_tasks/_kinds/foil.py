@@ -1,0 +1,65 @@
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from vl_tasks._data.columns import Column, as_filled_text, as_number
+from vl_tasks._data.sample import Sample
+from vl_tasks._engine.requests import Request
+from vl_tasks._errors import excerpt
+from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction
+from vl_tasks._model import Score
+
+_TEXTS = ("caption", "foil")
+
+
+class Foil(Kind):
+    """Does the model score an image's caption above a slightly altered one?"""
+
+    protocol = "score"
+    default_metrics = ("pairwise_accuracy", "auroc", "accuracy", "p_c", "p_f", "min_pc_pf")
+
+    class Options(Kind.Options):
+        likelihood: Literal["mean", "sum", "valse_paper"] = "mean"
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        return {
+            "image": Column(is_image=True),
+            "caption": Column(as_filled_text),
+            "foil": Column(as_filled_text),
+        }
+
+    def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
+        settings = self.options.model_dump(exclude_defaults=True)
+        prompts = [asking.prompt(sample) for sample in samples]
+        scores = yield [
+            Request("score", image=sample["image"], prompt=prompt, text=sample[text], settings=settings)
+            for sample, prompt in zip(samples, prompts, strict=True)
+            for text in _TEXTS
+        ]
+        return [_answer(*row) for row in zip(scores[::2], scores[1::2], prompts, strict=True)]
+
+    def predict(self, answer: Answer, parse: Parse) -> Prediction:
+        scores: dict[str, Any] = _pair(answer.output)
+        if isinstance(answer.output, Mapping) and "match_probability" in answer.output:
+            scores["match_probability"] = _pair(answer.output["match_probability"])
+            if not all(0 <= probability <= 1 for probability in scores["match_probability"].values()):
+                raise ValueError("a match probability must be between 0 and 1")
+        return Prediction(scores, {"ties": scores["caption"] == scores["foil"]})
+
+    def target(self, sample: Sample, answer: Answer) -> str:
+        return "caption"
+
+
+def _answer(caption: Score, foil: Score, prompt: str | None) -> Answer:
+    output: dict[str, Any] = {"caption": caption.value, "foil": foil.value}
+    if caption.match_probability is not None and foil.match_probability is not None:
+        output["match_probability"] = {"caption": caption.match_probability, "foil": foil.match_probability}
+    return Answer(output, {"prompt": prompt, "truncated": caption.truncated or foil.truncated})
+
+
+def _pair(value: Any) -> dict[str, float]:
+    if isinstance(value, list) and len(value) == 2:
+        value = dict(zip(_TEXTS, value, strict=True))
+    if not (isinstance(value, Mapping) and value.keys() >= set(_TEXTS)):
+        raise ValueError(f'expected {{"caption": SCORE, "foil": SCORE}}, not {excerpt(value)}')
+    return {text: as_number(value[text]) for text in _TEXTS}

@@ -1,0 +1,77 @@
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import PositiveFloat
+
+from vl_tasks._data.columns import Column, as_filled_text, as_four_numbers, as_side
+from vl_tasks._data.sample import Sample
+from vl_tasks._kinds.base import Answer, Kind, Parse, Prediction
+from vl_tasks._kinds.generation import GenerationKind
+from vl_tasks._parsers.base import Box, Frame
+
+SIZE_COLUMNS = {"width": Column(as_side, required=False), "height": Column(as_side, required=False)}
+
+
+class Grounding(GenerationKind):
+    """Which box does an expression refer to? The first box of the answer counts."""
+
+    needs_image_size = True
+    default_metrics = ("accuracy@0.5", "mean_iou")
+    default_prompt = (
+        "Give the bounding box of: {{ expression }}\n"
+        "Answer with [x1, y1, x2, y2], the top left and bottom right corners, "
+        "as fractions of the image's width and height between 0 and 1."
+    )
+
+    class Options(Kind.Options):
+        box_format: Literal["xyxy", "xywh", "cxcywh", "yxyx"]
+        box_scale: Literal["pixels"] | PositiveFloat = "pixels"
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        return {
+            "image": Column(is_image=True),
+            "expression": Column(as_filled_text),
+            "box": Column(self._corners, is_target=True),
+            **SIZE_COLUMNS,
+        }
+
+    def _corners(self, cell: Any) -> Box:
+        a, b, c, d = numbers = as_four_numbers(cell)
+        box = {
+            "xyxy": (a, b, c, d),
+            "xywh": (a, b, a + c, b + d),
+            "cxcywh": (a - c / 2, b - d / 2, a + c / 2, b + d / 2),
+            "yxyx": (b, a, d, c),
+        }[self.options.box_format]
+        if is_inverted(box):
+            raise ValueError(
+                f"{list(numbers)} has a negative size as {self.options.box_format}; check box_format"
+            )
+        return box
+
+    def predict(self, answer: Answer, parse: Parse) -> Prediction:
+        if isinstance(answer.output, list):
+            boxes, malformed = [as_four_numbers(answer.output)], 0
+        else:
+            parsed = parse(answer.output)
+            boxes, malformed = [region.box for region in parsed.regions if region.box], parsed.malformed
+        counts = {"unparsed": not boxes, "malformed": malformed} | oddities(boxes[:1], answer)
+        return Prediction(list(boxes[0]) if boxes else None, counts)
+
+    def target(self, sample: Sample, answer: Answer) -> list[float]:
+        scale = self.options.box_scale
+        if scale == "pixels":
+            return list(sample["box"])
+        return list(Frame(*answer.details["image_size"]).to_pixels(sample["box"], scale, scale))
+
+
+def is_inverted(box: Box) -> bool:
+    return box[2] < box[0] or box[3] < box[1]
+
+
+def oddities(boxes: Sequence[Box], answer: Answer) -> dict[str, int]:
+    """Such boxes are scored as written. Many of them mean that the parser is not the model's convention."""
+    width, height = answer.details["image_size"]
+    outside = (min(box) < -1 or max(box[::2]) > width + 1 or max(box[1::2]) > height + 1 for box in boxes)
+    return {"inverted": sum(map(is_inverted, boxes)), "out_of_range": sum(outside)}

@@ -1,0 +1,46 @@
+"""Overlap of boxes, which are xyxy in pixels. A prediction of `None` overlaps nothing."""
+
+from collections.abc import Sequence
+
+from vl_tasks._metrics.base import Metric
+
+Box = Sequence[float]
+
+
+def iou(a: Box | None, b: Box) -> float:
+    if a is None:
+        return 0.0
+    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+    if width <= 0 or height <= 0:
+        return 0.0
+    overlap = width * height
+    return overlap / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - overlap)
+
+
+def ious(predictions: Sequence[Box | None], targets: Sequence[Box]) -> list[float]:
+    return [iou(prediction, target) for prediction, target in zip(predictions, targets, strict=True)]
+
+
+def accuracy(predictions: Sequence[Box | None], targets: Sequence[Box], threshold: float) -> list[bool]:
+    return [overlap >= threshold for overlap in ious(predictions, targets)]
+
+
+def as_threshold(text: str) -> float:
+    try:
+        if 0 < float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise ValueError("the threshold must be above 0 and at most 1, as in accuracy@0.5.")
+
+
+METRICS = [
+    Metric(
+        name="accuracy@",
+        kinds=["grounding"],
+        compute=accuracy,
+        argument=as_threshold,
+        description="boxes with an IoU of at least X",
+    ),
+    Metric(name="mean_iou", kinds=["grounding"], compute=ious, description="mean IoU of the boxes"),
+]

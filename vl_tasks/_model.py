@@ -1,0 +1,100 @@
+"""What a model plugin implements, and what passes between it and the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from vl_tasks._errors import UsageError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+PROTOCOLS = ("generate", "score", "embed")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    """One item of a batch. All items of a batch have equal `settings`, and the same fields filled."""
+
+    image: Image | None = None
+    """RGB and upright. Items that share an image share this object: do not change it."""
+    image_key: str | None = None
+    """A hash of the image's file, under which to reuse work on it."""
+    prompt: str | None = None
+    """What the model is asked."""
+    text: str | None = None
+    """What is scored or embedded."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Generation:
+    """An answer of `generate`. A plain string will do where the other fields do not matter."""
+
+    text: str
+    truncated: bool = field(default=False, kw_only=True)
+    """The token limit ended the answer."""
+    input_size: tuple[int, int] | None = field(default=None, kw_only=True)
+    """Width and height of the image as the model saw it, if its coordinates refer to that."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """An answer of `score`: higher is a better match. A plain number will do."""
+
+    value: float
+    match_probability: float | None = field(default=None, kw_only=True)
+    truncated: bool = field(default=False, kw_only=True)
+    """The text was cut to fit the model."""
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """An answer of `embed`. A plain vector will do; it need not be normalised."""
+
+    vector: Any
+    truncated: bool = field(default=False, kw_only=True)
+    """The text was cut to fit the model."""
+
+
+class Model:
+    """A model under evaluation.
+
+    Define any of `generate`, `score` and `embed`. Each takes a list of `Input` and returns one answer for
+    each, in order. Keep the constructor cheap and load weights in `load`, which is called only if there is
+    something to compute.
+    """
+
+    dialect: str = "default"
+    """Picks a task's prompt, and names the parser that reads this model's answers."""
+    prompts: Mapping[str, str] = MappingProxyType({})
+    """Jinja templates by kind, for tasks that give no prompt."""
+    uses_images: bool = True
+    """If false, no image is fetched or passed."""
+    gives_match_probability: bool = False
+    """Whether `score` fills `Score.match_probability`."""
+    version: str | None = None
+    """Change it when the plugin's outputs change. The default is the version of its package."""
+
+    @property
+    def protocols(self) -> frozenset[str]:
+        return frozenset(name for name in PROTOCOLS if callable(getattr(self, name, None)))
+
+    def fingerprint(self) -> Mapping[str, Any] | None:
+        """JSON data that changes whenever the outputs could: weights or revision, dtype, options.
+
+        Outputs are stored and reused under it, and it is written to the results. With `None`, nothing
+        is stored.
+        """
+        return None
+
+    def check(self, protocol: str, prompt: str | None, settings: Mapping[str, Any]) -> None:
+        """Raise `UsageError` for a request that cannot be honoured. Called before `load`."""
+        if protocol == "score" and settings:
+            raise UsageError(f"its score has no setting '{next(iter(settings))}'.")
+
+    def load(self, device: str) -> None:
+        """Load the weights onto `device`, such as `cpu` or `cuda:1`."""

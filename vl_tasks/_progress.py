@@ -1,0 +1,79 @@
+"""Progress on standard error: a bar on a terminal, an occasional line in a log file."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from rich import progress as bars
+from rich.console import Console
+from rich.filesize import decimal
+
+log = logging.getLogger("vl_tasks")
+stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+_SECONDS_BETWEEN_LINES = 15
+
+Advance = Callable[[int], None]
+T = TypeVar("T")
+
+
+@contextmanager
+def progress(label: str, total: int | None, *, in_bytes: bool = False) -> Iterator[Advance]:
+    if log.isEnabledFor(logging.INFO) and stderr.is_terminal:
+        with bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(),
+            console=stderr,
+            transient=True,
+            redirect_stdout=False,
+        ) as display:
+            task = display.add_task(label, total=total)
+            yield lambda amount: display.advance(task, amount)
+        return
+
+    done, last_line = 0, time.monotonic()
+    show = decimal if in_bytes else str
+
+    def advance(amount: int) -> None:
+        nonlocal done, last_line
+        done += amount
+        if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            log.info("%s: %s%s", label, show(done), f" of {show(total)}" if total else "")
+
+    yield advance
+
+
+def in_parallel(action: Callable[[T], Any], items: list[T], label: str) -> None:
+    """For work that waits on disks or servers. Stops at the first failure."""
+    if len(items) <= 1:
+        for item in items:
+            action(item)
+        return
+    pool = ThreadPoolExecutor(8)
+    try:
+        with progress(label, len(items)) as advance:
+            for first in range(0, len(items), 4096):
+                for _ in pool.map(action, items[first : first + 4096]):
+                    advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _StderrHandler(logging.Handler):
+    """Writes through the console of the progress bars, so that the two do not garble each other."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        style = {logging.WARNING: "yellow", logging.ERROR: "red"}.get(record.levelno)
+        stderr.print(prefix + self.format(record), style=style, soft_wrap=True)
+
+
+def log_to_stderr(level: int) -> None:
+    log.handlers = [_StderrHandler()]
+    log.setLevel(level)

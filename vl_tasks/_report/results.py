@@ -1,0 +1,183 @@
+"""Assembles `results.json`: lm-eval's layout, with our own sections beside it. See docs/formats.md."""
+
+from __future__ import annotations
+
+import platform
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+from vl_tasks._metrics.estimates import Estimate, combine
+from vl_tasks._progress import log
+from vl_tasks._report.folder import OutputFolder
+from vl_tasks._spec.catalog import Group
+
+RESULTS_VERSION = 1
+SAMPLES_VERSION = 1
+
+_PACKAGES = (
+    "vl-harness",
+    "torch",
+    "torchvision",
+    "transformers",
+    "accelerate",
+    "datasets",
+    "pillow",
+    "numpy",
+)
+_BY_NAME = (
+    "results",
+    "groups",
+    "group_subtasks",
+    "configs",
+    "versions",
+    "n-shot",
+    "higher_is_better",
+    "n-samples",
+    "task_hashes",
+    "intervals",
+    "counts",
+    "partial",
+    "requests",
+    "sources",
+    "left_out",
+)
+
+
+@dataclass(kw_only=True)
+class TaskResult:
+    name: str
+    config: dict[str, Any]
+    estimates: dict[str, Estimate]
+    higher_is_better: dict[str, bool]
+    lines: list[dict[str, Any]]
+    original: int | None
+    counts: dict[str, int]
+    source: str
+    data_hash: str
+
+
+class Results:
+    """Grows task by task, and is saved after each."""
+
+    def __init__(
+        self, model: Mapping[str, Any], config: Mapping[str, Any], folder: OutputFolder | None = None
+    ) -> None:
+        self._folder = folder
+        self._estimates: dict[str, dict[str, Estimate]] = {}
+        self.samples: dict[str, list[dict[str, Any]]] = {}
+        self.document: dict[str, Any] = {
+            "format_version": RESULTS_VERSION,
+            "complete": False,
+            **{section: {} for section in _BY_NAME},
+            "model_name": model["name"],
+            "model": dict(model),
+            "config": dict(config),
+            "environment": _environment(),
+            "date": time.time(),
+        }
+        if folder:
+            folder.check(self.document)
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        return self.document["left_out"]
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.left_out[name] = reason
+
+    def add(self, result: TaskResult, *, computed: int = 0, reused: int = 0) -> None:
+        name, effective = result.name, len(result.lines)
+        self._enter(name, result.estimates, result.higher_is_better, result.original, effective)
+        for section, value in {
+            "configs": result.config,
+            "versions": result.config.get("version", 0),
+            "n-shot": 0,
+            "task_hashes": result.data_hash,
+            "counts": result.counts,
+            "requests": {"computed": computed, "reused": reused},
+            "sources": result.source,
+        }.items():
+            self.document[section][name] = value
+        self.samples[name] = result.lines
+        if unparsed := result.counts["unparsed"]:
+            log.warning(
+                "%s: %d of %d answers could not be parsed and count as wrong.", name, unparsed, effective
+            )
+        if self._folder:
+            self._folder.save_samples(self.document, name, result.lines)
+        self._save()
+
+    def finish(self, groups: Mapping[str, Group]) -> None:
+        for name, group in groups.items():
+            self._add_group(name, group)
+        self.document["complete"] = True
+        self._save()
+
+    def _add_group(self, name: str, group: Group) -> None:
+        document = self.document
+        present = [member for member in group.members if member in self._estimates]
+        if not present:
+            return
+        sizes = [document["n-samples"][member] for member in present]
+        originals = [size["original"] for size in sizes]
+        is_whole = len(present) == len(group.members) and None not in originals
+        weights = [size["effective"] if group.spec.aggregate == "weighted_mean" else 1 for size in sizes]
+        shared = [
+            metric
+            for metric in self._estimates[present[0]]
+            if group.spec.aggregate != "none" and all(metric in self._estimates[member] for member in present)
+        ]
+        self._enter(
+            name,
+            {
+                metric: combine([self._estimates[each][metric] for each in present], weights)
+                for metric in shared
+            },
+            {metric: document["higher_is_better"][present[0]][metric] for metric in shared},
+            sum(originals) if is_whole else None,
+            sum(size["effective"] for size in sizes),
+        )
+        document["group_subtasks"][name] = present
+        document["groups"][name] = document["results"][name]
+        document["configs"][name] = group.spec.model_dump(mode="json", exclude_defaults=True)
+
+    def _enter(
+        self,
+        name: str,
+        estimates: dict[str, Estimate],
+        higher_is_better: Mapping[str, bool],
+        original: int | None,
+        effective: int,
+    ) -> None:
+        self._estimates[name] = estimates
+        scores: dict[str, Any] = {"alias": name}
+        for metric, each in estimates.items():
+            scores[f"{metric},none"] = each.value
+            scores[f"{metric}_stderr,none"] = "N/A" if each.stderr is None else each.stderr
+        for section, value in {
+            "results": scores,
+            "intervals": {
+                metric: each.interval and list(each.interval) for metric, each in estimates.items()
+            },
+            "higher_is_better": dict(higher_is_better),
+            "n-samples": {"original": original, "effective": effective},
+            "partial": original != effective,
+        }.items():
+            self.document[section][name] = value
+
+    def _save(self) -> None:
+        self.document["total_evaluation_time_seconds"] = str(time.time() - self.document["date"])
+        if self._folder:
+            self._folder.save_results(self.document, _BY_NAME)
+
+
+def _environment() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "platform": platform.platform()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions

@@ -1,0 +1,63 @@
+"""Tables on standard output, in Markdown so that they can be pasted."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[str] = ()) -> None:
+    table = Table(box=box.MARKDOWN)
+    for name in header:
+        table.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(cell.replace("|", "\\|")) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line for line in captured.get().splitlines() if line.strip()))
+
+
+def print_results(document: Mapping[str, Any]) -> None:
+    members = {member for each in document["group_subtasks"].values() for member in each}
+    rows = [row for name in document["results"] if name not in members for row in _rows(document, name, 0)]
+    header = ("Task", "Metric", "Value", "95% interval", "Rows", "Notes")
+    print_table(header, rows, numeric=header[2:5])
+    print("\nValues are times 100.", end="")
+    is_partial = any(document["partial"].values())
+    print(" A partial score covers only some rows: do not compare it with published ones." * is_partial)
+
+
+def _rows(document: Mapping[str, Any], name: str, depth: int) -> Iterator[list[str]]:
+    label, size = (
+        f"{'  ' * (depth - 1)}{'- ' * bool(depth)}{name}",
+        str(document["n-samples"][name]["effective"]),
+    )
+    notes = ", ".join(_notes(document, name))
+    for metric, interval in document["intervals"][name].items() or [("", None)]:
+        value = document["results"][name].get(f"{metric},none")
+        shown = f"{100 * value:.2f}" if value is not None else "undefined" * bool(metric)
+        spread = f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}" if interval else ""
+        yield [label, metric, shown, spread, size, notes]
+        label = size = notes = ""
+    for member in document["group_subtasks"].get(name, ()):
+        yield from _rows(document, member, depth + 1)
+
+
+def _notes(document: Mapping[str, Any], name: str) -> Iterator[str]:
+    if document["partial"][name]:
+        original = document["n-samples"][name]["original"]
+        yield f"partial (of {original})" if original else "partial"
+    if name in document["groups"] and document["intervals"][name]:
+        aggregate = document["configs"][name]["aggregate"].replace("_", " ")
+        yield f"{aggregate} of {len(document['group_subtasks'][name])}"
+    for event, count in document["counts"].get(name, {}).items():
+        if count:
+            yield f"{count} {event.replace('_', ' ')}"

@@ -1,0 +1,94 @@
+"""From `--model` to a `Model` and its fingerprint, without loading weights."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from vl_tasks._errors import HarnessError, UsageError, option_problem, unknown
+from vl_tasks._files import hash_value
+from vl_tasks._model import PROTOCOLS, Model
+from vl_tasks._registry import Registry, owner_of
+from vl_tasks._run.settings import for_the_record
+
+
+@dataclass(frozen=True)
+class ChosenModel:
+    model: Model
+    name: str
+    identity: dict[str, Any]
+    fingerprint: str | None
+    """`None` if the model cannot say what it is, so that its outputs must not outlive the run."""
+
+
+def choose_model(
+    choice: object, arguments: Mapping[str, Any], registry: Registry, offered: Mapping[str, Any]
+) -> ChosenModel:
+    """`offered` are the run's own values, passed to a factory that has parameters of those names."""
+    if isinstance(choice, str):
+        plugin = choice.partition(":")[0]
+        model, name = _from_plugin(choice, dict(arguments), registry, offered)
+        package = registry.models[plugin].dist
+        version = model.version or (package and package.version)
+    else:
+        model = _from_object(choice, arguments, registry)
+        plugin, name = f"{type(choice).__module__}.{type(choice).__qualname__}", type(choice).__name__
+        version = model.version
+    if not model.protocols:
+        raise UsageError(f"The model {name} has none of the methods {', '.join(PROTOCOLS)}.")
+    if model.dialect not in registry.parsers:
+        raise UsageError(f"The model {name}: {unknown('dialect', model.dialect, registry.parsers)}")
+    own = model.fingerprint()
+    identity = {"plugin": plugin, "plugin_version": version, "settings": own and for_the_record(own)}
+    return ChosenModel(
+        model, name, identity, None if own is None else hash_value([plugin, version, dict(own)])
+    )
+
+
+def _from_plugin(
+    choice: str, arguments: dict[str, Any], registry: Registry, offered: Mapping[str, Any]
+) -> tuple[Model, str]:
+    plugin, _, name = choice.partition(":")
+    if plugin not in registry.models:
+        hint = f" For a Hugging Face checkpoint, write hf:{choice}." if ":" not in choice else ""
+        raise UsageError(f"--model: {unknown('model plugin', plugin, registry.models)}{hint}")
+    if name and arguments.setdefault("pretrained", name) != name:
+        raise UsageError(f"--model names '{name}', but --model_args names '{arguments['pretrained']}'.")
+    entry = registry.models[plugin]
+    try:
+        factory = entry.load()
+    except Exception as error:
+        raise HarnessError(
+            f"The model plugin '{plugin}' of {owner_of(entry)} is broken: {type(error).__name__}: {error}"
+        ) from error
+    label = f"{plugin}:{arguments['pretrained']}" if "pretrained" in arguments else plugin
+    parameters = inspect.signature(factory).parameters
+    arguments = {key: value for key, value in offered.items() if key in parameters} | arguments
+    if problem := option_problem(factory, arguments):
+        raise UsageError(f"--model_args for {plugin}: {problem}")
+    return _as_model(factory(**arguments)), label
+
+
+def _from_object(choice: object, arguments: Mapping[str, Any], registry: Registry) -> Model:
+    if not isinstance(choice, Model):
+        wrapped = registry.manager.hook.vl_wrap_model(model=choice, model_args=arguments)
+        if wrapped is not None:
+            return wrapped
+    if arguments:
+        raise UsageError("model_args cannot apply to this model, which is already made.")
+    return _as_model(choice)
+
+
+def _as_model(candidate: object) -> Model:
+    """Any object with a protocol's method will do; `Model` supplies the rest."""
+    if isinstance(candidate, Model):
+        return candidate
+    model = Model()
+    for name in PROTOCOLS:
+        if hasattr(candidate, name):
+            setattr(model, name, getattr(candidate, name))
+    # Not `load` and the like: an unrelated class may mean something else by them.
+    model.dialect = getattr(candidate, "dialect", model.dialect)
+    return model

@@ -1,0 +1,89 @@
+"""Joins a file of saved outputs to a task's samples."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from vl_tasks._data.columns import as_id
+from vl_tasks._data.formats import FORMATS, format_of
+from vl_tasks._data.loading import TaskData, load_samples
+from vl_tasks._data.sample import Sample
+from vl_tasks._data.sources import Storage
+from vl_tasks._errors import UsageError, excerpt, some, unknown
+from vl_tasks._kinds.base import Answer
+from vl_tasks._report.results import SAMPLES_VERSION
+from vl_tasks._run.scoring import stated_size
+from vl_tasks._spec.task import Task
+
+Record = Mapping[str, Any]
+
+
+def join_predictions(
+    task: Task, path: Path, storage: Storage, limit: float | None, skip_missing: bool
+) -> tuple[TaskData, list[Answer]]:
+    records = _read(path)
+    # A partial run took the first rows, so a stream need not be read past the last one that it names.
+    from_partial_run = all(record.get("partial") is True for record in records.values())
+    data = load_samples(task, storage, until_ids=records.keys() if from_partial_run else None)
+    if strangers := sorted(records.keys() - {str(sample.id) for sample in data.samples}):
+        raise UsageError(
+            f"{path}: {task.name} has no rows with the ids {some(strangers)}. "
+            f"Its ids start with {some([sample.id for sample in data.samples[:3]])}."
+        )
+    if skip_missing or from_partial_run:
+        data.keep([sample for sample in data.samples if str(sample.id) in records], as_skipped=skip_missing)
+    data.limit_to(limit)
+    if missing := [sample.id for sample in data.samples if str(sample.id) not in records]:
+        raise UsageError(
+            f"{path}: no prediction for {len(missing)} of the {len(data.samples)} rows of {task.name} "
+            f"(ids {some(missing)}). To score the others as a partial result, pass --skip_missing."
+        )
+
+    answers = {sample: _answer(path, records[str(sample.id)], sample) for sample in data.samples}
+    if task.kind.needs_image_size:
+        unsized = [
+            s for s, answer in answers.items() if not (stated_size(s) or answer.details.get("image_size"))
+        ]
+        data.fetch_media(unsized, skip_missing=skip_missing)
+    if not data.samples:
+        raise UsageError(f"None of the images that {path} refers to is at hand, and their sizes are needed.")
+    return data, [answers[sample] for sample in data.samples]
+
+
+def _read(path: Path) -> dict[str, Record]:
+    records: dict[str, Record] = {}
+    for number, record in enumerate(FORMATS[format_of(path)](path), 1):
+        if not isinstance(record, Mapping):
+            raise UsageError(
+                f"{path}: row {number} is {excerpt(record)}, not a record with 'id' and 'output'."
+            )
+        for key in ("id", "output"):
+            if key not in record:
+                raise UsageError(f"{path}: row {number}: {unknown('column', key, record)}")
+        if record.get("format_version", SAMPLES_VERSION) not in range(SAMPLES_VERSION + 1):
+            raise UsageError(f"{path} was written by a later release of vl-harness. Upgrade to read it.")
+        try:
+            identifier = str(as_id(record["id"]))
+        except ValueError as error:
+            raise UsageError(f"{path}: row {number}: id: {error}.") from error
+        if identifier in records:
+            raise UsageError(f"{path}: row {number}: the id '{identifier}' is repeated.")
+        records[identifier] = record
+    if not records:
+        raise UsageError(f"{path} holds no predictions.")
+    return records
+
+
+def _answer(path: Path, record: Record, sample: Sample) -> Answer:
+    inputs, details = record.get("inputs") or {}, record.get("details") or {}
+    if not (isinstance(inputs, Mapping) and isinstance(details, Mapping)):
+        raise UsageError(f"{path}: id {sample.id}: 'inputs' and 'details' must be JSON objects.")
+    for name, saved in inputs.items():
+        if isinstance(current := sample.values.get(name), str) and current != saved:
+            raise UsageError(
+                f"{path}: id {sample.id} answers the {name} {excerpt(saved)}, but {sample.where} has "
+                f"{excerpt(current)}. The predictions are for another task or another copy of the data."
+            )
+    return Answer(record["output"], dict(details))

@@ -1,0 +1,129 @@
+"""The values of flags, checked, and in one form whether they came as text or from Python."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from vl_tasks._data.sources import Storage
+from vl_tasks._errors import UsageError
+from vl_tasks._files import default_cache_dir
+from vl_tasks._registry import Registry
+from vl_tasks._spec.catalog import Catalog, Selection
+from vl_tasks._spec.document import plain_scalar
+from vl_tasks._spec.task import Task, build_tasks
+
+PathLike = str | os.PathLike[str]
+Names = PathLike | Sequence[PathLike]
+Arguments = str | Mapping[str, Any] | None
+
+_NEXT_PAIR = re.compile(r",\s*(?=[\w.-]+=)")
+_SECRET = re.compile(r"(^|_)(token|key|secret|password)$", re.IGNORECASE)
+
+
+def as_names(names: Names | None) -> list[str]:
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",") if name.strip()]
+    return [os.fspath(name) for name in ([names] if isinstance(names, os.PathLike) else names or ())]
+
+
+def as_arguments(arguments: Arguments, flag: str) -> dict[str, Any]:
+    """`a=1,b=text` or a JSON object. A value may hold commas, or be a JSON list."""
+    if not isinstance(arguments, str):
+        return dict(arguments or {})
+    text = arguments.strip().removesuffix(",")
+    if text.startswith("{"):
+        try:
+            return json.loads(text)
+        except ValueError as error:
+            raise UsageError(f"{flag}: not valid JSON: {error}.") from error
+    parsed: dict[str, Any] = {}
+    for pair in _NEXT_PAIR.split(text) if text else ():
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not (key and equals):
+            raise UsageError(f"{flag}: expected KEY=VALUE, not '{pair}'.")
+        if key in parsed:
+            raise UsageError(f"{flag}: '{key}' is given twice.")
+        parsed[key] = _value(value)
+    return parsed
+
+
+def _value(text: str) -> Any:
+    if text.startswith(("[", '"', '{"')):
+        try:
+            return json.loads(text)
+        except ValueError:
+            pass
+    return plain_scalar(text)
+
+
+def for_the_record(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON data without credentials."""
+    shown = {key: "(withheld)" if _SECRET.search(key) else value for key, value in arguments.items()}
+    return json.loads(json.dumps(shown, default=_describe_object), parse_constant=str)
+
+
+def _describe_object(value: object) -> str:
+    return os.fspath(value) if isinstance(value, os.PathLike) else f"<{type(value).__name__}>"
+
+
+def as_limit(limit: float | str | None) -> float | None:
+    """A count of rows, or a fraction below 1."""
+    number = plain_scalar(limit) if isinstance(limit, str) else limit
+    if number is None or (isinstance(number, int | float) and 0 < number < 1):
+        return number
+    if isinstance(number, int | float) and number >= 1 and number % 1 == 0:
+        return int(number)
+    raise UsageError(f"--limit: expected a number of rows, or a fraction between 0 and 1, not '{limit}'.")
+
+
+def rows_needed(limit: float | None) -> int | None:
+    """How many rows a stream has to give. A fraction needs them all, to count them."""
+    return int(limit) if limit and limit >= 1 else None
+
+
+def as_count(value: int | str, flag: str, other_choice: str = "") -> int:
+    if not str(value).isdecimal() or int(value) < 1:
+        raise UsageError(f"{flag}: expected a positive whole number{other_choice}, not '{value}'.")
+    return int(value)
+
+
+def as_batch_size(value: int | str) -> int | None:
+    return None if value == "auto" else as_count(value, "--batch_size", " or 'auto'")
+
+
+def as_seed(seed: int | str) -> int:
+    if not str(seed).isdecimal():
+        raise UsageError(f"--seed: expected one whole number from 0 up, not '{seed}'.")
+    return int(seed)
+
+
+def open_storage(cache_dir: PathLike | None, data_dir: PathLike | None, *, may_fetch: bool) -> Storage:
+    data = Path(data_dir).expanduser().absolute() if data_dir else None
+    if data and not data.is_dir():
+        raise UsageError(f"--data_dir: {data_dir} is not a folder.")
+    cache = Path(cache_dir or default_cache_dir()).expanduser().absolute()
+    if cache.exists() and not cache.is_dir():
+        raise UsageError(f"--cache_dir: {cache} is not a folder.")
+    return Storage(cache, data, may_fetch)
+
+
+def open_catalog(registry: Registry, include_path: Names | None) -> Catalog:
+    return Catalog([*registry.task_folders, *(Path(path).expanduser() for path in as_names(include_path))])
+
+
+def choose_tasks(
+    registry: Registry,
+    names: Iterable[str],
+    include_path: Names | None,
+    task_args: Mapping[str, Any] | None = None,
+    gen_kwargs: Mapping[str, Any] | None = None,
+) -> tuple[Selection, list[Task]]:
+    catalog = open_catalog(registry, include_path)
+    selection = catalog.select(list(names))
+    catalog.warn_of_broken_files()
+    return selection, build_tasks(list(selection.tasks.values()), registry, task_args, gen_kwargs)

@@ -1,0 +1,58 @@
+"""`expand`: one file, a task for each split, part or language."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from vl_tasks._errors import unknown
+from vl_tasks._spec.document import Document, Key
+
+MAX_TASKS = 10_000
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def expand(document: Document) -> list[Document]:
+    if "expand" not in document.data:
+        return [document]
+    axes = document.data["expand"]
+    if not isinstance(axes, dict) or not axes:
+        raise document.error(("expand",), "expected variables with their values, as in `split: [val, test]`.")
+    choices = [_choices(document, variable, values) for variable, values in axes.items()]
+    if math.prod(map(len, choices)) > MAX_TASKS:
+        raise document.error(("expand",), f"gives more than {MAX_TASKS:,} tasks.")
+    expanded = []
+    for combination in itertools.product(*choices):
+        merged = document.without("expand")
+        for _, overrides in combination:
+            merged = merged.overlaid(overrides)
+        values = {variable: value for variable, (value, _) in zip(axes, combination, strict=True)}
+        expanded.append(Document(_substitute(merged.data, (), values, merged), merged.origins))
+    return expanded
+
+
+def _choices(document: Document, variable: str, values: Any) -> list[tuple[str, Document]]:
+    if values and isinstance(values, list) and all(isinstance(value, str | int | float) for value in values):
+        return [(str(value), Document({}, {})) for value in values]
+    if values and isinstance(values, dict) and all(isinstance(keys, dict | None) for keys in values.values()):
+        return [(value, document.part("expand", variable, value)) for value in values]
+    raise document.error(
+        ("expand", variable), "expected a list of values, or each value with the keys that differ for it."
+    )
+
+
+def _substitute(data: Any, key: Key, values: Mapping[str, str], document: Document) -> Any:
+    def value_of(match: re.Match[str]) -> str:
+        if match[1] not in values:
+            raise document.error(key, unknown("variable", match[1], values))
+        return values[match[1]].replace("-", "_") if key in (("task",), ("group",)) else values[match[1]]
+
+    if isinstance(data, str):
+        return _VARIABLE.sub(value_of, data)
+    if isinstance(data, list):
+        return [_substitute(item, (*key, index), values, document) for index, item in enumerate(data)]
+    if isinstance(data, dict):
+        return {name: _substitute(item, (*key, name), values, document) for name, item in data.items()}
+    return data

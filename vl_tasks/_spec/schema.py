@@ -1,0 +1,189 @@
+"""The keys of a task or group file."""
+
+import typing
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from vl_tasks._errors import excerpt, unknown
+from vl_tasks._spec.document import Document, Key
+
+NAME_PATTERN = r"^\w[\w.+-]*$"
+
+
+class Options(BaseModel):
+    """A frozen pydantic model that refuses unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+
+def _shorthand(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+_one_or_many = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+
+
+class Source(Options):
+    """Where a file or folder is."""
+
+    path: str | None = None
+    file: str | None = None
+    member: str | None = None
+    revision: str | None = None
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
+    local: str | None = None
+    manual: str | None = None
+
+
+class MediaRoot(Source):
+    match: str = "*"
+
+
+class Dataset(Source):
+    name: str | None = None
+    split: str | None = None
+    format: str | None = None
+    options: dict[str, Any] = {}
+    unnest: Annotated[tuple[str, ...], _one_or_many] = ()
+    filter: str | None = None
+    rows: PositiveInt | None = None
+    media_root: Annotated[tuple[Annotated[MediaRoot, _shorthand("path")], ...], _one_or_many] = ()
+
+
+Columns = dict[str, str | list[str]]
+
+
+class Layout(Options):
+    """Another form in which users keep the same rows under `--data_dir`."""
+
+    dataset: Dataset
+    columns: Columns = {}
+
+
+class Decoding(Options):
+    """Settings that are left out stay as the model has them."""
+
+    max_new_tokens: PositiveInt | None = None
+    min_new_tokens: int | None = None
+    num_beams: PositiveInt | None = None
+    length_penalty: float | None = None
+    early_stopping: bool | None = None
+    no_repeat_ngram_size: int | None = None
+    repetition_penalty: float | None = None
+    do_sample: bool | None = None
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    top_k: int | None = None
+    top_p: float | None = None
+    until: Annotated[list[Annotated[str, Field(min_length=1)]], _one_or_many] | None = None
+
+    @model_validator(mode="after")
+    def _sampling_is_explicit(self) -> Self:
+        if self.do_sample and self.temperature == 0:
+            raise ValueError("do_sample needs a temperature above 0")
+        if not self.do_sample and (self.temperature or self.top_k or self.top_p not in (None, 1)):
+            raise ValueError("temperature, top_k and top_p need do_sample=true")
+        return self
+
+    def settings(self, seed: int) -> dict[str, Any]:
+        """As the model gets them. The seed is part of a request only where it matters."""
+        unused = set() if self.do_sample else {"temperature", "top_k", "top_p"}
+        settings = self.model_dump(exclude_none=True, exclude={"until", *unused})
+        return settings | ({"seed": seed} if self.do_sample else {})
+
+
+class ParserChoice(Options):
+    name: str
+    options: dict[str, Any] = {}
+
+
+class Reference(Options):
+    model: str
+    scores: dict[str, float]
+    source: str
+
+
+class TaskSpec(Options):
+    task: Annotated[str, Field(pattern=NAME_PATTERN)]
+    kind: str
+    dataset: Annotated[Dataset, _shorthand("path")]
+    columns: Columns = {}
+    local_layouts: tuple[Layout, ...] = ()
+    prompt: Annotated[dict[str, str], _shorthand("default")] = {}
+    parser: Annotated[ParserChoice, _shorthand("name")] | None = None
+    generation: Decoding = Decoding()
+    metrics: Annotated[tuple[str, ...], _one_or_many, Field(min_length=1)] | None = None
+    version: int | str = 0
+    description: str = ""
+    citation: str | None = None
+    license: str | None = None
+    published: tuple[Reference, ...] = ()
+
+
+class GroupSpec(Options):
+    group: Annotated[str, Field(pattern=NAME_PATTERN)]
+    tasks: Annotated[tuple[str, ...], Field(min_length=1)]
+    aggregate: Literal["mean", "weighted_mean", "none"]
+    skip_unsupported: bool = False
+    description: str = ""
+    published: tuple[Reference, ...] = ()
+
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+_HINTS = {"aggregate": " State how the members combine: mean, weighted_mean (by rows) or none."}
+
+
+def validate(schema: type[Schema], document: Document, also_known: tuple[str, ...] = ()) -> Schema:
+    """`also_known` are top-level keys that are checked elsewhere, so that they can be suggested."""
+    try:
+        return schema.model_validate(document.data)
+    except ValidationError as failure:
+        # A misspelt key also shows up as a missing one; the misspelling is the more useful report.
+        problem = min(failure.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    key = _written_part(problem["loc"], document.data)
+    if problem["type"] == "extra_forbidden":
+        *parents, name = problem["loc"]
+        known = [*_schema_at(schema, tuple(parents)).model_fields, *(() if parents else also_known)]
+        raise document.error(key, unknown("key", name, known))
+    if problem["type"] == "missing":
+        name = problem["loc"][-1]
+        raise document.error(key, f"the key '{name}' is missing.{_HINTS.get(str(name), '')}")
+    reason = problem["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
+    raise document.error(key, f"{reason}, not {excerpt(problem['input'])}.")
+
+
+def _written_part(location: Key, data: Any) -> Key:
+    """Pydantic's location, less the steps that shorthands and unions add."""
+    written: list[str | int] = []
+    for step in location:
+        in_list = isinstance(data, list) and isinstance(step, int)
+        if in_list or (isinstance(data, dict) and step in data):
+            written.append(step)
+            data = data[step]
+    return tuple(written)
+
+
+def _schema_at(schema: type[BaseModel], location: Key) -> type[BaseModel]:
+    for step in location:
+        if isinstance(step, str) and step in schema.model_fields:
+            schema = next(_models_in(schema.model_fields[step].annotation), schema)
+    return schema
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if typing.get_origin(annotation) is None and isinstance(annotation, type):
+        if issubclass(annotation, BaseModel):
+            yield annotation
+    else:
+        for argument in typing.get_args(annotation):
+            yield from _models_in(argument)

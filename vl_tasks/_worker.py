@@ -1,0 +1,38 @@
+"""One process of a `--num_processes` run. It reads its arguments from the launcher's pipe."""
+
+import json
+import logging
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+
+from vl_tasks._api import evaluate
+from vl_tasks._errors import UsageError, describe
+from vl_tasks._files import json_bytes, write_atomically
+from vl_tasks._progress import log, log_to_stderr
+
+
+def _exit_with_the_launcher() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main(reports: Path) -> int:
+    arguments = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=_exit_with_the_launcher, daemon=True).start()
+    level = arguments.pop("log_level")
+    log_to_stderr(level if os.environ["RANK"] == "0" or level == logging.DEBUG else logging.ERROR)
+    try:
+        evaluate(**arguments)
+    except Exception as error:
+        report = {"is_usage": isinstance(error, UsageError), "message": describe(error)}
+        write_atomically(reports / f"{time.time_ns()}.json", json_bytes(report))
+        log.debug("Process %s failed:", os.environ["RANK"], exc_info=error)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
