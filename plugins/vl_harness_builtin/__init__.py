@@ -1,0 +1,1 @@
+"""The built-in plugins. Nothing in this package is public: it is reached through entry points."""

@@ -1,0 +1,27 @@
+"""The rows of the demo tasks."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+
+def read_scenes(path: Path | None, count: int = 50, series: str = "demo") -> Iterator[dict[str, Any]]:
+    from vl_harness_builtin.scenes import COLOURS, FORMS, describe, make_scene
+
+    for index in range(count):
+        scene = make_scene(series, index)
+        first, second = scene.shapes
+        png = io.BytesIO()
+        scene.image.save(png, "PNG")
+        absent_colours = [colour for colour in COLOURS if colour not in (first.colour, second.colour)]
+        other_forms = [form for form in FORMS if form != second.form]
+        yield {
+            "image": {"bytes": png.getvalue(), "path": f"{series}_{index}.png"},
+            "width": scene.size[0],
+            "height": scene.size[1],
+            "caption": scene.caption,
+            "colour_foil": describe(f"{absent_colours[index % 2]} {first.form}", second.name),
+            "shape_foil": describe(first.name, f"{second.colour} {other_forms[index % 2]}"),
+            "objects": [{"name": shape.name, "box": shape.box} for shape in scene.shapes],
+        }

@@ -1,0 +1,172 @@
+"""Image-text-to-text models: generation, and the likelihood of a text as the answer."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from vl_harness_builtin.hf import chat_features
+from vl_harness_builtin.hf.adapter import Adapter, likelihood, log_probabilities
+from vl_tasks import Generation, Input, Score, UsageError
+
+_MAX_NEW_TOKENS = 256
+_PER_TOKEN = (
+    "input_ids",
+    "attention_mask",
+    "token_type_ids",
+    "mm_token_type_ids",
+    "image_embeds_position_mask",
+)
+_ANSWER_MARK = "\ue000"
+
+
+@dataclass
+class _Row:
+    """One item as the processor prepares it alone. Padding is ours, since processors differ in it."""
+
+    item: Input
+    prompt: str
+    tokens: dict[str, list[int]]
+    vision: dict[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.tokens["input_ids"])
+
+
+class Chat(Adapter):
+    auto_class = "AutoModelForImageTextToText"
+
+    @property
+    def _type(self) -> str:
+        return self.network.config.model_type
+
+    def generate(self, batch: Sequence[Input]) -> list[Generation]:
+        if batch[0].settings.get("do_sample"):
+            return self.seeded_one_by_one(batch, self._generate)
+        return self._generate(batch)
+
+    def _generate(self, batch: Sequence[Input]) -> list[Generation]:
+        config = self.decoding(batch[0].settings, _MAX_NEW_TOKENS, room=None)
+        if config.eos_token_id is None:
+            config.eos_token_id = self.tokenizer.eos_token_id
+        ends = torch.tensor(config.eos_token_id).flatten().tolist()
+        rows = [self._prepare(item) for item in batch]
+        features = self._features(rows)
+        # These rules would see the padding, and Kosmos-2 miscounts positions after it.
+        may_pad = not (config.no_repeat_ngram_size or config.min_length or self._type == "kosmos-2")
+        answers: dict[int, Generation] = {}
+        for part in self._parts(rows, may_pad):
+            inputs = self._collate([rows[i] for i in part], [features[i] for i in part], on_the_left=True)
+            continuations = self.generate_ids(config, **inputs)[:, inputs["input_ids"].shape[1] :]
+            for index, ids in zip(part, continuations.tolist(), strict=True):
+                end = next((position for position, token in enumerate(ids) if token in ends), None)
+                # Special tokens stay: several models write their boxes with them.
+                text = self.tokenizer.decode(
+                    ids[:end], skip_special_tokens=False, clean_up_tokenization_spaces=False
+                )
+                answers[index] = Generation(
+                    text, truncated=end is None, input_size=self._input_size(rows[index])
+                )
+        return [answers[index] for index in range(len(batch))]
+
+    def score(self, batch: Sequence[Input]) -> list[Score]:
+        """The likelihood of the text's own tokens, at the start of the answer to the prompt."""
+        rows = [self._prepare(item) for item in batch]
+        features, starts = self._features(rows), [len(row) for row in rows]
+        for row in rows:
+            ids = self._answer_ids(row)
+            # PaliGemma attends in both directions wherever the type is 0, and so would see the answer.
+            fillers = {"attention_mask": 1, "token_type_ids": int(self._type == "paligemma")}
+            for name, values in row.tokens.items():
+                values += ids if name == "input_ids" else [fillers.get(name, 0)] * len(ids)
+        scores: dict[int, Score] = {}
+        for part in self._parts(rows, may_pad=True):
+            inputs = self._collate([rows[i] for i in part], [features[i] for i in part], on_the_left=False)
+            width = inputs["input_ids"].shape[1]
+            if "logits_to_keep" in inspect.signature(self.network.forward).parameters:
+                inputs["logits_to_keep"] = width - min(starts[i] for i in part) + 1
+            logits = self.network(**inputs, use_cache=False).logits
+            dropped = width - logits.shape[1]
+            for index, own in zip(part, logits, strict=True):
+                row, start = rows[index], starts[index]
+                answer_logits = own[start - 1 - dropped : len(row) - 1 - dropped]
+                per_token = log_probabilities(answer_logits, row.tokens["input_ids"][start:])
+                scores[index] = Score(likelihood(per_token, row.item))
+        return [scores[index] for index in range(len(batch))]
+
+    def _conversation(self, item: Input, answer: str | None = None) -> str:
+        question = item.prompt or ""
+        if self._type == "paligemma":
+            return f"<image>{question}{answer or ''}"
+        if self._type == "kosmos-2":
+            return f"{question} {answer}" if answer else question
+        if not getattr(self.processor, "chat_template", None):
+            raise UsageError(
+                f"This {self._type} checkpoint has no chat template, so its prompt format is unknown."
+            )
+        turns = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}]
+        turns += [{"role": "assistant", "content": [{"type": "text", "text": answer}]}] if answer else []
+        return self.processor.apply_chat_template(turns, add_generation_prompt=not answer, tokenize=False)
+
+    def _prepare(self, item: Input) -> _Row:
+        placeholder = str(getattr(self.processor, "image_token", "") or "")
+        if placeholder and placeholder in (item.prompt or ""):
+            raise UsageError(
+                f"Remove {placeholder} from the prompt {item.prompt!r}: the image is placed for you."
+            )
+        prompt, start = self._conversation(item), self.tokenizer.bos_token
+        options = {"add_special_tokens": False} if start and prompt.startswith(start) else {}
+        inputs = dict(self.processor(images=[item.image], text=[prompt], return_tensors="pt", **options))
+        inputs.pop("labels", None)
+        tokens = {name: inputs.pop(name)[0].tolist() for name in _PER_TOKEN if name in inputs}
+        return _Row(item, prompt, tokens, self.on_device(inputs))
+
+    def _answer_ids(self, row: _Row) -> list[int]:
+        """The text's tokens as they fall after the prompt, with any space that the template puts first."""
+        before = self._conversation(row.item, _ANSWER_MARK).rpartition(_ANSWER_MARK)[0]
+        lead = before.removeprefix(row.prompt)
+        text = ("" if lead.strip() else lead) + (row.item.text or "")
+        # Some tokenizers add a space at the start of a string, so the text goes after a throwaway line.
+        alone, anchor, joined = self.tokenizer(
+            [text, "a\n", f"a\n{text}"], add_special_tokens=False, split_special_tokens=True
+        ).input_ids
+        return joined[len(anchor) :] if joined[: len(anchor)] == anchor else alone
+
+    def _features(self, rows: Sequence[_Row]) -> list[Any]:
+        if self._type not in chat_features.BATCHED_TYPES:
+            return [None] * len(rows)
+        return self.once_per_image(
+            [row.item for row in rows],
+            lambda positions: [chat_features.encode(self.network, rows[i].vision) for i in positions],
+        )
+
+    def _parts(self, rows: Sequence[_Row], may_pad: bool) -> list[list[int]]:
+        """The positions of the rows that may go through the model together."""
+        parts = defaultdict(list)
+        for index, row in enumerate(rows):
+            is_alone = self._type not in chat_features.BATCHED_TYPES
+            parts[index if is_alone else 0 if may_pad else len(row)].append(index)
+        return list(parts.values())
+
+    def _collate(self, rows: Sequence[_Row], features: Sequence[Any], on_the_left: bool) -> dict[str, Any]:
+        width, inputs = max(map(len, rows)), {}
+        for name in rows[0].tokens:
+            lines = []
+            for row in rows:
+                # A token that the row has anyway, so that a repetition penalty is the same with padding.
+                padding = [row.tokens[name][-1] if name == "input_ids" else 0] * (width - len(row))
+                lines.append(padding + row.tokens[name] if on_the_left else row.tokens[name] + padding)
+            inputs[name] = torch.tensor(lines, device=self.network.device)
+        if features[0] is None:
+            return inputs | rows[0].vision
+        return inputs | chat_features.merge(self.network, features, [row.vision for row in rows])
+
+    def _input_size(self, row: _Row) -> tuple[int, int] | None:
+        if "image_grid_thw" not in row.vision:
+            return None
+        _, down, across = row.vision["image_grid_thw"][0].tolist()
+        patch = self.processor.image_processor.patch_size
+        return across * patch, down * patch

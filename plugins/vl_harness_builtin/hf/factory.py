@@ -1,0 +1,148 @@
+"""The `hf` model plugin. It decides all that it can from the config, and imports torch only to load."""
+
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any
+
+from vl_harness_builtin.hf.checkpoint import ALIASES, find_checkpoint
+from vl_harness_builtin.hf.families import FAMILIES, PROMPTS, dialect_of, family_of, florence2_sentence
+from vl_tasks import Input, Model, UsageError
+from vl_tasks._errors import option_problem, unknown
+
+_DTYPES = ("auto", "float32", "float16", "bfloat16")
+
+
+class TransformersModel(Model):
+    # Not the package's version, or every release would empty the users' caches.
+    version = "1"
+
+    def __init__(
+        self,
+        family: str,
+        dialect: str,
+        identity: Mapping[str, Any] | None,
+        make_adapter: Callable[[Any, str], Any],
+    ) -> None:
+        self._family, self._identity, self._make_adapter = family, identity, make_adapter
+        self.dialect, self.prompts = dialect, PROMPTS.get(dialect, PROMPTS["default"])
+        self.uses_images = FAMILIES[family].uses_images
+        if not self.uses_images:
+            self.prompts = {}
+
+    @property
+    def protocols(self) -> frozenset[str]:
+        return FAMILIES[self._family].protocols
+
+    def fingerprint(self) -> Mapping[str, Any] | None:
+        return self._identity
+
+    def check(self, protocol: str, prompt: str | None, settings: Mapping[str, Any]) -> None:
+        if self._family == "florence2":
+            florence2_sentence(prompt or "")
+        if settings.get("likelihood") == "valse_paper" and self._family != "language_model":
+            raise UsageError("likelihood=valse_paper is defined for text-only language models.")
+
+    def load(self, device: str) -> None:
+        module, _, name = FAMILIES[self._family].adapter.partition(":")
+        self._adapter = self._make_adapter(getattr(import_module(f"{__package__}.{module}"), name), device)
+
+    def generate(self, batch: Sequence[Input]) -> Any:
+        return self._adapter.run("generate", batch)
+
+    def score(self, batch: Sequence[Input]) -> Any:
+        return self._adapter.run("score", batch)
+
+    def embed(self, batch: Sequence[Input]) -> Any:
+        return self._adapter.run("embed", batch)
+
+
+def from_checkpoint(
+    pretrained: str | None = None,
+    *,
+    revision: str | None = None,
+    dtype: str = "auto",
+    family: str | None = None,
+    dialect: str | None = None,
+    trust_remote_code: bool = False,
+    attn_implementation: str | None = None,
+    device: str = "cpu",
+    cache_dir: Path | None = None,
+    **image_options: Any,
+) -> Model:
+    """A transformers checkpoint: hf:HUB_ID, hf:FOLDER, or an alias (florence-2, clip, siglip, siglip2, align,
+    smolvlm, gpt2).
+    """
+    if pretrained is None:
+        raise UsageError(
+            f"--model: write hf:HUB_ID, hf:FOLDER or hf:ALIAS. The aliases: {', '.join(ALIASES)}."
+        )
+    _check_options(dtype, family, trust_remote_code, image_options)
+    checkpoint = find_checkpoint(str(pretrained), revision and str(revision))
+    family = family or family_of(checkpoint.config, str(pretrained))
+    if dtype == "auto":
+        dtype = _automatic_dtype(checkpoint.config, device)
+    options = {"trust_remote_code": trust_remote_code, "attn_implementation": attn_implementation}
+    identity = checkpoint.identity(cache_dir) | {
+        "family": family,
+        "dtype": dtype,
+        "transformers": metadata.version("transformers"),
+        **{name: value for name, value in options.items() if value},
+        **image_options,
+    }
+
+    def make_adapter(adapter: Any, device: str) -> Any:
+        return adapter.from_checkpoint(checkpoint, device, dtype, image_options, **options)
+
+    return TransformersModel(family, dialect or dialect_of(checkpoint.config), identity, make_adapter)
+
+
+# Options of image processors that change what a model sees. A list, so that a misspelt one is caught.
+_IMAGE_OPTIONS = (
+    "backend",
+    "crop_to_patches",
+    "do_image_splitting",
+    "max_num_patches",
+    "max_patches",
+    "max_pixels",
+    "min_pixels",
+    "size",
+)
+
+
+def _check_options(dtype: str, family: str | None, trust_remote_code: Any, extra: Mapping[str, Any]) -> None:
+    own = ["pretrained", "revision", "dtype", "family", "dialect", "trust_remote_code", "attn_implementation"]
+    for name in extra:
+        if name not in _IMAGE_OPTIONS:
+            raise UsageError(f"--model_args for hf: {unknown('option', name, [*own, *_IMAGE_OPTIONS])}")
+    if dtype not in _DTYPES:
+        raise UsageError(f"--model_args for hf: {unknown('dtype', dtype, _DTYPES)}")
+    if family is not None and family not in FAMILIES:
+        raise UsageError(f"--model_args for hf: {unknown('family', family, FAMILIES)}")
+    switches = {"trust_remote_code": trust_remote_code} | {
+        name: value for name, value in extra.items() if name in ("crop_to_patches", "do_image_splitting")
+    }
+    for name, value in switches.items():
+        if not isinstance(value, bool):  # any text, even "no", would count as true
+            raise UsageError(f"--model_args for hf: {name} must be true or false, not '{value}'.")
+
+
+def _automatic_dtype(config: Mapping[str, Any], device: str) -> str:
+    """Half precision only on a GPU, and only the kind that the checkpoint was released in."""
+    stored = config.get("dtype") or config.get("torch_dtype")
+    return stored if device.startswith("cuda") and stored in ("float16", "bfloat16") else "float32"
+
+
+def from_memory(network: Any, model_args: Mapping[str, Any]) -> Model:
+    """It has no fingerprint, since training changes its weights. It stays on its device, in its dtype."""
+
+    def wrap(processor: Any, family: str | None = None, dialect: str | None = None) -> Model:
+        config = network.config.to_dict() | {"architectures": [cls.__name__ for cls in type(network).__mro__]}
+        family = family or family_of(config, type(network).__name__)
+        return TransformersModel(
+            family, dialect or dialect_of(config), None, lambda adapter, _: adapter(network, processor)
+        )
+
+    if problem := option_problem(wrap, model_args):
+        raise UsageError(f"model_args for a transformers model in memory: {problem}")
+    return wrap(**model_args)

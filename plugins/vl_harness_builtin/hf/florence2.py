@@ -1,0 +1,94 @@
+"""Florence-2 through transformers' native classes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers.modeling_outputs import BaseModelOutput
+
+from vl_harness_builtin.hf.adapter import Adapter, likelihood, log_probabilities, padded
+from vl_harness_builtin.hf.families import florence2_sentence
+from vl_tasks import Generation, Input, Score
+
+_MAX_NEW_TOKENS = 1024  # as on the model card
+
+
+class Florence2(Adapter):
+    auto_class = "AutoModelForImageTextToText"
+
+    @property
+    def _positions(self) -> int:
+        return self.network.config.text_config.max_position_embeddings
+
+    def generate(self, batch: Sequence[Input]) -> list[Generation]:
+        if batch[0].settings.get("do_sample"):
+            return self.seeded_one_by_one(batch, self._generate)
+        return self._generate(batch)
+
+    def _generate(self, batch: Sequence[Input]) -> list[Generation]:
+        states, mask, cut_prompts = self._encode(batch)
+        config = self.decoding(batch[0].settings, _MAX_NEW_TOKENS, room=self._positions)
+        sequences = self.generate_ids(config, encoder_outputs=BaseModelOutput(states), attention_mask=mask)
+        answers = []
+        for ids, cut_prompt in zip(sequences.tolist(), cut_prompts, strict=True):
+            end = self.tokenizer.eos_token_id
+            ids = ids[: ids.index(end, 1) + 1] if end in ids[1:] else ids
+            # Location tokens are special tokens. A cut-off answer also ends in </s>, so only length tells.
+            text = self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False)
+            answers.append(Generation(text, truncated=cut_prompt or len(ids) > config.max_new_tokens))
+        return answers
+
+    def score(self, batch: Sequence[Input]) -> list[Score]:
+        """The likelihood of the text and its end token, as the answer to the prompt."""
+        contexts = {(item.image_key, item.prompt): item for item in batch}
+        states, mask, cut_prompts = self._encode(list(contexts.values()))
+        rows = [list(contexts).index((item.image_key, item.prompt)) for item in batch]
+        labels, cut_texts = self._tokenize(
+            [item.text or "" for item in batch], self._positions, as_plain=True
+        )
+        start = self.network.config.text_config.decoder_start_token_id
+        decoder_ids, _ = padded(
+            [[start, *ids[:-1]] for ids in labels], self.tokenizer.pad_token_id, mask.device
+        )
+        logits = self.network(
+            encoder_outputs=BaseModelOutput(states[rows]),
+            attention_mask=mask[rows],
+            decoder_input_ids=decoder_ids,
+            use_cache=False,
+        ).logits
+        return [
+            # From position 1: generation forces the leading <s>, so it says nothing about the text.
+            Score(
+                likelihood(log_probabilities(own[1 : len(ids)], ids[1:]), item),
+                truncated=cut or cut_prompts[row],
+            )
+            for item, ids, own, cut, row in zip(batch, labels, logits, cut_texts, rows, strict=True)
+        ]
+
+    def _encode(self, batch: Sequence[Input]) -> tuple[Any, Any, list[bool]]:
+        """The text encoder's states and mask. Padding must be on the right: positions are absolute."""
+
+        def encode_images(positions: list[int]) -> Any:
+            images = [batch[position].image for position in positions]
+            pixels = self.on_device(self.processor.image_processor(images, return_tensors="pt"))[
+                "pixel_values"
+            ]
+            return self.network.get_image_features(pixels).pooler_output
+
+        features = torch.stack(self.once_per_image(batch, encode_images))
+        sentences = [florence2_sentence(item.prompt or "") for item in batch]
+        prompts, cut = self._tokenize(sentences, self._positions - features.shape[1])
+        ids, mask = padded(prompts, self.tokenizer.pad_token_id, features.device)
+        embeddings = torch.cat([features, self.network.get_input_embeddings()(ids)], dim=1)
+        mask = torch.cat([mask.new_ones(features.shape[:2]), mask], dim=1)
+        return self.network.get_encoder()(inputs_embeds=embeddings, attention_mask=mask)[0], mask, cut
+
+    def _tokenize(
+        self, texts: list[str], room: int, as_plain: bool = False
+    ) -> tuple[list[list[int]], list[bool]]:
+        tokenizer = self.tokenizer
+        encoded = tokenizer(
+            texts, add_special_tokens=False, split_special_tokens=as_plain, verbose=False
+        ).input_ids
+        framed = [[tokenizer.bos_token_id, *ids[: room - 2], tokenizer.eos_token_id] for ids in encoded]
+        return framed, [len(ids) > room - 2 for ids in encoded]
