@@ -35,4 +35,6 @@ def main(reports: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    status = main(Path(sys.argv[1]))
+    sys.stdout.flush()
+    os._exit(status)  # everything is saved, and a process group's teardown can hang after a failure

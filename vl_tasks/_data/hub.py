@@ -27,9 +27,16 @@ Row = dict[str, Any]
 _BLOB = "__vl_blob__"
 
 
-def local_rows(folder: Path, name: str | None, split: str | None) -> Iterator[Row]:
+def _datasets() -> Any:
     import datasets
 
+    # It reports every load to a counter on the internet, even that of a local file.
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+    return datasets
+
+
+def local_rows(folder: Path, name: str | None, split: str | None) -> Iterator[Row]:
+    datasets = _datasets()
     with _explained(str(folder), ""):
         if (folder / "state.json").is_file() or (folder / "dataset_dict.json").is_file():
             data = datasets.load_from_disk(str(folder))
@@ -100,8 +107,7 @@ def _commit(place: Place, dataset: Dataset) -> str:
 
 
 def _stream(place: Place, dataset: Dataset, commit: str, downloads: list[Path] | None) -> Iterator[Row]:
-    import datasets
-
+    datasets = _datasets()
     log.info("Fetching %s %s", dataset.path, dataset.split or "")
     builder = datasets.load_dataset_builder(dataset.path, dataset.name, revision=commit)
     split = _choose_split(dataset.split, builder.config.data_files)

@@ -90,13 +90,13 @@ class Executor:
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    from accelerate.utils import should_reduce_batch_size
+    from accelerate.utils.memory import should_reduce_batch_size
 
     return isinstance(error, MemoryError) or should_reduce_batch_size(error)
 
 
 def _free_device_memory() -> None:
-    from accelerate.utils import clear_device_cache
+    from accelerate.utils.memory import clear_device_cache
 
     clear_device_cache(garbage_collection=True)
 

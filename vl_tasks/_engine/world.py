@@ -6,6 +6,7 @@ fully cached run imports neither.
 
 from __future__ import annotations
 
+import atexit
 import os
 import re
 import sys
@@ -28,6 +29,14 @@ def is_launched() -> bool:
     return int(os.environ.get("WORLD_SIZE", "1")) > 1 and "RANK" in os.environ
 
 
+def _leave_group() -> None:
+    """Otherwise the group's threads can abort the process while Python shuts down."""
+    from torch import distributed
+
+    if distributed.is_initialized() and distributed.get_backend() == "gloo":
+        distributed.destroy_process_group()
+
+
 class World:
     def __init__(self, device: str | None, *, alone: bool = False) -> None:
         if device is not None and not re.fullmatch(r"(cpu|cuda|mps|xpu|npu|hpu|mlu|musa|xla)(:\d+)?", device):
@@ -38,7 +47,10 @@ class World:
             if device and ":" in device:
                 raise UsageError(f"--device {device} is one device, but each process needs its own.")
             from accelerate import PartialState
+            from torch import distributed
 
+            if not distributed.is_initialized():
+                atexit.register(_leave_group)
             self._state = PartialState(cpu=self._is_on_cpu(), timeout=_PATIENCE)
         self.rank: int = self._state.process_index if self._state else 0
         self.size: int = self._state.num_processes if self._state else 1

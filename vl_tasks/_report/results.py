@@ -124,7 +124,7 @@ class Results:
             return
         sizes = [document["n-samples"][member] for member in present]
         originals = [size["original"] for size in sizes]
-        is_whole = len(present) == len(group.members) and None not in originals
+        lacks_members = len(present) < len(group.members) and group.spec.aggregate != "none"
         weights = [size["effective"] if group.spec.aggregate == "weighted_mean" else 1 for size in sizes]
         shared = [
             metric
@@ -138,7 +138,7 @@ class Results:
                 for metric in shared
             },
             {metric: document["higher_is_better"][present[0]][metric] for metric in shared},
-            sum(originals) if is_whole else None,
+            None if lacks_members or None in originals else sum(originals),
             sum(size["effective"] for size in sizes),
         )
         document["group_subtasks"][name] = present

@@ -11,7 +11,7 @@ from vl_tasks._errors import UsageError, option_problem, unknown
 from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Entry
 from vl_tasks._spec.document import Document, Key, from_dotted
-from vl_tasks._spec.schema import Columns, Dataset, TaskSpec, validate
+from vl_tasks._spec.schema import Columns, Dataset, Decoding, TaskSpec, validate
 from vl_tasks._spec.templates import template
 
 if TYPE_CHECKING:
@@ -64,12 +64,19 @@ def build_tasks(
     task_args, tasks = task_args or {}, []
     known: set[str] = set()
     decoding = from_dotted({f"generation.{k}": v for k, v in (gen_kwargs or {}).items()}, "--gen_kwargs")
+    if gen_kwargs:
+        validate(Decoding, decoding.part("generation"))
     for entry in entries:
         kind = _kind_of(entry.document, registry)
-        keys = {*TaskSpec.model_fields, *kind.Options.model_fields} - {"task", "kind"}
+        keys = {*TaskSpec.model_fields, *kind.Options.model_fields} - {
+            "task",
+            "kind",
+            *_keys_without_use(kind),
+        }
         known |= keys
         mine = {key: value for key, value in task_args.items() if key.split(".")[0] in keys}
-        document = entry.document.overlaid(from_dotted(mine, "--task_args")).overlaid(decoding)
+        document = entry.document.overlaid(from_dotted(mine, "--task_args"))
+        document = document.overlaid(decoding) if kind.protocol == "generate" else document
         tasks.append(_build(document, kind, registry))
     for key in task_args:
         if key.split(".")[0] not in known:
@@ -86,7 +93,15 @@ def _kind_of(document: Document, registry: Registry) -> type[Kind]:
     return registry.kinds[name]
 
 
+def _keys_without_use(kind: type[Kind]) -> dict[str, str]:
+    reasons = {} if kind.parses_text else {"parser": "has no text to parse"}
+    return reasons | ({} if kind.protocol == "generate" else {"generation": "generates no text"})
+
+
 def _build(document: Document, kind: type[Kind], registry: Registry) -> Task:
+    for key, reason in _keys_without_use(kind).items():
+        if key in document.data:
+            raise document.error((key,), f"a {document.data['kind']} task {reason}.")
     option_keys = tuple(kind.Options.model_fields)
     spec = validate(TaskSpec, document.without(*option_keys), also_known=(*option_keys, "include", "expand"))
     options = validate(kind.Options, document.without(*TaskSpec.model_fields))

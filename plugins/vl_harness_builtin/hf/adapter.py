@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -156,8 +157,13 @@ def _quiet() -> Iterator[None]:
         yield
         return
     level = transformers.logging.get_verbosity()
+    hides_bars = not sys.stderr.isatty() and transformers.logging.is_progress_bar_enabled()
     transformers.logging.set_verbosity_error()
+    if hides_bars:
+        transformers.logging.disable_progress_bar()
     try:
         yield
     finally:
         transformers.logging.set_verbosity(level)
+        if hides_bars:
+            transformers.logging.enable_progress_bar()

@@ -1,0 +1,162 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.files import read_jsonl, write
+from support.server import Server
+from vl_tasks._cli import main
+
+ROOT = Path(__file__).resolve().parents[1]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def _empty_server():
+    server = Server()
+    yield server
+    server.close()
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch, _empty_server):
+    """An empty working folder and cache. A URL of a real dataset host ends at a loopback server."""
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("VL_HARNESS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("VL_HARNESS_MIRROR", _empty_server.url)
+
+
+@pytest.fixture
+def cache_dir(tmp_path):
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    server = Server()
+    monkeypatch.setenv("VL_HARNESS_MIRROR", server.url)
+    monkeypatch.setattr("vl_tasks._data.http._FIRST_WAIT", 0.001)
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real data and recorded outputs, which are not part of the project."""
+    folder = Path(os.environ.get("VL_HARNESS_TEST_DATA", ROOT.parent / "shared"))
+    if not (folder / "data").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the real data in {folder}")
+    return folder
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    def succeeded(self):
+        assert self.status == 0, self.err
+        return self
+
+    def results(self, folder="out"):
+        self.succeeded()
+        return json.loads(Path(folder, "results.json").read_bytes())
+
+    def samples(self, task, folder="out"):
+        self.succeeded()
+        return read_jsonl(Path(folder, "samples", f"{task}.jsonl"))
+
+    def failed_with(self, *phrases, status=2):
+        assert self.status == status, self.err
+        assert "Traceback" not in self.err
+        for phrase in phrases:
+            assert phrase in self.err
+
+
+def _words(arguments):
+    words = [*arguments[0].split(), *map(str, arguments[1:])]
+    writes = words[0] in ("run", "score", "--tasks") and not any("output_path" in word for word in words)
+    return words + ["--output_path", "out"] * writes
+
+
+@pytest.fixture
+def cli(capsys):
+    """The command, in this process. The first argument is split at spaces; output goes to `out`."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main(_words(arguments))
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def child(tmp_path, install):
+    """The command in a process of its own, where the `scripted` model is installed."""
+    site = install("scripted-model", {"vl_harness.models": {"scripted": "support.fakes:Scripted"}})
+
+    def run(*arguments, launcher=("-m", "vl_tasks"), **variables):
+        paths = {
+            "PYTHONPATH": f"{site}{os.pathsep}{ROOT / 'tests'}",
+            "HF_DATASETS_CACHE": str(tmp_path / "hf"),
+        }
+        done = subprocess.run(
+            [sys.executable, *launcher, *_words(arguments)],
+            env=os.environ | paths | variables,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        return Outcome(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Puts a distribution with entry points on the path, laid out as pip would."""
+    site, modules = tmp_path / "site", []
+
+    def add(name, entry_points, source=None, version="1.0"):
+        module = name.replace("-", "_")
+        info = site / f"{module}-1.dist-info"
+        write(info / "METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        groups = (
+            f"[{g}]\n" + "".join(f"{k} = {v}\n" for k, v in each.items()) for g, each in entry_points.items()
+        )
+        write(info / "entry_points.txt", "".join(groups))
+        if source is not None:
+            write(site / f"{module}.py", source)
+            modules.append(module)
+        monkeypatch.syspath_prepend(site)
+        return site
+
+    yield add
+    for module in modules:
+        sys.modules.pop(module, None)
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """`checkpoint("clip")` is the folder of a small checkpoint with random weights."""
+
+    @cache
+    def folder_of(name):
+        from support.checkpoints import build
+
+        folder = tmp_path_factory.mktemp(name)
+        build(name, folder)
+        return folder
+
+    return folder_of

@@ -1,0 +1,92 @@
+"""Released weights on real data, against figures computed with plain transformers.
+
+A count may be one item off, since near-ties move with the resize back end.
+"""
+
+import os
+
+import pytest
+import torch
+import transformers as tf
+from PIL import Image
+
+from support.files import foil_task
+from vl_tasks import evaluate
+
+pytestmark = pytest.mark.slow
+
+GPT2_RIGHT = {
+    "valse_existence": 286,
+    "valse_plurals": 442,
+    "valse_counting_hard": 440,
+    "valse_counting_small_quant": 439,
+    "valse_counting_adversarial": 383,
+    "valse_relations": 371,
+    "valse_action_replacement": 432,
+    "valse_actant_swap": 814,
+    "valse_coreference_standard": 320,
+    "valse_coreference_hard": 50,
+    "valse_foil_it": 747,
+}
+
+
+def right(results):
+    return {
+        name: sum(line["scores"]["pairwise_accuracy"] for line in lines)
+        for name, lines in results["samples"].items()
+    }
+
+
+def test_siglip_on_valse(shared):
+    results = evaluate("hf:siglip", "valse", data_dir=shared / "data", skip_missing=True)
+    expected = {
+        "valse_relations": 36,
+        "valse_plurals": 33,
+        "valse_foil_it": 12,
+        "valse_coreference_standard": 2,
+    }
+    assert right(results) == pytest.approx(expected, abs=1)
+    assert [len(results["samples"][name]) for name in expected] == [54, 47, 13, 4]
+
+
+@pytest.mark.parametrize("task", GPT2_RIGHT)
+def test_gpt2_on_valse(shared, task):
+    if task not in ("valse_existence", "valse_coreference_hard") and not os.environ.get(
+        "VL_HARNESS_TEST_ALL"
+    ):
+        pytest.skip("takes about a minute; set VL_HARNESS_TEST_ALL=1")
+    assert right(evaluate("hf:gpt2", task, data_dir=shared / "data"))[task] == pytest.approx(
+        GPT2_RIGHT[task], abs=1
+    )
+
+
+def test_siglip_embeds_a_short_text_beside_a_long_one_as_its_reference_pipeline_does():
+    task = foil_task(rows=[{"image": "a.png", "caption": "A cat!", "foil": "a long caption " * 15}])
+    ours = evaluate("hf:siglip", task)["samples"]["pairs"][0]["output"]["caption"]
+    name = "google/siglip-base-patch16-224"
+    inputs = tf.AutoProcessor.from_pretrained(name)(
+        text=["A cat!"], images=Image.open("a.png"), padding="max_length", return_tensors="pt"
+    )
+    with torch.no_grad():
+        output = tf.AutoModel.from_pretrained(name)(**inputs)
+    assert ours == pytest.approx((output.image_embeds @ output.text_embeds.T).item(), abs=1e-5)
+
+
+def test_smolvlm_runs_both_kinds_alike_at_batch_sizes_1_and_16(shared):
+    alone, together = (
+        evaluate(
+            "hf:smolvlm",
+            "valse_relations,refcoco_testA",
+            model_args="do_image_splitting=false",
+            gen_kwargs="max_new_tokens=8",
+            data_dir=shared / "data",
+            skip_missing=True,
+            limit=2,
+            batch_size=size,
+            no_cache=True,
+        )["samples"]
+        for size in (1, 16)
+    )
+    assert alone["refcoco_testA"] == together["refcoco_testA"]
+    for one, other in zip(alone["valse_relations"], together["valse_relations"], strict=True):
+        assert one["output"] == pytest.approx(other["output"], abs=1e-4)

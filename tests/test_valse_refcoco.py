@@ -1,0 +1,171 @@
+"""The built-in tasks, from copies of their upstream layouts and on the real annotations."""
+
+import gzip
+import json
+
+import pytest
+
+from support import fakes
+from support.files import image_bytes, parquet_bytes, zip_bytes
+from vl_tasks import evaluate
+
+VALSE = "https://raw.githubusercontent.com/Heidelberg-NLP/VALSE/2152d90d4aecd11f7f74cf03420abcb63efff9c5/data"
+VISUAL7W = "http://vision.stanford.edu/yukezhu/visual7w_images.zip"
+SWIG = "https://swig-data-weights.s3.us-east-2.amazonaws.com/images_512.zip"
+VISDIAL = "https://www.dropbox.com/s/twmtutniktom7tu/VisualDialog_val2018.zip?dl=1"
+PARTS = {
+    "existence": 505,
+    "plurals": 851,
+    "counting-hard": 868,
+    "counting-small-quant": 900,
+    "counting-adversarial": 691,
+    "relations": 535,
+    "action-replacement": 648,
+    "actant-swap": 949,
+    "coreference-standard": 708,
+    "coreference-hard": 104,
+    "foil-it": 943,
+}
+REFCOCO_SPLITS = [
+    *(f"{name}_unc_{split}" for name in ("refcoco", "refcoco_plus") for split in ("val", "testA", "testB")),
+    "refcocog_umd_val",
+    "refcocog_umd_test",
+]
+
+
+def mirror_valse(server, files):
+    """Serves each part's JSON, and a drawn picture wherever upstream has a photo that it names."""
+    archives, picture = {VISUAL7W: {}, SWIG: {}, VISDIAL: {}}, image_bytes(size=(16, 16), format="JPEG")
+    for part, content in files.items():
+        server.mirror(f"{VALSE}/{part}.json", content)
+        for item in json.loads(content).values():
+            name = item["image_file"]
+            if item["dataset"] == "visual7w":
+                archives[VISUAL7W][f"images/{name}"] = picture
+            elif item["dataset"] == "SWiG":
+                archives[SWIG][f"images_512/{name}"] = picture
+            elif name.startswith("VisualDialog"):
+                archives[VISDIAL][f"VisualDialog_val2018/{name}"] = picture
+            else:
+                folder = name.split("_")[1] if name.startswith("COCO") else "val2017"
+                server.mirror(f"http://images.cocodataset.org/{folder}/{name}", picture)
+    for url, members in archives.items():
+        server.mirror(url, zip_bytes(members))
+
+
+def small_valse():
+    images = [
+        ("visual7w", "v7w_1.jpg"),
+        ("SWiG", "exercising_255.jpg"),
+        ("coco2017", "000000000009.jpg"),
+        ("VisDial_v1.0", "COCO_train2014_000000000009.jpg"),
+        ("VisDial_v1.0", "COCO_val2014_000000000009.jpg"),
+        ("VisDial_v1.0", "VisualDialog_val2018_000000000009.jpg"),
+    ]
+    items = {
+        f"item_{n}_{votes}": {
+            "dataset": dataset,
+            "image_file": name,
+            "caption": f"There are {n} cats.",
+            "foil": f"There are {n + 1} cats.",
+            "classes_foil": [n] if n % 2 else True,
+            "mturk": {"caption": votes, "foil": 3 - votes, "other": 0},
+        }
+        for n, (dataset, name) in enumerate(images)
+        for votes in (1, 2)
+    }
+    return dict.fromkeys(PARTS, json.dumps(items).encode())
+
+
+def mirror_refcoco(server):
+    def record(number):
+        def reference(n):
+            sentences = [
+                {"sent_id": 100 * number + 10 * n + k, "sent": f"thing {n} {k}", "raw": "RAW"} for k in (0, 1)
+            ]
+            annotation = {
+                "bbox": [10.0, 20.0, 30.0, 40.0],
+                "segmentation": [[10.0, 20.0, 40.0, 20.0, 40.0, 60.0]],
+            }
+            return {"ann_info": annotation, "ref_info": {"sentences": sentences}}
+
+        return {
+            "ref_list": [reference(0), reference(1)],
+            "image_info": {"file_name": f"COCO_train2014_{number:012}.jpg", "width": 200, "height": 100},
+            "image": {"bytes": image_bytes(number, format="JPEG"), "path": None},
+        }
+
+    content = parquet_bytes([record(1), record(2)])
+    files = {f"data/{split}-00000-of-00001-0123456789abcdef.parquet": content for split in REFCOCO_SPLITS}
+    server.put_dataset("jxu124/refcoco-benchmark", "2f2f892835bbf44b4db81f1c4ad6d46a3e9e4359", files)
+
+
+def test_the_headline_command_fetches_everything_by_itself(child, server, checkpoint):
+    mirror_valse(server, small_valse())
+    mirror_refcoco(server)
+    command = f"--tasks valse,refcoco,refcoco_plus,refcocog --model hf:{checkpoint('florence2')}"
+    outcome = child(f"{command} --gen_kwargs max_new_tokens=8", **server.environment)
+    sizes = outcome.results()["n-samples"]
+    assert [sizes[name]["effective"] for name in ("valse", "refcoco", "refcoco_plus", "refcocog")] == [
+        66,
+        24,
+        24,
+        16,
+    ]
+    assert [sizes[name]["original"] for name in ("valse", "refcoco", "refcoco_plus", "refcocog")] == [
+        7702,
+        21586,
+        21373,
+        14498,
+    ]
+    line = outcome.samples("refcocog_test")[3]
+    assert (line["id"], line["target"]) == (111, [10, 20, 40, 60])
+    assert line["details"]["prompt"] == "<CAPTION_TO_PHRASE_GROUNDING>thing 1 1"
+    assert server.foreign == []
+
+    server.requests.clear()
+    again = child("score --tasks valse,refcoco --predictions out --output_path again", **server.environment)
+    assert again.results("again")["results"].items() <= outcome.results()["results"].items()
+    assert server.requests == []
+
+
+def test_every_real_valse_item_finds_its_image_upstream(server, shared):
+    files = {}
+    for path in (shared / "data" / "valse" / "data").iterdir():
+        files[path.name.split(".")[0]] = (
+            gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        )
+    mirror_valse(server, files)
+    results = evaluate(fakes.scoring(), "valse")
+    names = {f"valse_{part.replace('-', '_')}": count for part, count in PARTS.items()}
+    assert {name: results["n-samples"][name]["effective"] for name in names} == names
+    assert not any(results["partial"].values())
+    scores = [results["results"][name]["pairwise_accuracy,none"] for name in names]
+    assert results["results"]["valse"]["pairwise_accuracy,none"] == pytest.approx(sum(scores) / 11)
+
+
+def test_the_local_refcoco_layout_has_one_item_for_each_sentence(cli, shared):
+    outcome = cli("--tasks refcoco,refcoco_plus,refcocog --model random --data_dir", shared / "data")
+    results = outcome.results()
+    assert [results["n-samples"][name]["effective"] for name in results["counts"]] == [
+        21,
+        12,
+        26,
+        24,
+        11,
+        24,
+        15,
+        9,
+    ]
+    assert all(results["partial"].values())
+    assert "has only 21 of the task's 10834 rows" in outcome.err
+    x, y, w, h = json.loads((shared / "data" / "refcoco" / "refcoco+_testB.json").read_text())[0]["bbox"]
+    assert outcome.samples("refcoco_plus_testB")[0]["target"] == [x, y, x + w, y + h]
+
+
+def test_a_small_florence2_runs_the_rows_at_hand(cli, shared, checkpoint):
+    command = f"--tasks valse,refcoco --model hf:{checkpoint('florence2')} --skip_missing --gen_kwargs max_new_tokens=8"
+    results = cli(f"{command} --data_dir", shared / "data").results()
+    assert [results["n-samples"][name]["effective"] for name in ("valse", "refcoco")] == [118, 59]
+    assert len(results["left_out"]) == 7
+    assert results["partial"]["valse"]
