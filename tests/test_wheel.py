@@ -19,7 +19,8 @@ def test_the_wheel_carries_the_tasks_and_no_stray_top_level_module():
     }
     program = (
         "import sys; sys.path.insert(0, 'site'); import vl_tasks; from vl_harness_builtin import hooks;"
-        "print(*hooks.vl_task_folders(), len(vl_tasks.evaluate('random', 'demo_grounding')['samples']['demo_grounding']))"
+        "[lines] = vl_tasks.evaluate('random', 'demo_grounding')['samples'].values();"
+        "print(*hooks.vl_task_folders(), len(lines))"
     )
     folder, rows = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert (Path(folder).resolve(), rows) == (Path("site/vl_harness_builtin/task_yamls").resolve(), "100")

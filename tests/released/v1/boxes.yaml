@@ -1,0 +1,5 @@
+task: boxes
+kind: grounding
+dataset:
+  path: boxes.jsonl
+box_format: xyxy

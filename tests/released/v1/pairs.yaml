@@ -1,0 +1,4 @@
+task: pairs
+kind: foil
+dataset:
+  path: pairs.jsonl

@@ -1,0 +1,52 @@
+"""The examples in the docs run, and their links lead somewhere."""
+
+import re
+import tomllib
+
+import pytest
+
+from conftest import ROOT
+from support.files import image_bytes, jsonl, write
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_page_and_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = (page.parent / path if path else page).read_text()
+        headings = [
+            re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
+            for each in re.findall("(?m)^#+ (.*)", target)
+        ]
+        assert not anchor or anchor in headings, f"{path}#{anchor}"
+
+
+def test_the_readmes_python_example(capsys):
+    exec(blocks("README.md", "python")[0])
+    assert 0 <= float(capsys.readouterr().out) <= 1
+
+
+def test_the_task_file_examples(cli):
+    examples = [text for text in blocks("docs/tasks.md", "yaml") if re.search(r"(?m)^(task|group): ", text)]
+    for number, text in enumerate(examples):
+        write(f"mine/{number or 'shop'}.yaml", text)
+    write("mine/photos/a.png", image_bytes())
+    for name in ("rows", "val", "test"):
+        write(f"mine/{name}.jsonl", jsonl([{"file": "a.png", "text": "a hat", "bbox": [1, 2, 3, 4]}]))
+    results = cli("--tasks shop_grounding,shop --model random --include_path mine").results()
+    assert results["n-samples"]["shop"] == {"original": 600, "effective": 2}
+    cli("validate existence_by_sum --include_path mine").succeeded()
+
+
+def test_the_plugin_examples(cli, install):
+    [entry_points] = tomllib.loads(blocks("docs/plugins.md", "toml")[0])["project"].values()
+    install("acme-eval", entry_points, "\n".join(blocks("docs/plugins.md", "python")))
+    [line] = cli("--tasks demo_grounding --model acme:one --limit 1 --task_args metrics=box_width").samples(
+        "demo_grounding"
+    )
+    assert line["scores"] == {"box_width": line["inputs"]["width"]}
