@@ -18,10 +18,10 @@ def test_a_run_prints_a_table_and_writes_lm_evals_layout(cli):
     assert results["results"]["demo_foil_colour"]["pairwise_accuracy_stderr,none"] > 0
     assert results["n-samples"]["demo_grounding"] == {"original": 100, "effective": 10}
     assert results["higher_is_better"]["demo_grounding"] == {"accuracy@0.5": True, "mean_iou": True}
-    assert results["group_subtasks"]["demo"] == ["demo_foil_colour", "demo_foil_shape", "demo_grounding"]
+    assert results["group_subtasks"]["demo"][:3] == ["demo_foil_colour", "demo_foil_shape", "demo_grounding"]
     assert results["versions"]["demo_grounding"] == results["format_version"] == 1
     assert results["config"]["batch_size"] == 4
-    assert results["configs"]["demo_grounding"]["box_format"] == "xyxy"
+    assert results["configs"]["demo_grounding"]["box_format"] == "xywh"
     assert results["complete"] is results["partial"]["demo"] is True
     assert {"torch", "transformers", "pillow"} <= results["environment"].keys()
     assert {"id", "inputs", "output", "prediction", "target", "scores"} <= outcome.samples("demo_grounding")[

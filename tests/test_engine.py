@@ -198,7 +198,7 @@ def test_similarities_of_a_half_precision_model_are_not_rounded_into_ties():
 
 def test_a_model_that_cannot_do_a_task_is_refused_with_the_reason():
     model = fakes.embedding(_vector)
-    with pytest.raises(UsageError, match="needs a model that can generate, and Recording can only embed"):
+    with pytest.raises(UsageError, match="it needs a model that can generate, and Recording can only embed"):
         evaluate(model, [foil_task(), grounding_task()])
     with pytest.raises(UsageError, match="scores by cosine, which has no 'likelihood'"):
         evaluate(model, foil_task(likelihood="sum"))

@@ -24,7 +24,7 @@ class Parrot(vl_tasks.Model):
         return [item.prompt + self.word for item in batch]
 
 class Twice(vl_tasks.Kind):
-    protocol, parses_text, default_metrics = "generate", True, ["length"]
+    protocols, parses_text, default_metrics = ["generate"], True, ["length"]
     columns = {"word": vl_tasks.Column(str)}
 
     def infer(self, samples, asking):
@@ -32,7 +32,7 @@ class Twice(vl_tasks.Kind):
         second = yield [vl_tasks.Request("generate", prompt=each.text) for each in first]
         return [vl_tasks.Answer(each.text) for each in second]
 
-    def predict(self, answer, parse):
+    def predict(self, sample, answer, parse):
         return vl_tasks.Prediction(parse(answer.output).text)
 
     def target(self, sample, answer):

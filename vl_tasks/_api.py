@@ -42,6 +42,7 @@ def evaluate(
     no_cache: bool = False,
     skip_missing: bool = False,
     predict_only: bool = False,
+    trust_remote_code: bool = False,
     plugins: Iterable[object] = (),
 ) -> dict[str, Any]:
     """Runs a model on tasks. The arguments are the flags of `vl-harness run`.
@@ -75,16 +76,24 @@ def evaluate(
         "no_cache": no_cache,
         "skip_missing": skip_missing,
         "predict_only": predict_only,
+        "trust_remote_code": trust_remote_code,
     }
     registry = Registry(plugins)
-    selection, chosen_tasks = settings.choose_tasks(registry, tasks, include_path, task_args, gen_kwargs)
+    selection, chosen_tasks = settings.choose_tasks(
+        registry, tasks, include_path, task_args, gen_kwargs, trust_remote_code
+    )
     if processes > 1 and not is_launched():
         if plugins or not isinstance(model, str):
             raise UsageError("Objects in memory cannot be sent to other processes. Leave num_processes out.")
         return _evaluate_on_processes(processes, config | {"cache_dir": storage.cache_dir}, output_path)
 
     world = World(device, alone=not isinstance(model, str))
-    offered = {"seed": seed, "device": world.device, "cache_dir": storage.cache_dir}
+    offered = {
+        "seed": seed,
+        "device": world.device,
+        "cache_dir": storage.cache_dir,
+        "trust_remote_code": trust_remote_code,
+    }
     chosen = choose_model(model, model_args, registry, offered)
     recorded = {"model_args": settings.for_the_record(model_args), "device": world.device}
     results = Results(
@@ -132,6 +141,7 @@ def score(
     data_dir: PathLike | None = None,
     cache_dir: PathLike | None = None,
     skip_missing: bool = False,
+    trust_remote_code: bool = False,
     plugins: Iterable[object] = (),
 ) -> dict[str, Any]:
     """Scores saved outputs, with no model. The arguments are the flags of `vl-harness score`.
@@ -142,7 +152,9 @@ def score(
     tasks, path = settings.as_names(tasks), Path(predictions).expanduser()
     limit, seed = settings.as_limit(limit), settings.as_seed(seed)
     storage = settings.open_storage(cache_dir, data_dir, may_fetch=not skip_missing)
-    selection, chosen_tasks = settings.choose_tasks(Registry(plugins), tasks, include_path, task_args)
+    selection, chosen_tasks = settings.choose_tasks(
+        Registry(plugins), tasks, include_path, task_args, trust_remote_code=trust_remote_code
+    )
     if not path.exists():
         raise UsageError(f"--predictions: no such file or folder: {path}.")
     if not path.is_dir() and len(chosen_tasks) > 1:
@@ -165,7 +177,7 @@ def score(
     for task in chosen_tasks:
         if task.name in present:
             data, answers = join_predictions(task, present[task.name], storage, limit, skip_missing)
-            results.add(score_task(task, data, answers, seed))
+            results.add(score_task(task, data, answers, seed, predict_only=task.spec.predict_only))
         else:
             results.leave_out(task.name, f"there is no {files[task.name]}.")
     results.finish(selection.groups)

@@ -8,10 +8,18 @@ from vl_tasks._hookspecs import hookimpl
 
 @hookimpl
 def vl_kinds() -> Mapping[str, Any]:
-    from vl_tasks._kinds.foil import Foil
-    from vl_tasks._kinds.grounding import Grounding
+    from vl_tasks._kinds import detection, foil, grounding, phrase_grounding, segmentation, text
 
-    return {"foil": Foil, "grounding": Grounding}
+    return {
+        "foil": foil.Foil,
+        "grounding": grounding.Grounding,
+        "phrase_grounding": phrase_grounding.PhraseGrounding,
+        "captioning": text.Captioning,
+        "vqa": text.Vqa,
+        "detection": detection.Detection,
+        "referring_segmentation": segmentation.ReferringSegmentation,
+        "semantic_segmentation": segmentation.SemanticSegmentation,
+    }
 
 
 @hookimpl
@@ -23,7 +31,7 @@ def vl_dataset_formats() -> Mapping[str, Any]:
 
 @hookimpl
 def vl_parsers() -> Mapping[str, Any]:
-    from vl_tasks._parsers import boxes, florence2
+    from vl_tasks._parsers import answers, boxes, florence2
 
     return {
         "default": boxes.unit,
@@ -36,11 +44,16 @@ def vl_parsers() -> Mapping[str, Any]:
         "internvl": boxes.per_mille,
         "paligemma": boxes.paligemma,
         "kosmos2": boxes.kosmos2,
+        "regex": answers.regex,
+        "multiple_choice": answers.multiple_choice,
+        "yes_no": answers.yes_no,
+        "json": answers.json_field,
     }
 
 
 @hookimpl
 def vl_metrics() -> Iterable[Any]:
-    from vl_tasks._metrics import boxes, foil
+    from vl_tasks._metrics import boxes, captions, coco, evaluate_library, foil, segmentation, vqa
 
-    return [*foil.METRICS, *boxes.METRICS]
+    modules = (foil, boxes, captions, vqa, coco, segmentation, evaluate_library)
+    return [metric for module in modules for metric in module.METRICS]

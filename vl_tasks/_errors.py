@@ -3,7 +3,8 @@
 import difflib
 import inspect
 import traceback
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 
@@ -62,3 +63,16 @@ def describe(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     place = f" (raised at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}. For the whole stack, pass --verbosity DEBUG."
+
+
+def wanted_by(function: Callable[..., Any], offered: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the offered keywords that the function names as parameters."""
+    return {name: value for name, value in offered.items() if name in _parameter_names(function)}
+
+
+@cache
+def _parameter_names(function: Callable[..., Any]) -> frozenset[str]:
+    try:
+        return frozenset(inspect.signature(function).parameters)
+    except ValueError:  # a built-in such as `int`
+        return frozenset()

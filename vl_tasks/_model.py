@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from vl_tasks._errors import UsageError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-PROTOCOLS = ("generate", "score", "embed")
+PROTOCOLS = ("generate", "score", "embed", "detect", "segment")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +39,8 @@ class Generation:
     """The token limit ended the answer."""
     input_size: tuple[int, int] | None = field(default=None, kw_only=True)
     """Width and height of the image as the model saw it, if its coordinates refer to that."""
+    token_logprobs: Sequence[tuple[int, float]] | None = field(default=None, kw_only=True)
+    """Where each token starts in `text`, and its log-probability. Wanted if `settings["token_logprobs"]`."""
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,9 @@ class Embedding:
 class Model:
     """A model under evaluation.
 
-    Define any of `generate`, `score` and `embed`. Each takes a list of `Input` and returns one answer for
-    each, in order. Keep the constructor cheap and load weights in `load`, which is called only if there is
-    something to compute.
+    Define any of `generate`, `score`, `embed`, `detect` and `segment`. Each takes a list of `Input` and
+    returns one answer for each, in order. Keep the constructor cheap and load weights in `load`, which is
+    called only if there is something to compute.
     """
 
     dialect: str = "default"

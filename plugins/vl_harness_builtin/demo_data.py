@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from vl_tasks._masks import from_array
+
 
 def read_scenes(path: Path | None, count: int = 50, series: str = "demo") -> Iterator[dict[str, Any]]:
     from vl_harness_builtin.scenes import COLOURS, FORMS, describe, make_scene
@@ -23,5 +25,15 @@ def read_scenes(path: Path | None, count: int = 50, series: str = "demo") -> Ite
             "caption": scene.caption,
             "colour_foil": describe(f"{absent_colours[index % 2]} {first.form}", second.name),
             "shape_foil": describe(first.name, f"{second.colour} {other_forms[index % 2]}"),
-            "objects": [{"name": shape.name, "box": shape.box} for shape in scene.shapes],
+            "references": [scene.caption, describe(second.name, first.name)],
+            "categories": [{"id": number, "name": form} for number, form in enumerate(FORMS, 1)],
+            "objects": [
+                {
+                    "name": shape.name,
+                    "category_id": FORMS.index(shape.form) + 1,
+                    "bbox": [*shape.box[:2], shape.box[2] - shape.box[0], shape.box[3] - shape.box[1]],
+                    "segmentation": from_array(shape.mask(scene.size)),
+                }
+                for shape in scene.shapes
+            ],
         }

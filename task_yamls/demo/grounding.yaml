@@ -9,7 +9,7 @@ dataset:
   unnest: objects
 columns:
   expression: objects.name
-  box: objects.box
-box_format: xyxy
+  box: objects.bbox
+box_format: xywh
 generation:
   max_new_tokens: 64

@@ -35,6 +35,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "no_cache": _SWITCH | {"help": "neither reuse nor store model outputs"},
     "skip_missing": _SWITCH | {"help": "score the rows at hand, fetch no data, and mark the result partial"},
     "predict_only": _SWITCH | {"help": "write the samples but no scores; targets are not needed"},
+    "trust_remote_code": _SWITCH | {"help": "allow a checkpoint's own code, and metric scripts"},
     "log_samples": _SWITCH | {"help": "accepted for lm-eval's sake; samples are always written"},
     "verbosity": {
         "default": "INFO",
@@ -44,7 +45,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "DEBUG (adds tracebacks), INFO, WARNING or ERROR",
     },
 }
-_PLACES = "include_path data_dir cache_dir verbosity"
+_PLACES = "include_path data_dir cache_dir trust_remote_code verbosity"
 _COMMANDS = {
     "run": (
         "evaluate a model (the default command)",

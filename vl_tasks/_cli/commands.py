@@ -82,7 +82,11 @@ def _summary(text: object) -> str:
 
 
 def validate(
-    tasks: str, include_path: str | None = None, data_dir: str | None = None, cache_dir: str | None = None
+    tasks: str,
+    include_path: str | None = None,
+    data_dir: str | None = None,
+    cache_dir: str | None = None,
+    trust_remote_code: bool = False,
 ) -> None:
     """Reports on every task, not only up to the first faulty one. It fetches nothing."""
     registry, storage = Registry(), settings.open_storage(cache_dir, data_dir, may_fetch=False)
@@ -92,7 +96,7 @@ def validate(
     faulty = 0
     for name, entry in entries.items():
         try:
-            [task] = build_tasks([entry], registry)
+            [task] = build_tasks([entry], registry, trust_remote_code=trust_remote_code)
             print(f"{name}: valid; {_check_rows(task, storage)}")
         except UsageError as error:
             log.error("%s", error)
@@ -104,7 +108,7 @@ def validate(
 def _check_rows(task: Task, storage: Storage) -> str:
     variables = {name for source in task.spec.prompt.values() for name in template(source).variables}
     try:
-        data = load_samples(task, storage, variables=variables)
+        data = load_samples(task, storage, variables=variables, with_targets=not task.spec.predict_only)
     except NotAtHand:
         return "its rows are not at hand and were not checked (`vl-harness data` fetches them)"
     rows = len(data.samples)
@@ -118,10 +122,16 @@ def data(
     include_path: str | None = None,
     data_dir: str | None = None,
     cache_dir: str | None = None,
+    trust_remote_code: bool = False,
 ) -> None:
     storage, count = settings.open_storage(cache_dir, data_dir, may_fetch=True), settings.as_limit(limit)
-    for task in settings.choose_tasks(Registry(), settings.as_names(tasks), include_path)[1]:
-        loaded = load_samples(task, storage, enough=settings.rows_needed(count))
+    names = settings.as_names(tasks)
+    for task in settings.choose_tasks(Registry(), names, include_path, trust_remote_code=trust_remote_code)[
+        1
+    ]:
+        loaded = load_samples(
+            task, storage, enough=settings.rows_needed(count), with_targets=not task.spec.predict_only
+        )
         loaded.limit_to(count)
         loaded.fetch_media(loaded.samples, skip_missing=False)
         images = list({media: None for sample in loaded.samples for media in sample.media})

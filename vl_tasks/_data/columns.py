@@ -1,8 +1,9 @@
 """What a kind expects in a row, and the checked conversions of a cell to it."""
 
+import ast
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,8 @@ class Column:
     is_target: bool = field(default=False, kw_only=True)
     """No prompt may use it, and `--predict_only` does without it."""
     required: bool = field(default=True, kw_only=True)
+    is_shared: bool = field(default=False, kw_only=True)
+    """The same in every row, such as a list of classes. It is kept once, and left out of the samples file."""
 
 
 def as_text(value: Any) -> str:
@@ -30,6 +33,39 @@ def as_filled_text(value: Any) -> str:
     if not (text := as_text(value)).strip():
         raise ValueError("the text is empty")
     return text
+
+
+def as_texts(value: Any) -> list[str]:
+    """A list of texts. A single text is a list of one."""
+    items = from_json_text(value)
+    if isinstance(items, str) and items.startswith(("['", '["')):
+        try:
+            items = ast.literal_eval(items)  # as pandas writes a list into a cell
+        except (ValueError, SyntaxError, RecursionError, MemoryError):
+            raise ValueError(f"{excerpt(value)} starts like a list but is not one") from None
+    texts = [as_text(item) for item in (items if isinstance(items, list | tuple) else [value])]
+    if not any(text.strip() for text in texts):
+        raise ValueError("there is no text")
+    return texts
+
+
+def as_records(value: Any, *keys: str) -> list[Any]:
+    """A list of mappings that all have these keys."""
+    if not isinstance(records := from_json_text(value), list | tuple):
+        raise ValueError(f"expected a list, not {excerpt(value)}")
+    for record in records:
+        for key in keys:
+            if not isinstance(record, Mapping) or key not in record:
+                raise ValueError(f"{excerpt(record)} has no '{key}'")
+    return list(records)
+
+
+def as_whole_number(value: Any) -> int:
+    if isinstance(value, int):
+        return int(value)
+    if not (number := as_number(value)).is_integer():
+        raise ValueError(f"expected a whole number, not {excerpt(value)}")
+    return int(number)
 
 
 def as_number(value: Any) -> float:

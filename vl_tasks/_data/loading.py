@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +119,8 @@ class _SampleReader:
     ) -> None:
         self.task, self.table, self.storage = task, table, storage
         self.columns = {n: c for n, c in task.kind.columns.items() if with_targets or not c.is_target}
-        self.variables = sorted(set(variables) - set(task.kind.columns))
+        self.variables = sorted(set(variables) - {*task.kind.columns, *task.kind.prompt_variables})
+        self.shared: dict[str, tuple[Any, Any]] = {}
         self.media: dict[str | Path, Media] = {}
 
     def samples(self) -> Iterator[Sample]:
@@ -144,6 +146,8 @@ class _SampleReader:
                 continue
             if column.is_image:
                 values[name] = self._converted(name, lambda cell: self._media(cell, where), row, where)
+            elif column.is_shared:
+                values[name] = self._converted(name, partial(self._shared, name), row, where)
             else:
                 values[name] = self._converted(name, column.convert or (lambda cell: cell), row, where)
         for name in self.variables:
@@ -152,6 +156,12 @@ class _SampleReader:
                 raise self.task.document.error(("prompt",), f"{where}: {problem}")
             values[name] = row[name]
         return values
+
+    def _shared(self, name: str, cell: Any) -> Any:
+        if name not in self.shared or not (cell is self.shared[name][0] or cell == self.shared[name][0]):
+            convert = self.columns[name].convert
+            self.shared[name] = cell, convert(cell) if convert else cell
+        return self.shared[name][1]
 
     def _converted(self, name: str, convert: Any, row: Row, where: str) -> Any:
         try:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from vl_tasks._errors import UsageError
 from vl_tasks._files import hash_file
@@ -46,6 +46,15 @@ class Media:
         with self._opened() as image:
             image.load()
             return _upright(_to_rgb(image), _orientation(image))
+
+    def load_values(self) -> Any:
+        """The stored numbers of a label map, which colour conversion would destroy."""
+        import numpy
+
+        with self._opened() as image:
+            if len(image.getbands()) > 1:
+                raise ValueError(f"a label map must have one channel, not {image.mode}")
+            return numpy.asarray(_upright(image.copy(), _orientation(image)), dtype=numpy.int64)
 
     @contextmanager
     def _opened(self) -> Iterator[Image]:

@@ -59,9 +59,9 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
     is_streamed = bool(place.hub_id and not dataset.file and not place.local_copies())
     try:
         if is_streamed:
-            if dataset.format or dataset.options or dataset.member or dataset.sha256:
+            if dataset.format or dataset.options or dataset.files or dataset.member or dataset.sha256:
                 raise UsageError(
-                    "'format', 'options', 'member' and 'sha256' need a file. Name one in 'file'."
+                    "'format', 'options', 'files', 'member' and 'sha256' need a file. Name one in 'file'."
                 )
             from vl_tasks._data.hub import hub_rows
 
@@ -69,8 +69,12 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
         else:
             if dataset.revision and not place.hub_id:
                 raise UsageError("'revision' applies only to a dataset on the Hub.")
-            path = place.data_file() if dataset.path or dataset.local else None
-            raw_rows = _read(task, dataset, path)
+            unpack = not getattr(task.registry.formats.get(dataset.format or ""), "reads_archives", False)
+            path = place.data_file(unpack) if dataset.path or dataset.local else None
+            files = {
+                name: place_of(each, *key, "dataset", "files", name) for name, each in dataset.files.items()
+            }
+            raw_rows = _read(task, dataset, path, {name: each.data_file() for name, each in files.items()})
     except UsageError as error:
         raise type(error)(task.document.error((*key, "dataset"), str(error))) from error
 
@@ -86,10 +90,10 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
     )
 
 
-def _read(task: Task, dataset: Dataset, path: Path | None) -> Iterable[Row]:
+def _read(task: Task, dataset: Dataset, path: Path | None, files: Mapping[str, Path]) -> Iterable[Row]:
     name = dataset.format or format_of(path or Path())
     reader = task.registry.formats[name]
-    options = dict(dataset.options)
+    options = {**dataset.options, **files}
     for key, value in (("name", dataset.name), ("split", dataset.split)):
         if value is not None:
             if key not in inspect.signature(reader).parameters:
@@ -159,10 +163,14 @@ def _replaced(row: Row, path: str, value: Any) -> Row:
 
 
 def look_up(row: Any, path: str) -> Any:
-    """The value of a column, or of a dotted path into one; `ABSENT` if there is none."""
+    """The value of a column, or of a dotted path into one, where `*` is each item of a list; else `ABSENT`."""
     if path in row:
         return row[path]
-    for step in path.split("."):
+    steps = path.split(".")
+    for index, step in enumerate(steps):
+        if step == "*" and isinstance(row, list) and (rest := ".".join(steps[index + 1 :])):
+            items = [look_up(item, rest) if isinstance(item, Mapping) else ABSENT for item in row]
+            return ABSENT if any(item is ABSENT for item in items) else items
         if isinstance(row, Mapping) and step in row:
             row = row[step]
         elif isinstance(row, list) and step.isdecimal() and int(step) < len(row):

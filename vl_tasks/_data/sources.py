@@ -101,7 +101,9 @@ class Place:
 
     def local_copies(self) -> list[Path]:
         """What is on this machine outside the cache. A gzipped copy of a file will do."""
-        paths = (Path(f"{path}{suffix}") for path in self._local_candidates for suffix in ("", ".gz"))
+        paths = [Path(f"{path}{suffix}") for path in self._local_candidates for suffix in ("", ".gz")]
+        if self.storage.data_dir and "*" in (pattern := self.source.local or ""):
+            paths += sorted(self.storage.data_dir.glob(pattern))
         return [path for path in paths if path.exists()]
 
     def advice(self) -> str:
@@ -120,14 +122,14 @@ class Place:
         beside = [sibling.name for sibling in path.parent.glob("*")]
         return UsageError(f"no such file or folder: {path}.{suggest(path.name, beside)}")
 
-    def data_file(self) -> Path:
+    def data_file(self, unpack: bool = True) -> Path:
         """The file or folder that the source names, out of its archive if it is in one."""
         copies, member = self.local_copies(), self.source.member
         if copies and member and copies[0].is_dir():
             copies = [copies[0] / member]
-        if copies and not archives.is_archive(copies[0].name):
+        if copies and not (unpack and archives.is_archive(copies[0].name)):
             return self._verified(copies[0])
-        if not copies and not (self.url and archives.is_archive(file_name_in(self.url))):
+        if not copies and not (unpack and self.url and archives.is_archive(file_name_in(self.url))):
             return self._download()
         if member is None:
             names = archives.member_names(copies[0] if copies else self._download(), self.label)

@@ -41,6 +41,8 @@ class _Running:
         except StopIteration as finished:
             self.keys, self.requests, self.result = None, {}, finished.value
             return
+        except ValueError as error:
+            raise UsageError(f"{self.name}: {error}.") from error
         images = list({request.image: None for request in requests if request.image})
         in_parallel(lambda image: image.key, images, f"{self.name}: hashing images")
         self.keys = [key_of(request) for request in requests]

@@ -10,17 +10,19 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any
 
+from vl_tasks import _masks
 from vl_tasks._data.media import Media
 from vl_tasks._errors import HarnessError, excerpt
 from vl_tasks._files import hash_value
 from vl_tasks._model import Embedding, Generation, Score
+from vl_tasks._parsers.base import Parsed, Region
 
 _NO_SETTINGS: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Request:
-    """Answered with a `Generation`, `Score` or `Embedding`, according to `protocol`."""
+    """Answered with a `Generation`, `Score` or `Embedding`, or for `detect` and `segment` with a `Parsed`."""
 
     protocol: str
     image: Media | None = field(default=None, kw_only=True)
@@ -54,6 +56,8 @@ def length_of(request: Request) -> int:
 def checked(request: Request, answer: Any) -> Any:
     """A failure of the model must fail the run, not become a score."""
     try:
+        if request.protocol in ("detect", "segment"):
+            return Parsed(regions=tuple(_region(request, region) for region in answer))
         return _CHECKS[request.protocol](answer)
     except (TypeError, ValueError) as error:
         parts = [request.image and request.image.name, request.prompt, request.text]
@@ -68,7 +72,22 @@ def _generation(answer: Any) -> Generation:
     if not isinstance(generation.text, str):
         raise TypeError(f"expected text, got {excerpt(generation.text)}")
     size = generation.input_size and (int(generation.input_size[0]), int(generation.input_size[1]))
-    return replace(generation, truncated=bool(generation.truncated), input_size=size)
+    logprobs = generation.token_logprobs and [
+        (int(at), _finite(value)) for at, value in generation.token_logprobs
+    ]
+    return replace(generation, truncated=bool(generation.truncated), input_size=size, token_logprobs=logprobs)
+
+
+def _region(request: Request, region: Any) -> Region:
+    if not (isinstance(region, Region) and isinstance(region.label, str)):
+        raise TypeError(f"expected a list of Region, got {excerpt(region)} in it")
+    score = None if request.settings.get("mode") == "classes" else _finite(region.score)
+    if request.protocol == "detect":
+        x1, y1, x2, y2 = map(_finite, region.box if region.box is not None else ())
+        return Region(label=region.label, score=score, box=(x1, y1, x2, y2))
+    assert request.image is not None
+    mask = region.mask if isinstance(region.mask, Mapping) else _masks.from_array(region.mask)
+    return Region(label=region.label, score=score, mask=_masks.from_any(mask, request.image.size))
 
 
 def _finite(value: Any) -> float:

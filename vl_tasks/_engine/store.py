@@ -12,17 +12,23 @@ import mmap
 import struct
 import uuid
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from vl_tasks._files import json_bytes, write_atomically
 from vl_tasks._model import Embedding, Generation, Score
+from vl_tasks._parsers.base import Parsed, Region
 
 FORMAT_VERSION = 1
 
-_TYPES = {"generation": Generation, "score": Score}
-_TYPE_NAMES = {cls: name for name, cls in _TYPES.items()}
+_TYPE_NAMES = {Generation: "generation", Score: "score", Parsed: "regions"}
+_TYPES: dict[str, Callable[..., Any]] = {
+    "generation": Generation,
+    "score": Score,
+    "regions": lambda regions, **_: Parsed(regions=tuple(Region(**region) for region in regions)),
+}
 _BLOCK_HEADER = struct.Struct("<4sIII")  # magic, vectors, dimensions, CRC-32 of the body
 _MAGIC = b"VLE1"
 _KEY_BYTES = 32
@@ -69,7 +75,7 @@ def _read_lines(path: Path) -> Iterator[tuple[str, Any]]:
             body, _, ending = line.rpartition(b', "crc": ')
             if ending == b'"%08x"}\n' % zlib.crc32(body) and body:
                 record = json.loads(line)
-                if record["type"] in _TYPES:
+                with suppress(KeyError, TypeError):  # a type or field that a later release added
                     yield record["key"], _TYPES[record["type"]](**record["output"])
 
 

@@ -10,20 +10,10 @@ from typing import Any, ClassVar
 from vl_tasks._data.columns import Column
 from vl_tasks._data.sample import Sample
 from vl_tasks._engine.requests import Request
+from vl_tasks._errors import UsageError
+from vl_tasks._model import Model
 from vl_tasks._parsers.base import Parsed
 from vl_tasks._spec import schema
-
-
-@dataclass(frozen=True, kw_only=True)
-class Asking:
-    """How this run puts the task to its model."""
-
-    prompt: Callable[[Sample], str | None]
-    """Renders the prompt that the task and the model's dialect call for."""
-    generation: Mapping[str, Any]
-    """The decoding settings, for `Request.settings`."""
-    until: Sequence[str] = ()
-    """An answer ends before the first of these."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +38,32 @@ Parse = Callable[..., Parsed]
 """`parse(text, **options)`, for the sample at hand. Options that the parser lacks are not passed on."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Asking:
+    """How this run puts the task to its model."""
+
+    protocol: str
+    """The first of the kind's protocols that the model can serve."""
+    prompt: Callable[..., str | None]
+    """`prompt(sample, **variables)` renders the prompt that the task and the model's dialect call for."""
+    render: Callable[..., str]
+    """`render(template, sample, **variables)`, for a prompt of a later round."""
+    model_prompts: Mapping[str, str]
+    parser: Callable[[Sample, Answer], Parse]
+    """For a round that builds on what an answer says."""
+    generation: Mapping[str, Any]
+    """The decoding settings, for `Request.settings`."""
+    until: Sequence[str] = ()
+    """An answer ends before the first of these."""
+
+
 class Kind(ABC):
-    protocol: ClassVar[str]
-    """What a model has to offer."""
+    protocols: Sequence[str]
+    """A model has to offer one of these; the first is preferred."""
+    prompt_name: ClassVar[str | None] = None
+    """The key of the prompt in `Model.prompts`, if not the kind's name."""
+    prompt_variables: ClassVar[Sequence[str]] = ()
+    """What `infer` gives the prompt beside the row's columns."""
     default_prompt: ClassVar[str | None] = None
     """For when neither the task nor the model has one."""
     parses_text: ClassVar[bool] = False
@@ -73,14 +86,41 @@ class Kind(ABC):
     def default_metrics(self) -> Sequence[str]:
         """The first is the headline."""
 
+    def check(self) -> None:  # noqa: B027
+        """Called before inference. Raises `UsageError` if something that scoring needs is absent."""
+
+    def refusal(self, model: Model, protocol: str) -> str | None:
+        """Why the model cannot do this task although it has the protocol, if so."""
+        return None
+
     @abstractmethod
     def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
         """Yields a list of requests and is sent their answers, as often as needed; returns one per sample."""
 
     @abstractmethod
-    def predict(self, answer: Answer, parse: Parse) -> Prediction:
+    def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         """Raises `ValueError` if the output is not of this kind's type. A poor answer is no error."""
 
     @abstractmethod
     def target(self, sample: Sample, answer: Answer) -> Any:
-        """JSON data, as the metrics take it."""
+        """JSON data, as the metrics take it. Raises `ValueError` if the row's annotation is faulty."""
+
+    def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> Any:
+        """The predictions in the result format of the benchmark's own tools, if there is one."""
+        return None
+
+    def read_submission(self, records: Sequence[Mapping[str, Any]]) -> Sequence[tuple[Any, Any]] | None:
+        """Ids and outputs, if the records are in that format."""
+        return None
+
+    def absent_from_submission(self) -> Any:
+        """The output of a row that such a file does not mention, if the format allows that."""
+        return None
+
+
+def objection(model: Model, protocol: str, settings: Mapping[str, Any]) -> str | None:
+    try:
+        model.check(protocol, None, settings)
+    except UsageError as error:
+        return str(error)
+    return None

@@ -14,7 +14,7 @@ _TEXTS = ("caption", "foil")
 class Foil(Kind):
     """Does the model score an image's caption above a slightly altered one?"""
 
-    protocol = "score"
+    protocols = ("score",)
     default_metrics = ("pairwise_accuracy", "auroc", "accuracy", "p_c", "p_f", "min_pc_pf")
 
     class Options(Kind.Options):
@@ -38,7 +38,7 @@ class Foil(Kind):
         ]
         return [_answer(*row) for row in zip(scores[::2], scores[1::2], prompts, strict=True)]
 
-    def predict(self, answer: Answer, parse: Parse) -> Prediction:
+    def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         scores: dict[str, Any] = _pair(answer.output)
         if isinstance(answer.output, Mapping) and "match_probability" in answer.output:
             scores["match_probability"] = _pair(answer.output["match_probability"])

@@ -1,4 +1,5 @@
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import PositiveFloat
@@ -19,8 +20,7 @@ class Grounding(GenerationKind):
     default_metrics = ("accuracy@0.5", "mean_iou")
     default_prompt = (
         "Give the bounding box of: {{ expression }}\n"
-        "Answer with [x1, y1, x2, y2], the top left and bottom right corners, "
-        "as fractions of the image's width and height between 0 and 1."
+        "Answer with [x1, y1, x2, y2], the top left and bottom right corners."
     )
 
     class Options(Kind.Options):
@@ -32,25 +32,11 @@ class Grounding(GenerationKind):
         return {
             "image": Column(is_image=True),
             "expression": Column(as_filled_text),
-            "box": Column(self._corners, is_target=True),
+            "box": Column(partial(corners_of, box_format=self.options.box_format), is_target=True),
             **SIZE_COLUMNS,
         }
 
-    def _corners(self, cell: Any) -> Box:
-        a, b, c, d = numbers = as_four_numbers(cell)
-        box = {
-            "xyxy": (a, b, c, d),
-            "xywh": (a, b, a + c, b + d),
-            "cxcywh": (a - c / 2, b - d / 2, a + c / 2, b + d / 2),
-            "yxyx": (b, a, d, c),
-        }[self.options.box_format]
-        if is_inverted(box):
-            raise ValueError(
-                f"{list(numbers)} has a negative size as {self.options.box_format}; check box_format"
-            )
-        return box
-
-    def predict(self, answer: Answer, parse: Parse) -> Prediction:
+    def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         if isinstance(answer.output, list):
             boxes, malformed = [as_four_numbers(answer.output)], 0
         else:
@@ -60,10 +46,26 @@ class Grounding(GenerationKind):
         return Prediction(list(boxes[0]) if boxes else None, counts)
 
     def target(self, sample: Sample, answer: Answer) -> list[float]:
-        scale = self.options.box_scale
-        if scale == "pixels":
-            return list(sample["box"])
-        return list(Frame(*answer.details["image_size"]).to_pixels(sample["box"], scale, scale))
+        return in_pixels(sample["box"], self.options.box_scale, answer)
+
+
+def corners_of(cell: Any, box_format: str) -> Box:
+    a, b, c, d = numbers = as_four_numbers(cell)
+    box = {
+        "xyxy": (a, b, c, d),
+        "xywh": (a, b, a + c, b + d),
+        "cxcywh": (a - c / 2, b - d / 2, a + c / 2, b + d / 2),
+        "yxyx": (b, a, d, c),
+    }[box_format]
+    if is_inverted(box):
+        raise ValueError(f"{list(numbers)} has a negative size when read as {box_format}; check box_format")
+    return box
+
+
+def in_pixels(box: Box, scale: Literal["pixels"] | float, answer: Answer) -> list[float]:
+    return list(
+        box if scale == "pixels" else Frame(*answer.details["image_size"]).to_pixels(box, scale, scale)
+    )
 
 
 def is_inverted(box: Box) -> bool:

@@ -11,7 +11,7 @@ class Metric:
 
     `compute(predictions, targets)` returns one of:
 
-    - a score for each row: the metric is their mean;
+    - a score for each row, or `None` for a row that does not count: the metric is their mean;
     - a function of an array of row weights: the metric is its value at equal weights, and resampled
       weights give its interval;
     - a number, which gets no interval, or `None` for undefined.
@@ -22,9 +22,17 @@ class Metric:
     compute: Callable[..., Any]
     description: str = ""
     higher_is_better: bool = True
-    argument: Callable[[str], Any] | None = None
-    """Makes `name` a prefix, such as `accuracy@`. Converts the rest into `compute`'s third argument."""
+    argument: Callable[..., Any] | None = None
+    """Makes `name` a prefix, such as `accuracy@`. Converts the rest into `compute`'s last argument, or raises
+    `ValueError`. It also gets the task file's `folder` and `trust_remote_code`, if it has such parameters."""
+    prepare: Callable[[Any, Any, Any], Any] | None = None
+    """`prepare(predictions, targets, the kind's options)` runs once for all metrics that share it, and
+    `compute` takes its result in place of predictions and targets."""
+    check: Callable[..., None] | None = None
+    """Called before inference, with the argument if there is one. Raises `UsageError` if a need is unmet."""
     needs_match_probability: bool = False
+    undefined_when: str = ""
+    """Completes the warning "METRIC is undefined ..."."""
 
     @property
     def example(self) -> str:

@@ -25,6 +25,16 @@ def accuracy(predictions: Sequence[Box | None], targets: Sequence[Box], threshol
     return [overlap >= threshold for overlap in ious(predictions, targets)]
 
 
+def any_box_hits(predictions: Sequence[Box | None], targets: Sequence[Sequence[Box]]) -> list[bool]:
+    pairs = zip(predictions, targets, strict=True)
+    return [any(iou(prediction, box) >= 0.5 for box in boxes) for prediction, boxes in pairs]
+
+
+def merged_box_hits(predictions: Sequence[Box | None], targets: Sequence[Sequence[Box]]) -> list[bool]:
+    sides = (zip(*boxes, strict=True) for boxes in targets)
+    return accuracy(predictions, [(min(x1), min(y1), max(x2), max(y2)) for x1, y1, x2, y2 in sides], 0.5)
+
+
 def as_threshold(text: str) -> float:
     try:
         if 0 < float(text) <= 1:
@@ -43,4 +53,16 @@ METRICS = [
         description="boxes with an IoU of at least X",
     ),
     Metric(name="mean_iou", kinds=["grounding"], compute=ious, description="mean IoU of the boxes"),
+    Metric(
+        name="any_box_recall@1",
+        kinds=["phrase_grounding"],
+        compute=any_box_hits,
+        description="phrases whose first box has an IoU of at least 0.5 with any one true box",
+    ),
+    Metric(
+        name="merged_box_recall@1",
+        kinds=["phrase_grounding"],
+        compute=merged_box_hits,
+        description="the same with the box that encloses all true boxes",
+    ),
 ]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy
@@ -23,7 +23,7 @@ class Estimate:
     value: float | None
     stderr: float | None = None
     interval: tuple[float, float] | None = None
-    rows: list[float] | None = None
+    rows: list[float | None] | None = None
     """Each row's score, if the metric is their mean."""
 
 
@@ -40,10 +40,14 @@ def estimate(result: Any, clusters: Any, seed: int) -> Estimate:
         return _resampled(result, clusters, seed)
     if isinstance(result, numbers.Real):
         return Estimate(_finite(result))
-    rows = numpy.asarray(result, dtype=float)
-    if rows.shape != clusters.shape:
-        raise ValueError(f"it gave scores of shape {rows.shape} for {len(clusters)} rows")
-    return _mean(rows, clusters)
+    rows = [None if score is None else _finite(score) for score in result]
+    if len(rows) != len(clusters):
+        raise ValueError(f"it gave {len(rows)} scores for {len(clusters)} rows")
+    counted = [row for row, score in enumerate(rows) if score is not None]
+    if not counted:
+        return Estimate(None)
+    scores = numpy.array([rows[row] for row in counted])
+    return replace(_mean(scores, numpy.unique(clusters[counted], return_inverse=True)[1]), rows=rows)
 
 
 def _finite(value: Any) -> float:
@@ -53,9 +57,9 @@ def _finite(value: Any) -> float:
 
 
 def _mean(rows: Any, clusters: Any) -> Estimate:
-    mean, count = _finite(math.fsum(rows) / len(rows)), int(clusters.max()) + 1
+    mean, count = math.fsum(rows) / len(rows), int(clusters.max()) + 1
     if count < 2:
-        return Estimate(mean, rows=rows.tolist())
+        return Estimate(mean)
     # The cluster-robust error, which is the usual one where each image has one row.
     stderr = math.sqrt(count / (count - 1) * (numpy.bincount(clusters, rows - mean) ** 2).sum()) / len(rows)
     if rows.min() >= 0 and rows.max() <= 1:
@@ -63,7 +67,7 @@ def _mean(rows: Any, clusters: Any) -> Estimate:
     else:
         margin = float(stdtrit(count - 1, 0.975)) * stderr
         interval = mean - margin, mean + margin
-    return Estimate(mean, stderr, interval, rows.tolist())
+    return Estimate(mean, stderr, interval)
 
 
 def _wilson(mean: float, stderr: float, clusters: int) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """What a parser is given and what it returns. Coordinates come out in the original image's pixels."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 Box = tuple[float, float, float, float]
 
@@ -27,13 +28,19 @@ class Frame:
 
 @dataclass(frozen=True, kw_only=True)
 class Region:
-    """One thing that an answer points at: a box, or the polygons of one instance (a quad is one)."""
+    """One thing that an answer points at: a box, the polygons of one instance (a quad is one), or a mask."""
 
     label: str = ""
     box: Box | None = None
     """x1, y1, x2, y2, as the model wrote it: it may be inverted or leave the image."""
     polygons: tuple[tuple[float, ...], ...] = ()
     """Each is x1, y1, x2, y2, ... with three corners or more."""
+    span: tuple[int, int] | None = field(default=None, compare=False)
+    """Where a box's coordinates stand in the text, for its confidence."""
+    score: float | None = None
+    """A detector's confidence."""
+    mask: Any = None
+    """A segmenter's mask: a boolean array of the image's height and width, or COCO's run lengths."""
 
 
 @dataclass(frozen=True, kw_only=True)

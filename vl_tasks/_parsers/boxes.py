@@ -14,8 +14,13 @@ _JSON_LABEL = re.compile(r'"label"\s*:\s*"([^"]*)"')
 _TAGGED_LABEL = re.compile(r"(?:<ref>|<\|object_ref_start\|>|<phrase>)([^<]*)<")
 _JSON_OBJECT = re.compile(r"\{[^{}]*(?:\}|$)")
 _PALIGEMMA = re.compile(r"((?:<loc[0-9]{4}>\s?)+)(?:<seg[0-9]{3}>)*([^<;]*)")
+_PALIGEMMA_BIN = re.compile("<loc([0-9]{4})>")
 _KOSMOS_CELLS = re.compile(r"<patch_index_([0-9]{4})>(?:\s{0,40}<patch_index_([0-9]{4})>)?")
 _KOSMOS_GRID = 32
+_POINT = rf"[\[(]{_NUMBER},{_NUMBER}[\])]"
+_POLYGON = re.compile(rf"\[{_NUMBER}(?:,{_NUMBER}){{5,}}\]|{_POINT}(?:\s{{0,40}},\s{{0,40}}{_POINT}){{2,}}")
+
+Scale = Callable[[Frame], tuple[float, float]]
 
 
 def _labelled(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, re.Match[str]]]:
@@ -31,16 +36,31 @@ def _labelled(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, re.Mat
         yield (named[1] if named else label).strip(), match
 
 
-def _numeric(scale: Callable[[Frame], tuple[float, float]], summary: str) -> Callable[[str, Frame], Parsed]:
-    def parse(text: str, frame: Frame) -> Parsed:
+def _numeric(scale: Scale, summary: str) -> Callable[..., Parsed]:
+    def parse(text: str, frame: Frame, shapes: str = "boxes") -> Parsed:
+        if shapes == "polygons":
+            return _polygons(text, frame, scale)
         regions = []
         for label, match in _labelled(text, _LIST_OR_CORNERS):
             x1, y1, x2, y2 = (float(number) for number in match.groups() if number is not None)
-            regions.append(Region(label=label, box=frame.to_pixels((x1, y1, x2, y2), *scale(frame))))
+            box = frame.to_pixels((x1, y1, x2, y2), *scale(frame))
+            regions.append(Region(label=label, box=box, span=match.span()))
         return Parsed(text=text.strip(), regions=tuple(regions))
 
     parse.__doc__ = summary
     return parse
+
+
+def _polygons(text: str, frame: Frame, scale: Scale) -> Parsed:
+    """[x1, y1, x2, y2, x3, y3, ...] or [[x1, y1], [x2, y2], [x3, y3], ...]."""
+    regions, malformed = [], 0
+    for label, match in _labelled(text, _POLYGON):
+        across, down = scale(frame)
+        factors = frame.width / across, frame.height / down
+        points = tuple(float(each) * factors[n % 2] for n, each in enumerate(re.findall(_NUMBER, match[0])))
+        malformed += len(points) % 2
+        regions.append(Region(label=label, polygons=(points[: len(points) // 2 * 2],)))
+    return Parsed(text=text.strip(), regions=tuple(regions), malformed=malformed)
 
 
 def _input_size(frame: Frame) -> tuple[float, float]:
@@ -62,13 +82,15 @@ def paligemma(text: str, frame: Frame) -> Parsed:
     """Four <locNNNN> tokens as y1, x1, y2, x2 out of 1,024, then the label."""
     regions, malformed = [], 0
     for match in _PALIGEMMA.finditer(text):
-        bins = [int(number) for number in re.findall("[0-9]+", match[1])]
-        for start in range(0, len(bins), 4):
-            if len(bins[start : start + 4]) < 4:
-                malformed += 1
-                continue
-            y1, x1, y2, x2 = bins[start : start + 4]
-            regions.append(Region(label=match[2].strip(), box=frame.to_pixels((x1, y1, x2, y2), 1024, 1024)))
+        tokens = list(_PALIGEMMA_BIN.finditer(text, *match.span(1)))
+        malformed += len(tokens) % 4 > 0
+        for start in range(0, len(tokens) - 3, 4):
+            y1, x1, y2, x2 = (int(token[1]) for token in tokens[start : start + 4])
+            box, span = (
+                frame.to_pixels((x1, y1, x2, y2), 1024, 1024),
+                (tokens[start].start(), tokens[start + 3].end()),
+            )
+            regions.append(Region(label=match[2].strip(), box=box, span=span))
     return Parsed(text=text.strip(), regions=tuple(regions), malformed=malformed)
 
 
@@ -83,6 +105,7 @@ def kosmos2(text: str, frame: Frame) -> Parsed:
         # Centres of cells in one row or column would enclose nothing, so outer edges stand in for them.
         near, far = (0.0, 1.0) if top == bottom or left == right else (0.5, 0.5)
         box: Box = left + near, top + near, right + far, bottom + far
-        regions.append(Region(label=label, box=frame.to_pixels(box, _KOSMOS_GRID, _KOSMOS_GRID)))
+        box = frame.to_pixels(box, _KOSMOS_GRID, _KOSMOS_GRID)
+        regions.append(Region(label=label, box=box, span=match.span()))
     plain = " ".join(re.sub(r"<[^<>\s]*>", " ", text).split())
     return Parsed(text=plain, regions=tuple(regions), malformed=malformed)

@@ -11,18 +11,18 @@ from vl_tasks._parsers.base import Frame, Parsed, Region
 BINS = 1000
 
 _FRAMING = re.compile(r"</?s>|<pad>")
-_TOKEN = re.compile(r"<loc_([0-9]+)>|(<sep>|</?poly>)")
+_TOKEN = re.compile(r"<loc_([0-9]+)>|(<sep>|</?poly>|</?s>|<pad>)")
 
 Shapes = Literal["boxes", "quads", "polygons"]
 
 
 @dataclass
 class _Run:
-    """Location tokens in a row, in parts where `<sep>` divides them. A bin out of range is `None`."""
+    """Location tokens in a row, in parts where `<sep>` divides them."""
 
     label: str
     is_polygon: bool = False
-    parts: list[list[int | None]] = field(default_factory=lambda: [[]])
+    parts: list[list[re.Match[str]]] = field(default_factory=lambda: [[]])
 
 
 def parse(text: str, frame: Frame, shapes: Shapes = "boxes") -> Parsed:
@@ -32,7 +32,6 @@ def parse(text: str, frame: Frame, shapes: Shapes = "boxes") -> Parsed:
     """
     if shapes not in get_args(Shapes):
         raise ValueError(unknown("value of shapes", shapes, get_args(Shapes)))
-    text = _FRAMING.sub("", text)
     regions: list[Region] = []
     malformed = 0
     for run in _runs(text):
@@ -55,8 +54,11 @@ def parse(text: str, frame: Frame, shapes: Shapes = "boxes") -> Parsed:
                 elif shapes == "quads":
                     regions.append(Region(label=run.label, polygons=(points,)))
                 else:
-                    regions.append(Region(label=run.label, box=(points[0], points[1], points[2], points[3])))
-    return Parsed(text=text.strip(), regions=tuple(regions), malformed=malformed)
+                    box = points[0], points[1], points[2], points[3]
+                    regions.append(
+                        Region(label=run.label, box=box, span=(part[start].start(), part[start + 3].end()))
+                    )
+    return Parsed(text=_FRAMING.sub("", text).strip(), regions=tuple(regions), malformed=malformed)
 
 
 def _runs(text: str) -> Iterator[_Run]:
@@ -67,17 +69,18 @@ def _runs(text: str) -> Iterator[_Run]:
             yield run
             run = _Run(words)
         if token[1] is not None:
-            run.parts[-1].append(int(token[1]) if len(token[1]) <= 3 else None)
+            run.parts[-1].append(token)
         elif token[2] == "<sep>":
             run.parts.append([])
-        else:
+        elif "poly" in token[2]:
             yield run
             run = _Run(run.label, is_polygon=token[2] == "<poly>")
     yield run
 
 
-def _pixels(bins: Sequence[int | None], frame: Frame) -> tuple[float, ...]:
+def _pixels(tokens: Sequence[re.Match[str]], frame: Frame) -> tuple[float, ...]:
     """The centres of the bins, or nothing if any is out of range."""
+    if any(len(token[1]) > 3 for token in tokens):
+        return ()
     sides = frame.width, frame.height
-    points = tuple((bin + 0.5) * sides[index % 2] / BINS for index, bin in enumerate(bins) if bin is not None)
-    return points if len(points) == len(bins) else ()
+    return tuple((int(token[1]) + 0.5) * sides[index % 2] / BINS for index, token in enumerate(tokens))

@@ -54,10 +54,15 @@ class OutputFolder:
     def _refusal(self, what: str) -> UsageError:
         return UsageError(f"--output_path: {self.path} holds {what}. Choose another folder.")
 
-    def save_samples(self, document: Document, task: str, lines: Iterable[Mapping[str, Any]]) -> None:
+    def save_samples(
+        self, document: Document, task: str, lines: Iterable[Mapping[str, Any]], submission: Any
+    ) -> None:
         self.check(document)
         with atomic_writer(self.path / "samples" / f"{task}.jsonl") as stream:
             jsonlines.Writer(stream, dumps=json_bytes).write_all(lines)
+        if submission is not None:
+            # In ASCII, which the benchmarks' own tools read in any locale.
+            write_atomically(self.path / "submissions" / f"{task}.json", json.dumps(submission).encode())
 
     def save_results(self, document: Document, sections: Sequence[str]) -> None:
         """Tasks of an earlier run stay, unless this run scored them again. A group over those is dropped."""

@@ -11,7 +11,6 @@ from importlib import metadata
 from typing import Any
 
 from vl_tasks._metrics.estimates import Estimate, combine
-from vl_tasks._progress import log
 from vl_tasks._report.folder import OutputFolder
 from vl_tasks._spec.catalog import Group
 
@@ -54,6 +53,7 @@ class TaskResult:
     estimates: dict[str, Estimate]
     higher_is_better: dict[str, bool]
     lines: list[dict[str, Any]]
+    submission: Any
     original: int | None
     counts: dict[str, int]
     source: str
@@ -103,12 +103,8 @@ class Results:
         }.items():
             self.document[section][name] = value
         self.samples[name] = result.lines
-        if unparsed := result.counts["unparsed"]:
-            log.warning(
-                "%s: %d of %d answers could not be parsed and count as wrong.", name, unparsed, effective
-            )
         if self._folder:
-            self._folder.save_samples(self.document, name, result.lines)
+            self._folder.save_samples(self.document, name, result.lines, result.submission)
         self._save()
 
     def finish(self, groups: Mapping[str, Group]) -> None:

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 from vl_tasks._data.loading import TaskData, load_samples
-from vl_tasks._data.media import Media
-from vl_tasks._data.sample import Sample
 from vl_tasks._data.sources import NotAtHand, Storage
-from vl_tasks._engine.adapters import serving_protocol
 from vl_tasks._engine.engine import Engine
 from vl_tasks._engine.store import Store
 from vl_tasks._engine.world import World
 from vl_tasks._errors import UsageError
-from vl_tasks._kinds.base import Asking
+from vl_tasks._kinds.base import Answer
 from vl_tasks._progress import log
 from vl_tasks._report.results import Results
+from vl_tasks._run.asking import asking_for, prompt_source, refusal
 from vl_tasks._run.models import ChosenModel
-from vl_tasks._run.scoring import metric_names, score_task, stated_size
+from vl_tasks._run.parsing import stated_size
+from vl_tasks._run.scoring import score_task, target_of, usable_metrics
 from vl_tasks._run.settings import rows_needed
 from vl_tasks._spec.catalog import Selection
 from vl_tasks._spec.task import Task
-from vl_tasks._spec.templates import Template, template
+from vl_tasks._spec.templates import template
 
 
 @dataclass(kw_only=True)
@@ -46,28 +43,33 @@ class Evaluation:
             loaded = self._load_all(tasks, results)
         by_name = {task.name: task for task in tasks}
         jobs = {
-            name: by_name[name].kind.infer(data.samples, self._asking(by_name[name]))
+            name: by_name[name].kind.infer(data.samples, asking_for(by_name[name], model, self.seed))
             for name, data in loaded.items()
         }
         for name, answers, usage in Engine(model, self._store(), self.world, self.batch_size).run(jobs):
             if self.world.rank != 0:
                 continue
             task = by_name[name]
-            for answer in answers if task.kind.parses_text else ():
-                answer.details.setdefault("parser", model.dialect)
-            result = score_task(task, loaded.pop(name), answers, self.seed, predict_only=self.predict_only)
+            result = score_task(
+                task,
+                loaded.pop(name),
+                answers,
+                self.seed,
+                dialect=model.dialect,
+                predict_only=not self._scores(task),
+            )
             results.add(result, computed=usage.computed, reused=usage.reused)
             log.info("%s: done (%d requests computed, %d reused)", name, usage.computed, usage.reused)
 
+    def _scores(self, task: Task) -> bool:
+        return not (self.predict_only or task.spec.predict_only)
+
     def _can_do(self, task: Task, selection: Selection, results: Results) -> bool:
         model = self.chosen.model
-        if serving_protocol(model, task.kind.protocol):
-            metric_names(task, model.gives_match_probability)
+        if (reason := refusal(task, model, self.chosen.name)) is None:
+            if self._scores(task):
+                usable_metrics(task, model.gives_match_probability)
             return True
-        reason = (
-            f"a {task.spec.kind} task needs a model that can {task.kind.protocol}, "
-            f"and {self.chosen.name} can only {' and '.join(sorted(model.protocols))}."
-        )
         if task.name in selection.required:
             raise task.document.error(("kind",), f"cannot run {task.name}: {reason} Leave it out of --tasks.")
         log.info("%s is left out: %s", task.name, reason)
@@ -93,13 +95,13 @@ class Evaluation:
         return loaded
 
     def _load_rows(self, task: Task, loaded: dict[str, TaskData]) -> None:
-        prompt = self._template(task)
+        prompt = prompt_source(task, self.chosen.model)
         loaded[task.name] = load_samples(
             task,
             self.storage,
             enough=None if self.skip_missing else rows_needed(self.limit),
-            with_targets=not self.predict_only,
-            variables=prompt.variables if prompt else (),
+            with_targets=self._scores(task),
+            variables=template(prompt).variables if prompt else (),
         )
 
     def _load_media(self, task: Task, loaded: dict[str, TaskData]) -> None:
@@ -117,21 +119,8 @@ class Evaluation:
                     f"{sample.where}: the row gives the size {stated}, but {sample['image'].path} is "
                     f"{list(sample['image'].size)} when upright, so the annotation would not fit it."
                 )
-
-    def _template(self, task: Task) -> Template | None:
-        model, prompts = self.chosen.model, task.spec.prompt
-        if serving_protocol(model, task.kind.protocol) != task.kind.protocol:
-            return None
-        choices = prompts.get(model.dialect), prompts.get("default"), model.prompts.get(task.spec.kind)
-        source = next((choice for choice in choices if choice is not None), task.kind.default_prompt)
-        return None if source is None else template(source)
-
-    def _asking(self, task: Task) -> Asking:
-        return Asking(
-            prompt=partial(_render, task, self._template(task)),
-            generation=task.spec.generation.settings(self.seed),
-            until=task.spec.generation.until or (),
-        )
+            if self._scores(task):  # some annotations can only be checked against the image's size
+                target_of(task, sample, Answer(None, {"image_size": list(sample["image"].size)}))
 
     def _store(self) -> Store:
         if self.no_cache or self.chosen.fingerprint is None:
@@ -139,17 +128,3 @@ class Evaluation:
                 log.info("%s has no fingerprint, so its outputs are not cached.", self.chosen.name)
             return Store(None, {})
         return Store.open(self.storage.cache_dir, self.chosen.fingerprint, self.chosen.identity)
-
-
-def _render(task: Task, prompt: Template | None, sample: Sample) -> str | None:
-    if prompt is None:
-        return None
-    values: Mapping[str, Any] = {
-        name: value.name if isinstance(value, Media) else value
-        for name, value in sample.values.items()
-        if name in prompt.variables and not (name in task.kind.columns and task.kind.columns[name].is_target)
-    }
-    try:
-        return prompt.render(values)
-    except ValueError as error:
-        raise task.document.error(("prompt",), f"{sample.where}: {error}.") from error

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from vl_tasks._errors import HarnessError, UsageError, option_problem, unknown
+from vl_tasks._errors import HarnessError, UsageError, option_problem, unknown, wanted_by
 from vl_tasks._files import hash_value
 from vl_tasks._model import PROTOCOLS, Model
 from vl_tasks._registry import Registry, owner_of
@@ -64,8 +63,7 @@ def _from_plugin(
             f"The model plugin '{plugin}' of {owner_of(entry)} is broken: {type(error).__name__}: {error}"
         ) from error
     label = f"{plugin}:{arguments['pretrained']}" if "pretrained" in arguments else plugin
-    parameters = inspect.signature(factory).parameters
-    arguments = {key: value for key, value in offered.items() if key in parameters} | arguments
+    arguments = wanted_by(factory, offered) | arguments
     if problem := option_problem(factory, arguments):
         raise UsageError(f"--model_args for {plugin}: {problem}")
     return _as_model(factory(**arguments)), label

@@ -13,8 +13,9 @@ from vl_tasks._data.sample import Sample
 from vl_tasks._data.sources import Storage
 from vl_tasks._errors import UsageError, excerpt, some, unknown
 from vl_tasks._kinds.base import Answer
+from vl_tasks._progress import log
 from vl_tasks._report.results import SAMPLES_VERSION
-from vl_tasks._run.scoring import stated_size
+from vl_tasks._run.parsing import stated_size
 from vl_tasks._spec.task import Task
 
 Record = Mapping[str, Any]
@@ -23,15 +24,21 @@ Record = Mapping[str, Any]
 def join_predictions(
     task: Task, path: Path, storage: Storage, limit: float | None, skip_missing: bool
 ) -> tuple[TaskData, list[Answer]]:
-    records = _read(path)
+    records, is_submission = _read(task, path)
     # A partial run took the first rows, so a stream need not be read past the last one that it names.
-    from_partial_run = all(record.get("partial") is True for record in records.values())
-    data = load_samples(task, storage, until_ids=records.keys() if from_partial_run else None)
+    from_partial_run = not is_submission and all(record.get("partial") is True for record in records.values())
+    until_ids = records.keys() if from_partial_run else None
+    data = load_samples(task, storage, until_ids=until_ids, with_targets=not task.spec.predict_only)
     if strangers := sorted(records.keys() - {str(sample.id) for sample in data.samples}):
-        raise UsageError(
-            f"{path}: {task.name} has no rows with the ids {some(strangers)}. "
-            f"Its ids start with {some([sample.id for sample in data.samples[:3]])}."
-        )
+        problem = f"{path}: {task.name} has no rows with the ids {some(strangers)}."
+        # A submission's ids are the benchmark's own, and it may well cover more than this task.
+        if not (is_submission or skip_missing) or len(strangers) == len(records):
+            raise UsageError(
+                f"{problem} Its ids start with {some([sample.id for sample in data.samples[:3]])}."
+            )
+        log.warning("%s Their predictions are not scored.", problem)
+    if is_submission and (absent := task.kind.absent_from_submission()) is not None:
+        records = {str(sample.id): {"output": absent} for sample in data.samples} | records
     if skip_missing or from_partial_run:
         data.keep([sample for sample in data.samples if str(sample.id) in records], as_skipped=skip_missing)
     data.limit_to(limit)
@@ -42,7 +49,9 @@ def join_predictions(
         )
 
     answers = {sample: _answer(path, records[str(sample.id)], sample) for sample in data.samples}
-    if task.kind.needs_image_size:
+    if any(column.is_image and column.is_target for column in task.kind.columns.values()):
+        data.fetch_media(data.samples, skip_missing=skip_missing)
+    elif task.kind.needs_image_size:
         unsized = [
             s for s, answer in answers.items() if not (stated_size(s) or answer.details.get("image_size"))
         ]
@@ -52,13 +61,21 @@ def join_predictions(
     return data, [answers[sample] for sample in data.samples]
 
 
-def _read(path: Path) -> dict[str, Record]:
+def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
+    """The records by id, and whether the file is in the benchmark's own result format."""
+    rows, pairs = list(FORMATS[format_of(path)](path)), None
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise UsageError(f"{path}: row {number} is {excerpt(row)}, not a record with 'id' and 'output'.")
+    if (rows or format_of(path) == "json") and not any("output" in row for row in rows):
+        try:
+            pairs = task.kind.read_submission(rows)
+        except ValueError as error:
+            raise UsageError(f"{path}: {error}.") from error
+    if pairs is not None:
+        rows = [{"id": identifier, "output": output} for identifier, output in pairs]
     records: dict[str, Record] = {}
-    for number, record in enumerate(FORMATS[format_of(path)](path), 1):
-        if not isinstance(record, Mapping):
-            raise UsageError(
-                f"{path}: row {number} is {excerpt(record)}, not a record with 'id' and 'output'."
-            )
+    for number, record in enumerate(rows, 1):
         for key in ("id", "output"):
             if key not in record:
                 raise UsageError(f"{path}: row {number}: {unknown('column', key, record)}")
@@ -71,9 +88,9 @@ def _read(path: Path) -> dict[str, Record]:
         if identifier in records:
             raise UsageError(f"{path}: row {number}: the id '{identifier}' is repeated.")
         records[identifier] = record
-    if not records:
+    if not records and pairs is None:
         raise UsageError(f"{path} holds no predictions.")
-    return records
+    return records, pairs is not None
 
 
 def _answer(path: Path, record: Record, sample: Sample) -> Answer:

@@ -2,80 +2,82 @@
 
 from __future__ import annotations
 
-import inspect
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from vl_tasks._data.columns import as_side
 from vl_tasks._data.loading import TaskData
 from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample
-from vl_tasks._errors import HarnessError, UsageError, excerpt, option_problem, unknown
+from vl_tasks._errors import HarnessError, UsageError, some
 from vl_tasks._files import hash_value
-from vl_tasks._kinds.base import Answer, Prediction
+from vl_tasks._kinds.base import Answer
 from vl_tasks._metrics.estimates import Estimate, estimate, number_clusters
-from vl_tasks._parsers.base import Frame, Parsed
+from vl_tasks._progress import log
 from vl_tasks._report.results import SAMPLES_VERSION, TaskResult
-from vl_tasks._spec.task import Task
+from vl_tasks._run.parsing import parser_for
+from vl_tasks._spec.task import ChosenMetric, Task
+
+Line = dict[str, Any]
 
 
-def metric_names(task: Task, has_match_probability: bool) -> list[str]:
-    """A default metric that needs a match probability is left out without one; a listed one is an error."""
-    names = []
-    for index, name in enumerate(task.spec.metrics or task.kind.default_metrics):
-        if has_match_probability or not task.metric(name)[0].needs_match_probability:
-            names.append(name)
-        elif task.spec.metrics:
-            raise task.document.error(
-                ("metrics", index), f"'{name}' needs a match probability, which this model does not give."
-            )
-    return names
-
-
-def stated_size(sample: Sample) -> list[int] | None:
-    values = sample.values
-    return [values["width"], values["height"]] if "width" in values and "height" in values else None
+def usable_metrics(task: Task, has_match_probability: bool) -> list[ChosenMetric]:
+    """Checks what scoring needs. A default metric that lacks a match probability is only left out."""
+    try:
+        task.kind.check()
+    except UsageError as error:
+        raise task.document.error((), f"{task.name}: {error}") from error
+    usable = []
+    for index, chosen in enumerate(task.metrics):
+        lacks_probability = chosen.metric.needs_match_probability and not has_match_probability
+        if lacks_probability and not task.spec.metrics:
+            continue
+        try:
+            if lacks_probability:
+                raise UsageError("it needs a match probability, which this model does not give.")
+            if chosen.metric.check:
+                chosen.metric.check(*chosen.arguments)
+        except UsageError as error:
+            raise task.document.error(("metrics", index), f"'{chosen.name}': {error}") from error
+        usable.append(chosen)
+    return usable
 
 
 def score_task(
-    task: Task, data: TaskData, answers: Sequence[Answer], seed: int, *, predict_only: bool = False
+    task: Task,
+    data: TaskData,
+    answers: Sequence[Answer],
+    seed: int,
+    *,
+    dialect: str | None = None,
+    predict_only: bool = False,
 ) -> TaskResult:
-    samples, kind = data.samples, task.kind
+    samples = data.samples
     if len(answers) != len(samples):
         raise HarnessError(f"{task.name}: {len(answers)} answers for {len(samples)} samples.")
+    lines: list[Line] = [
+        _line(task, sample, answer, dialect, predict_only)
+        | {"partial": data.is_partial, "format_version": SAMPLES_VERSION}
+        for sample, answer in zip(samples, answers, strict=True)
+    ]
     counts = Counter(dict.fromkeys(("ties", "unparsed", "truncated"), 0))
-    lines = []
-    for sample, answer in zip(samples, answers, strict=True):
-        prediction = _predict(task, sample, answer)
-        events = {"truncated": answer.details.get("truncated"), **prediction.counts}
-        happened = {event: int(count) for event, count in events.items() if count}
-        counts.update(happened)
-        lines.append(
-            {
-                "id": sample.id,
-                "inputs": inputs_of(task, sample),
-                "output": answer.output,
-                "prediction": prediction.value,
-                "target": None if predict_only else kind.target(sample, answer),
-                "scores": {},
-                "counts": happened,
-                "details": answer.details,
-                "partial": data.is_partial,
-                "format_version": SAMPLES_VERSION,
-            }
-        )
+    for line in lines:
+        counts.update(line["counts"])
+    _warn_of_losses(task.name, lines, counts)
     estimates = {} if predict_only else _measure(task, samples, lines, seed)
     for name, result in estimates.items():
         for line, value in zip(lines, result.rows or (), strict=False):
-            line["scores"][name] = value
+            if value is not None:
+                line["scores"][name] = value
     return TaskResult(
         name=task.name,
         config=task.config,
         estimates=estimates,
-        higher_is_better={name: task.metric(name)[0].higher_is_better for name in estimates},
+        higher_is_better={
+            each.name: each.metric.higher_is_better for each in task.metrics if each.name in estimates
+        },
         lines=lines,
+        submission=task.kind.write_submission(samples, [line["prediction"] for line in lines]),
         original=data.original,
         counts={**counts, "skipped": data.skipped},
         source=data.table.label,
@@ -83,70 +85,64 @@ def score_task(
     )
 
 
-def inputs_of(task: Task, sample: Sample) -> dict[str, Any]:
+def target_of(task: Task, sample: Sample, answer: Answer) -> Any:
+    try:
+        return task.kind.target(sample, answer)
+    except ValueError as error:
+        raise UsageError(f"{sample.where}: {error}.") from error
+
+
+def _line(task: Task, sample: Sample, answer: Answer, dialect: str | None, predict_only: bool) -> Line:
+    try:
+        prediction = task.kind.predict(sample, answer, parser_for(task, dialect, sample, answer))
+    except (ValueError, UsageError) as error:
+        raise UsageError(f"{task.name}: the output for id {sample.id}: {str(error).rstrip('.')}.") from error
+    events = {"truncated": answer.details.get("truncated"), **prediction.counts}
     return {
-        name: value.name if isinstance(value := sample[name], Media) else value
-        for name, column in task.kind.columns.items()
-        if name in sample.values and not column.is_target
+        "id": sample.id,
+        "inputs": {
+            name: value.name if isinstance(value := sample[name], Media) else value
+            for name, column in task.kind.columns.items()
+            if name in sample.values and not (column.is_target or column.is_shared)
+        },
+        "output": answer.output,
+        "prediction": prediction.value,
+        "target": None if predict_only else target_of(task, sample, answer),
+        "scores": {},
+        "counts": {event: int(count) for event, count in events.items() if count},
+        "details": answer.details,
     }
 
 
-def _predict(task: Task, sample: Sample, answer: Answer) -> Prediction:
-    try:
-        if task.kind.needs_image_size:
-            known = stated_size(sample) or answer.details.get("image_size")
-            answer.details["image_size"] = list(_size(known or sample["image"].size))
-        return task.kind.predict(answer, partial(_parse, task, answer))
-    except (ValueError, UsageError) as error:
-        raise UsageError(f"{task.name}: the output for id {sample.id}: {str(error).rstrip('.')}.") from error
+def _warn_of_losses(name: str, lines: Sequence[Line], counts: Mapping[str, int]) -> None:
+    if counts["unparsed"]:
+        log.warning(
+            "%s: %d of %d answers could not be parsed and count as wrong.",
+            name,
+            counts["unparsed"],
+            len(lines),
+        )
+    if labels := Counter(label for line in lines for label in line["details"].get("unmatched_labels", ())):
+        commonest = some([f"{label!r} ({count})" for label, count in labels.most_common()])
+        log.warning("%s: these labels match no category and were dropped: %s.", name, commonest)
 
 
-def _size(value: Any) -> tuple[int, int]:
-    if not isinstance(value, list | tuple) or len(value) != 2:
-        raise ValueError(f"expected a width and a height, not {excerpt(value)}")
-    return as_side(value[0]), as_side(value[1])
-
-
-def _parse(task: Task, answer: Answer, text: Any, **hints: Any) -> Parsed:
-    """With the task's parser, or else with the one that the answer names."""
-    if not isinstance(text, str):
-        raise ValueError(f"expected text, not {excerpt(text)}")
-    details, parsers = answer.details, task.registry.parsers
-    if task.spec.parser:
-        details["parser"] = task.spec.parser.name
-        details.pop("parser_options", None)
-        details.update({"parser_options": task.spec.parser.options} if task.spec.parser.options else {})
-    elif task.kind.needs_image_size and "parser" not in details:
-        raise ValueError(f"name the convention of its coordinates with --parser: {', '.join(parsers)}")
-    name, options = str(details.get("parser", "default")), details.get("parser_options") or {}
-    if name not in parsers:
-        raise ValueError(unknown("parser", name, parsers))
-    if problem := _cached_option_problem(parsers[name], tuple(options)):
-        raise ValueError(problem)
-    hints = {key: value for key, value in hints.items() if key in _parameters(parsers[name])}
-    seen_at = _size(details["input_size"]) if details.get("input_size") else None
-    frame = Frame(*details["image_size"] if task.kind.needs_image_size else (1, 1), input_size=seen_at)
-    return parsers[name](text, frame, **hints | options)
-
-
-_cached_option_problem = cache(partial(option_problem, skip=2))
-
-
-@cache
-def _parameters(function: Callable[..., Any]) -> frozenset[str]:
-    return frozenset(inspect.signature(function).parameters)
-
-
-def _measure(
-    task: Task, samples: Sequence[Sample], lines: Sequence[Mapping[str, Any]], seed: int
-) -> dict[str, Estimate]:
+def _measure(task: Task, samples: Sequence[Sample], lines: Sequence[Line], seed: int) -> dict[str, Estimate]:
     predictions, targets = [line["prediction"] for line in lines], [line["target"] for line in lines]
     has_probability = all(isinstance(each, dict) and "match_probability" in each for each in predictions)
     clusters = number_clusters([tuple(sample.media) or sample for sample in samples])
+    prepared: dict[Any, tuple[Any, ...]] = {None: (predictions, targets)}
     estimates = {}
-    for name in metric_names(task, has_probability):
+    for chosen in usable_metrics(task, has_probability):
+        name, metric = chosen.name, chosen.metric
         try:
-            estimates[name] = estimate(task.metric(name)[1](predictions, targets), clusters, seed)
+            if metric.prepare and metric.prepare not in prepared:
+                prepared[metric.prepare] = (metric.prepare(predictions, targets, task.kind.options),)
+            estimates[name] = estimate(
+                metric.compute(*prepared[metric.prepare], *chosen.arguments), clusters, seed
+            )
         except ValueError as error:
-            raise HarnessError(f"{task.name}: the metric {name} failed: {error}.") from error
+            raise HarnessError(f"{task.name}: the metric {name} failed: {str(error).rstrip('.')}.") from error
+        if estimates[name].value is None:
+            log.warning("%s: %s is undefined %s.", task.name, name, metric.undefined_when or "on these rows")
     return estimates

@@ -32,7 +32,7 @@ def as_names(names: Names | None) -> list[str]:
 
 
 def as_arguments(arguments: Arguments, flag: str) -> dict[str, Any]:
-    """`a=1,b=text` or a JSON object. A value may hold commas, or be a JSON list."""
+    """`a=1,b=text` or a JSON object. A value may hold commas, or be a list such as `[a,b]`."""
     if not isinstance(arguments, str):
         return dict(arguments or {})
     text = arguments.strip().removesuffix(",")
@@ -57,7 +57,8 @@ def _value(text: str) -> Any:
         try:
             return json.loads(text)
         except ValueError:
-            pass
+            if re.fullmatch(r"\[[^][]*\]", text):
+                return [plain_scalar(item.strip()) for item in text[1:-1].split(",")]
     return plain_scalar(text)
 
 
@@ -122,8 +123,11 @@ def choose_tasks(
     include_path: Names | None,
     task_args: Mapping[str, Any] | None = None,
     gen_kwargs: Mapping[str, Any] | None = None,
+    trust_remote_code: bool = False,
 ) -> tuple[Selection, list[Task]]:
     catalog = open_catalog(registry, include_path)
     selection = catalog.select(list(names))
     catalog.warn_of_broken_files()
-    return selection, build_tasks(list(selection.tasks.values()), registry, task_args, gen_kwargs)
+    return selection, build_tasks(
+        list(selection.tasks.values()), registry, task_args, gen_kwargs, trust_remote_code
+    )

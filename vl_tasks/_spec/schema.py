@@ -54,6 +54,7 @@ class Dataset(Source):
     split: str | None = None
     format: str | None = None
     options: dict[str, Any] = {}
+    files: dict[str, Annotated[Source, _shorthand("path")]] = {}
     unnest: Annotated[tuple[str, ...], _one_or_many] = ()
     filter: str | None = None
     rows: PositiveInt | None = None
@@ -122,6 +123,7 @@ class TaskSpec(Options):
     parser: Annotated[ParserChoice, _shorthand("name")] | None = None
     generation: Decoding = Decoding()
     metrics: Annotated[tuple[str, ...], _one_or_many, Field(min_length=1)] | None = None
+    predict_only: bool = False
     version: int | str = 0
     description: str = ""
     citation: str | None = None

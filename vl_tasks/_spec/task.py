@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vl_tasks._errors import UsageError, option_problem, unknown
+from vl_tasks._errors import UsageError, option_problem, unknown, wanted_by
+from vl_tasks._parsers.base import Frame
 from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Entry
 from vl_tasks._spec.document import Document, Key, from_dotted
@@ -20,11 +22,20 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class ChosenMetric:
+    name: str
+    """As written, such as `accuracy@0.5`."""
+    metric: Metric
+    arguments: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
 class Task:
     spec: TaskSpec
     kind: Kind
     document: Document
     registry: Registry
+    trust_remote_code: bool
 
     @property
     def name(self) -> str:
@@ -36,22 +47,30 @@ class Task:
         written = self.spec.model_dump(mode="json", exclude_defaults=True)
         return written | self.kind.options.model_dump(mode="json")
 
-    def metric(self, written: str) -> tuple[Metric, Callable[..., Any]]:
-        """The metric of a name such as `accuracy@0.5`, and its function with the argument bound."""
+    @cached_property
+    def metrics(self) -> list[ChosenMetric]:
+        chosen = []
+        for index, name in enumerate(self.spec.metrics or self.kind.default_metrics):
+            try:
+                chosen.append(self._metric(name, self.document.origin("metrics", index).folder))
+            except ValueError as error:
+                raise self.document.error(("metrics", index), str(error)) from error
+        return chosen
+
+    def _metric(self, written: str, folder: Path) -> ChosenMetric:
         known = self.registry.metrics_of(self.spec.kind)
         for name, metric in known.items():
             if metric.argument is None and written == name:
-                return metric, metric.compute
+                return ChosenMetric(written, metric, ())
             if metric.argument is not None and written.startswith(name):
+                offered = wanted_by(
+                    metric.argument, {"folder": folder, "trust_remote_code": self.trust_remote_code}
+                )
                 try:
-                    return metric, partial(_with_last, metric.compute, metric.argument(written[len(name) :]))
+                    return ChosenMetric(written, metric, (metric.argument(written[len(name) :], **offered),))
                 except ValueError as error:
-                    raise UsageError(f"'{written}': {error}") from error
-        raise UsageError(unknown(f"{self.spec.kind} metric", written, (m.example for m in known.values())))
-
-
-def _with_last(function: Callable[..., Any], last: Any, *first: Any) -> Any:
-    return function(*first, last)
+                    raise ValueError(f"'{written}': {error}") from error
+        raise ValueError(unknown(f"{self.spec.kind} metric", written, (m.example for m in known.values())))
 
 
 def build_tasks(
@@ -59,6 +78,7 @@ def build_tasks(
     registry: Registry,
     task_args: Mapping[str, Any] | None = None,
     gen_kwargs: Mapping[str, Any] | None = None,
+    trust_remote_code: bool = False,
 ) -> list[Task]:
     """A task argument applies to every task whose kind has that key, and has to apply to one at least."""
     task_args, tasks = task_args or {}, []
@@ -76,8 +96,8 @@ def build_tasks(
         known |= keys
         mine = {key: value for key, value in task_args.items() if key.split(".")[0] in keys}
         document = entry.document.overlaid(from_dotted(mine, "--task_args"))
-        document = document.overlaid(decoding) if kind.protocol == "generate" else document
-        tasks.append(_build(document, kind, registry))
+        document = document.overlaid(decoding) if "generate" in kind.protocols else document
+        tasks.append(_build(document, kind, registry, trust_remote_code))
     for key in task_args:
         if key.split(".")[0] not in known:
             raise UsageError(f"--task_args: {unknown('key', key, known)}")
@@ -95,27 +115,24 @@ def _kind_of(document: Document, registry: Registry) -> type[Kind]:
 
 def _keys_without_use(kind: type[Kind]) -> dict[str, str]:
     reasons = {} if kind.parses_text else {"parser": "has no text to parse"}
-    return reasons | ({} if kind.protocol == "generate" else {"generation": "generates no text"})
+    return reasons | ({} if "generate" in kind.protocols else {"generation": "generates no text"})
 
 
-def _build(document: Document, kind: type[Kind], registry: Registry) -> Task:
+def _build(document: Document, kind: type[Kind], registry: Registry, trust_remote_code: bool) -> Task:
     for key, reason in _keys_without_use(kind).items():
         if key in document.data:
             raise document.error((key,), f"a {document.data['kind']} task {reason}.")
     option_keys = tuple(kind.Options.model_fields)
     spec = validate(TaskSpec, document.without(*option_keys), also_known=(*option_keys, "include", "expand"))
     options = validate(kind.Options, document.without(*TaskSpec.model_fields))
-    task = Task(spec, kind(options), document, registry)
+    task = Task(spec, kind(options), document, registry, trust_remote_code)
     _check_layout(task, (), spec.dataset, spec.columns)
     for index, layout in enumerate(spec.local_layouts):
         _check_layout(task, ("local_layouts", index), layout.dataset, layout.columns)
     _check_prompts(task)
     _check_parser(task)
-    for index, name in enumerate(spec.metrics or ()):
-        try:
-            task.metric(name)
-        except UsageError as error:
-            raise document.error(("metrics", index), str(error)) from error
+    if not task.metrics:
+        raise document.error(("metrics",), "the kind has no default metrics, so the task has to name some.")
     return task
 
 
@@ -163,3 +180,7 @@ def _check_parser(task: Task) -> None:
         raise task.document.error(("parser",), unknown("parser", choice.name, parsers))
     if problem := option_problem(parsers[choice.name], choice.options, skip=2):
         raise task.document.error(("parser", "options"), problem)
+    try:
+        parsers[choice.name]("", Frame(1, 1, input_size=(1, 1)), **choice.options)
+    except ValueError as error:
+        raise task.document.error(("parser", "options"), f"{str(error).rstrip('.')}.") from error

@@ -96,7 +96,7 @@ class Adapter:
         chosen["max_new_tokens"] = min(chosen["max_new_tokens"], room or chosen["max_new_tokens"])
         chosen |= {"num_return_sequences": 1, "return_dict_in_generate": False}
         for name, value in chosen.items():
-            if name != "seed":
+            if name not in ("seed", "token_logprobs"):
                 setattr(config, name, value)
         return config
 
@@ -130,6 +130,13 @@ def log_probabilities(logits: Any, token_ids: Sequence[int]) -> list[float]:
     """Of each token under the logits of its own position, in float32 whatever the model's dtype."""
     targets = torch.tensor(token_ids, device=logits.device, dtype=torch.long)
     return logits.float().log_softmax(-1).gather(1, targets[:, None])[:, 0].tolist()
+
+
+def token_offsets(tokenizer: Any, token_ids: Sequence[int]) -> list[int]:
+    """Where each token starts in the decoded text. Prefixes are decoded, since a token can be half a character."""
+    prefixes = [list(token_ids[:end]) for end in range(1, len(token_ids))]
+    texts = tokenizer.batch_decode(prefixes, skip_special_tokens=False, clean_up_tokenization_spaces=False)
+    return [0, *map(len, texts)][: len(token_ids)]
 
 
 def likelihood(values: Sequence[float], item: Input) -> float:

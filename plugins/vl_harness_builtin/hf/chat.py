@@ -3,13 +3,13 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from vl_harness_builtin.hf import chat_features
-from vl_harness_builtin.hf.adapter import Adapter, likelihood, log_probabilities
+from vl_harness_builtin.hf.adapter import Adapter, likelihood, log_probabilities, token_offsets
 from vl_tasks import Generation, Input, Score, UsageError
 
 _MAX_NEW_TOKENS = 256
@@ -67,35 +67,46 @@ class Chat(Adapter):
                 text = self.tokenizer.decode(
                     ids[:end], skip_special_tokens=False, clean_up_tokenization_spaces=False
                 )
+                logprobs = None
+                if batch[0].settings.get("token_logprobs") and ids[:end]:
+                    [values] = self._answer_logprobs([rows[index]], [features[index]], [ids[:end]])
+                    logprobs = list(zip(token_offsets(self.tokenizer, ids[:end]), values, strict=True))
+                size = self._input_size(rows[index])
                 answers[index] = Generation(
-                    text, truncated=end is None, input_size=self._input_size(rows[index])
+                    text, truncated=end is None, input_size=size, token_logprobs=logprobs
                 )
         return [answers[index] for index in range(len(batch))]
 
     def score(self, batch: Sequence[Input]) -> list[Score]:
         """The likelihood of the text's own tokens, at the start of the answer to the prompt."""
         rows = [self._prepare(item) for item in batch]
-        features, starts = self._features(rows), [len(row) for row in rows]
-        for row in rows:
-            ids = self._answer_ids(row)
-            # PaliGemma attends in both directions wherever the type is 0, and so would see the answer.
-            fillers = {"attention_mask": 1, "token_type_ids": int(self._type == "paligemma")}
-            for name, values in row.tokens.items():
-                values += ids if name == "input_ids" else [fillers.get(name, 0)] * len(ids)
-        scores: dict[int, Score] = {}
+        logprobs = self._answer_logprobs(rows, self._features(rows), [self._answer_ids(row) for row in rows])
+        return [Score(likelihood(values, item)) for values, item in zip(logprobs, batch, strict=True)]
+
+    def _answer_logprobs(
+        self, prompts: Sequence[_Row], features: Sequence[Any], answers: Sequence[list[int]]
+    ) -> list[list[float]]:
+        rows = [self._continued(*pair) for pair in zip(prompts, answers, strict=True)]
+        logprobs: dict[int, list[float]] = {}
         for part in self._parts(rows, may_pad=True):
             inputs = self._collate([rows[i] for i in part], [features[i] for i in part], on_the_left=False)
             width = inputs["input_ids"].shape[1]
             if "logits_to_keep" in inspect.signature(self.network.forward).parameters:
-                inputs["logits_to_keep"] = width - min(starts[i] for i in part) + 1
+                inputs["logits_to_keep"] = width - min(len(prompts[i]) for i in part) + 1
             logits = self.network(**inputs, use_cache=False).logits
             dropped = width - logits.shape[1]
             for index, own in zip(part, logits, strict=True):
-                row, start = rows[index], starts[index]
-                answer_logits = own[start - 1 - dropped : len(row) - 1 - dropped]
-                per_token = log_probabilities(answer_logits, row.tokens["input_ids"][start:])
-                scores[index] = Score(likelihood(per_token, row.item))
-        return [scores[index] for index in range(len(batch))]
+                start = len(prompts[index]) - 1 - dropped
+                logprobs[index] = log_probabilities(own[start : start + len(answers[index])], answers[index])
+        return [logprobs[index] for index in range(len(rows))]
+
+    def _continued(self, row: _Row, ids: list[int]) -> _Row:
+        # PaliGemma attends in both directions wherever the type is 0, and so would see the answer.
+        fillers = {"attention_mask": 1, "token_type_ids": int(self._type == "paligemma")}
+        more = {
+            name: ids if name == "input_ids" else [fillers.get(name, 0)] * len(ids) for name in row.tokens
+        }
+        return replace(row, tokens={name: values + more[name] for name, values in row.tokens.items()})
 
     def _conversation(self, item: Input, answer: str | None = None) -> str:
         question = item.prompt or ""

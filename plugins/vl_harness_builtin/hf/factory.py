@@ -42,6 +42,8 @@ class TransformersModel(Model):
             florence2_sentence(prompt or "")
         if settings.get("likelihood") == "valse_paper" and self._family != "language_model":
             raise UsageError("likelihood=valse_paper is defined for text-only language models.")
+        if settings.get("mode") == "instances" and self._family == "semantic_segmenter":
+            raise UsageError("it labels pixels, and does not tell instances apart.")
 
     def load(self, device: str) -> None:
         module, _, name = FAMILIES[self._family].adapter.partition(":")
@@ -55,6 +57,12 @@ class TransformersModel(Model):
 
     def embed(self, batch: Sequence[Input]) -> Any:
         return self._adapter.run("embed", batch)
+
+    def detect(self, batch: Sequence[Input]) -> Any:
+        return self._adapter.run("detect", batch)
+
+    def segment(self, batch: Sequence[Input]) -> Any:
+        return self._adapter.run("segment", batch)
 
 
 def from_checkpoint(

@@ -22,24 +22,56 @@ FAMILIES = {
     "dual_encoder": Family("dual_encoder:DualEncoder", frozenset({"embed"})),
     "chat": Family("chat:Chat", frozenset({"generate", "score"})),
     "language_model": Family("language_model:LanguageModel", frozenset({"score"}), uses_images=False),
+    "detector": Family("specialists:Detector", frozenset({"detect"})),
+    "zero_shot_detector": Family("specialists:ZeroShotDetector", frozenset({"detect"})),
+    "semantic_segmenter": Family("specialists:SemanticSegmenter", frozenset({"segment"})),
+    "universal_segmenter": Family("specialists:UniversalSegmenter", frozenset({"segment"})),
 }
 
 DUAL_ENCODERS = ("clip", "siglip", "siglip2", "align")
+_ZERO_SHOT_DETECTORS = ("owlvit", "owlv2", "grounding-dino", "mm-grounding-dino")
+_UNIVERSAL_SEGMENTERS = ("maskformer", "mask2former")
 
 _CHAT_PROMPTS = {"foil": "Describe this image in one sentence."}
 _REGION_PROMPT = "Please provide the bounding box coordinate of the region this sentence describes: "
-_JSON_PROMPT = "Locate {{ expression }} in this image and output the bbox coordinates in JSON format."
+_JSON_PROMPTS = _CHAT_PROMPTS | {
+    "grounding": "Locate {{ expression }} in this image and output the bbox coordinates in JSON format.",
+    "detection": "Locate every instance that belongs to the following categories: {{ labels | join(', ') }}. "
+    "Output the bbox coordinates and labels in JSON format.",
+    "phrase_grounding": "Locate each noun phrase of this caption, in order: {{ caption }}\n"
+    "Output the bbox coordinates in JSON format, with the phrase as the label.",
+}
 
-# A prompt's wording is what the model was tuned or evaluated with, so it is not ours to improve.
+# Where a model was tuned or evaluated with a wording, that wording is kept as it is.
 PROMPTS: dict[str, dict[str, str]] = {
     "default": _CHAT_PROMPTS,
-    "florence2": {"foil": "<CAPTION>", "grounding": "<CAPTION_TO_PHRASE_GROUNDING>{{ expression }}"},
+    "florence2": {
+        "foil": "<CAPTION>",
+        "captioning": "<CAPTION>",
+        "vqa": "{{ question }}",
+        "grounding": "<CAPTION_TO_PHRASE_GROUNDING>{{ expression }}",
+        "phrase_grounding": "<CAPTION_TO_PHRASE_GROUNDING>{{ caption }}",
+        "referring_segmentation": "<REFERRING_EXPRESSION_SEGMENTATION>{{ expression }}",
+        "detection": "<OD>",
+        "detection_mask": "<REGION_TO_SEGMENTATION>{{ coordinates }}",
+    },
     "qwen2_vl": _CHAT_PROMPTS | {"grounding": _REGION_PROMPT + "{{ expression }}"},
-    "qwen2_5_vl": _CHAT_PROMPTS | {"grounding": _JSON_PROMPT},
-    "qwen3_vl": _CHAT_PROMPTS | {"grounding": _JSON_PROMPT},
+    "qwen2_5_vl": _JSON_PROMPTS,
+    "qwen3_vl": _JSON_PROMPTS,
     "internvl": _CHAT_PROMPTS | {"grounding": _REGION_PROMPT + "<ref>{{ expression }}</ref>"},
-    "paligemma": {"foil": "caption en", "grounding": "detect {{ expression }}"},
-    "kosmos2": {"foil": "An image of", "grounding": "<grounding><phrase> {{ expression }}</phrase>"},
+    "paligemma": {
+        "foil": "caption en",
+        "captioning": "caption en",
+        "vqa": "answer en {{ question }}",
+        "grounding": "detect {{ expression }}",
+        "detection": "detect {{ labels | join(' ; ') }}",
+    },
+    "kosmos2": {
+        "foil": "An image of",
+        "captioning": "An image of",
+        "vqa": "Question: {{ question }} Answer:",
+        "grounding": "<grounding><phrase> {{ expression }}</phrase>",
+    },
 }
 _DIALECT_OF_TYPE = {name: name for name in PROMPTS} | {"qwen3_vl_moe": "qwen3_vl", "kosmos-2": "kosmos2"}
 
@@ -98,13 +130,20 @@ def family_of(config: Mapping[str, Any], name: str) -> str:
         return "florence2"
     if model_type in DUAL_ENCODERS:
         return "dual_encoder"
+    if model_type in _ZERO_SHOT_DETECTORS:
+        return "zero_shot_detector"
+    if model_type in _UNIVERSAL_SEGMENTERS:
+        return "universal_segmenter"
+    if "ForSemanticSegmentation" in architectures:
+        return "semantic_segmenter"
+    if "ForObjectDetection" in architectures and "text_config" not in config:
+        return "detector"
     generates = re.search("ForConditionalGeneration|ForCausalLM|LMHeadModel", architectures)
     if generates and any("vision" in key or "visual" in key or "image_token" in key for key in config):
         return "chat"
     if re.search("ForCausalLM|LMHeadModel", architectures) and not config.get("is_encoder_decoder"):
         return "language_model"
     raise UsageError(
-        f"The hf plugin has no adapter for {name} ({architectures or model_type}). It runs Florence-2, "
-        f"the dual encoders {', '.join(DUAL_ENCODERS)}, image-text-to-text models and causal language models. "
-        "If it is one of the last two, pass --model_args family=chat or family=language_model."
+        f"The hf plugin has no adapter for {name} ({architectures or model_type}). "
+        f"If one of these fits it, pass --model_args family=NAME: {', '.join(FAMILIES)}."
     )

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers.modeling_outputs import BaseModelOutput
 
-from vl_harness_builtin.hf.adapter import Adapter, likelihood, log_probabilities, padded
+from vl_harness_builtin.hf.adapter import Adapter, likelihood, log_probabilities, padded, token_offsets
 from vl_harness_builtin.hf.families import florence2_sentence
 from vl_tasks import Generation, Input, Score
 
@@ -30,13 +30,31 @@ class Florence2(Adapter):
         config = self.decoding(batch[0].settings, _MAX_NEW_TOKENS, room=self._positions)
         sequences = self.generate_ids(config, encoder_outputs=BaseModelOutput(states), attention_mask=mask)
         answers = []
-        for ids, cut_prompt in zip(sequences.tolist(), cut_prompts, strict=True):
+        for row, (ids, cut_prompt) in enumerate(zip(sequences.tolist(), cut_prompts, strict=True)):
             end = self.tokenizer.eos_token_id
             ids = ids[: ids.index(end, 1) + 1] if end in ids[1:] else ids
             # Location tokens are special tokens. A cut-off answer also ends in </s>, so only length tells.
             text = self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False)
-            answers.append(Generation(text, truncated=cut_prompt or len(ids) > config.max_new_tokens))
+            wanted = batch[0].settings.get("token_logprobs")
+            logprobs = (
+                self._token_logprobs(ids, states[row : row + 1], mask[row : row + 1]) if wanted else None
+            )
+            truncated = cut_prompt or len(ids) > config.max_new_tokens
+            answers.append(Generation(text, truncated=truncated, token_logprobs=logprobs))
         return answers
+
+    def _token_logprobs(self, ids: list[int], states: Any, mask: Any) -> list[tuple[int, float]]:
+        """From one more pass over the answer: keeping every step's scores for every beam would take gigabytes."""
+        decoder_ids = torch.tensor([ids[:-1]], device=mask.device)
+        logits = self.network(
+            encoder_outputs=BaseModelOutput(states),
+            attention_mask=mask,
+            decoder_input_ids=decoder_ids,
+            use_cache=False,
+        ).logits
+        return list(
+            zip(token_offsets(self.tokenizer, ids)[1:], log_probabilities(logits[0], ids[1:]), strict=True)
+        )
 
     def score(self, batch: Sequence[Input]) -> list[Score]:
         """The likelihood of the text and its end token, as the answer to the prompt."""

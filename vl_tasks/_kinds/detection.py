@@ -1,0 +1,266 @@
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from vl_tasks import _masks
+from vl_tasks._data.columns import Column, as_four_numbers, as_number, as_records, as_text, as_whole_number
+from vl_tasks._data.sample import Sample
+from vl_tasks._engine.requests import Request
+from vl_tasks._errors import excerpt
+from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction, objection
+from vl_tasks._kinds.generation import answer_of, regions_as_output
+from vl_tasks._kinds.grounding import SIZE_COLUMNS, corners_of, oddities
+from vl_tasks._metrics import coco
+from vl_tasks._model import Model
+from vl_tasks._parsers.base import Region
+
+Record = dict[str, Any]
+
+_MASK_PROMPT = "detection_mask"
+
+
+class Detection(Kind):
+    """Which objects of known categories are where? Boxes or instance masks, by COCO's rules."""
+
+    protocols: Sequence[str] = ("detect", "generate")
+    parses_text = True
+    needs_image_size = True
+    prompt_variables = ("labels",)
+    default_metrics = tuple(metric.name for metric in coco.METRICS)
+    default_prompt = (
+        "Find every object of these categories: {{ labels | join(', ') }}.\n"
+        'Answer with a JSON list of {"label": CATEGORY, "bbox_2d": [x1, y1, x2, y2]}.'
+    )
+
+    class Options(Kind.Options):
+        iou_type: Literal["bbox", "segm"] = "bbox"
+        confidence: Literal["location_tokens", "constant"] = "location_tokens"
+        aliases: dict[str, str] = {}  # noqa: RUF012
+        mask_prompt: str | None = None
+
+    def __init__(self, options: Any) -> None:
+        super().__init__(options)
+        self.with_masks = options.iou_type == "segm"
+        self.protocols = ("segment", "generate") if self.with_masks else self.protocols
+        self._aliases = {_folded(label): _folded(name) for label, name in options.aliases.items()}
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        return {
+            "image": Column(is_image=True),
+            "categories": Column(self._categories, is_shared=True),
+            "objects": Column(self._objects, is_target=True),
+            **SIZE_COLUMNS,
+        }
+
+    def _categories(self, cell: Any) -> dict[str, int]:
+        records = as_records(cell, "id", "name")
+        categories = {as_text(each["name"]): as_whole_number(each["id"]) for each in records}
+        names = set(map(_folded, categories))
+        if not records or len(names) < len(records) or len(set(categories.values())) < len(records):
+            raise ValueError("expected categories with distinct ids and names")
+        if strangers := set(self._aliases.values()) - names:
+            raise ValueError(f"there is no category '{min(strangers)}' for an alias to stand for")
+        return categories
+
+    def _objects(self, cell: Any) -> list[Record]:
+        objects = []
+        for record in as_records(cell, "category_id", "segmentation" if self.with_masks else "bbox"):
+            kept: Record = {
+                key: as_whole_number(record[key]) for key in ("category_id", "iscrowd") if key in record
+            }
+            kept |= {"area": as_number(record["area"])} if "area" in record else {}
+            shape = (
+                {"mask": record["segmentation"]}
+                if self.with_masks
+                else {"box": corners_of(record["bbox"], "xywh")}
+            )
+            objects.append(kept | shape)
+        return objects
+
+    def refusal(self, model: Model, protocol: str) -> str | None:
+        if protocol == "segment":
+            return objection(model, protocol, {"mode": "instances"})
+        if (
+            protocol == "generate"
+            and self.with_masks
+            and not (self.options.mask_prompt or _MASK_PROMPT in model.prompts)
+        ):
+            return (
+                "it has no prompt that turns a box into a mask. If it can do that, give one in 'mask_prompt'."
+            )
+        return None
+
+    def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
+        labels = list(samples[0]["categories"])
+        if any(sample["categories"] != samples[0]["categories"] for sample in samples):
+            raise ValueError("every row must have the same categories")
+        if asking.protocol != "generate":
+            settings: dict[str, Any] = {
+                "labels": labels,
+                **({"mode": "instances"} if self.with_masks else {}),
+            }
+            found = yield [
+                Request(asking.protocol, image=sample["image"], settings=settings) for sample in samples
+            ]
+            return [Answer(regions_as_output(each), {"confidence": "model"}) for each in found]
+
+        wants_logprobs = self.options.confidence == "location_tokens"
+        settings = {**asking.generation, **({"token_logprobs": True} if wants_logprobs else {})}
+        requests = [
+            Request(
+                "generate",
+                image=sample["image"],
+                prompt=asking.prompt(sample, labels=labels),
+                settings=settings,
+            )
+            for sample in samples
+        ]
+        generations = yield requests
+        answers = [answer_of(*pair, asking) for pair in zip(requests, generations, strict=True)]
+        if not self.with_masks:
+            return answers
+
+        rounds = [self._mask_requests(*pair, asking) for pair in zip(samples, answers, strict=True)]
+        outlines = iter((yield [request for each in rounds for request in each.values()]))
+        with_masks = []
+        for answer, asked in zip(answers, rounds, strict=True):
+            own = {coordinates: next(outlines) for coordinates in asked}
+            answer.details["truncated"] |= any(each.truncated for each in own.values())
+            output = {
+                "text": answer.output,
+                "masks": {coordinates: each.text for coordinates, each in own.items()},
+            }
+            with_masks.append(Answer(output, answer.details))
+        return with_masks
+
+    def _mask_requests(self, sample: Sample, answer: Answer, asking: Asking) -> dict[str, Request]:
+        """By the box as the model wrote it. None is made for a label that matches no category."""
+        source = self.options.mask_prompt or asking.model_prompts[_MASK_PROMPT]
+        ids, requests = self._ids_by_label(sample), {}
+        for region in asking.parser(sample, answer)(answer.output).regions:
+            if region.box and _folded(region.label) in ids:
+                written = _written(answer.output, region)
+                prompt = asking.render(source, sample, coordinates=written, label=region.label)
+                requests[written] = Request(
+                    "generate", image=sample["image"], prompt=prompt, settings=asking.generation
+                )
+        return requests
+
+    def _ids_by_label(self, sample: Sample) -> dict[str, int]:
+        ids = {_folded(name): category for name, category in sample["categories"].items()}
+        return ids | {label: ids[name] for label, name in self._aliases.items()}
+
+    def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
+        counts: Counter[str] = Counter()
+        if isinstance(answer.output, list):
+            found = as_records(answer.output, "score", "mask" if self.with_masks else "box")
+        else:
+            found = self._from_text(answer, parse, counts)
+        detections: list[Record] = []
+        ids, unmatched = self._ids_by_label(sample), []
+        known = set(ids.values())
+        for each in found:
+            label = as_text(each.get("label", each.get("category_id")))
+            category = (
+                as_whole_number(each["category_id"]) if "category_id" in each else ids.get(_folded(label))
+            )
+            if category not in known:
+                unmatched.append(label)
+            elif not self.with_masks:
+                box = list(as_four_numbers(each["box"]))
+                detections.append({"category_id": category, "score": as_number(each["score"]), "box": box})
+            else:
+                # A box without an outline stays, as a false positive.
+                mask = _masks.from_any(each["mask"], answer.details["image_size"])
+                counts["empty_masks"] += not _masks.area(mask)
+                detections.append({"category_id": category, "score": as_number(each["score"]), "mask": mask})
+        counts.update(oddities([each["box"] for each in detections if "box" in each], answer))
+        answer.details["unmatched_labels"] = unmatched
+        return Prediction(detections, {**counts, "unmatched_labels": len(unmatched)})
+
+    def _from_text(self, answer: Answer, parse: Parse, counts: Counter[str]) -> list[Record]:
+        text: Any = answer.output
+        outlines = {}
+        if self.with_masks:
+            if not (isinstance(text, Mapping) and isinstance(text.get("masks"), Mapping)):
+                raise ValueError(f'expected {{"text": ..., "masks": {{BOX: OUTLINE}}}}, not {excerpt(text)}')
+            outlines = text["masks"]
+            text = answer.output.get("text")
+        parsed = parse(text)
+        boxes = [region for region in parsed.regions if region.box]
+        logprobs = (
+            answer.details.get("token_logprobs") if self.options.confidence == "location_tokens" else None
+        )
+        answer.details["confidence"] = "location_tokens" if logprobs else "constant"
+        counts["malformed"] += parsed.malformed
+        counts["unparsed"] += not boxes and (parsed.text or "").strip("`json \n") not in ("", "[]")
+        found: list[Record] = []
+        for region in boxes:
+            score = _confidence(region, logprobs or ())
+            counts["boxes_without_confidence"] += score is None
+            found.append({"label": region.label, "box": region.box, "score": 1.0 if score is None else score})
+            if self.with_masks:
+                outline = parse(outlines.get(_written(text, region), ""), shapes="polygons")
+                counts["malformed"] += outline.malformed
+                found[-1]["mask"] = [polygon for part in outline.regions for polygon in part.polygons]
+        return found
+
+    def target(self, sample: Sample, answer: Answer) -> Record:
+        size, known = answer.details["image_size"], set(sample["categories"].values())
+        if strangers := {each["category_id"] for each in sample["objects"]} - known:
+            raise ValueError(
+                f"an object has the category_id {min(strangers)}, which is not among the categories"
+            )
+        objects = [
+            each
+            | (
+                {"mask": _masks.from_any(each["mask"], size)}
+                if self.with_masks
+                else {"box": list(each["box"])}
+            )
+            for each in sample["objects"]
+        ]
+        return {"image_id": sample.id, "objects": objects}
+
+    def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> list[Record]:
+        pairs = zip(samples, predictions, strict=True)
+        return [
+            {"image_id": sample.id, **coco.coco_record(each)} for sample, found in pairs for each in found
+        ]
+
+    def read_submission(self, records: Sequence[Mapping[str, Any]]) -> list[tuple[Any, Any]] | None:
+        if not all("image_id" in record and "category_id" in record for record in records):
+            return None
+        by_image = defaultdict(list)
+        for record in as_records(records, "score", "segmentation" if self.with_masks else "bbox"):
+            if self.with_masks:
+                shape = {"mask": record["segmentation"]}
+            else:
+                x, y, width, height = as_four_numbers(record["bbox"])
+                shape = {"box": [x, y, x + width, y + height]}
+            by_image[as_text(record["image_id"])].append(
+                {key: record[key] for key in ("category_id", "score")} | shape
+            )
+        return list(by_image.items())
+
+    def absent_from_submission(self) -> list[Record]:
+        return []
+
+
+def _folded(label: str) -> str:
+    return " ".join(label.casefold().split())
+
+
+def _written(text: str, region: Region) -> str:
+    return text[slice(*region.span)] if region.span else str(region.box)
+
+
+def _confidence(region: Region, logprobs: Sequence[Sequence[float]]) -> float | None:
+    """Microsoft's rule: the geometric mean of the probabilities of the box's location tokens."""
+    start, end = region.span or (0, 0)
+    own = [logprob for offset, logprob in logprobs if start <= offset < end]
+    return math.exp(sum(own) / len(own)) if own else None

@@ -1,0 +1,89 @@
+"""Kinds whose answer is text: captions and answers to questions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from vl_tasks._data.columns import Column, as_filled_text, as_text, as_texts
+from vl_tasks._data.sample import Sample
+from vl_tasks._errors import UsageError
+from vl_tasks._kinds.base import Answer, Kind, Parse, Prediction
+from vl_tasks._kinds.generation import GenerationKind
+from vl_tasks._metrics.java import require_java
+from vl_tasks._metrics.vqa import normalised
+
+
+class TextKind(GenerationKind):
+    submission_keys: tuple[str, str]
+    """What the benchmark's own result files call the id and the text."""
+
+    def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
+        text = parse(answer.output).text
+        return Prediction(text or None, {"unparsed": not text})
+
+    def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> list[dict[str, Any]]:
+        pairs = zip((sample.id for sample in samples), (text or "" for text in predictions), strict=True)
+        return [dict(zip(self.submission_keys, pair, strict=True)) for pair in pairs]
+
+    def read_submission(self, records: Sequence[Mapping[str, Any]]) -> list[tuple[Any, Any]] | None:
+        identifier, text = self.submission_keys
+        if not all(identifier in record and text in record for record in records):
+            return None
+        return [(record[identifier], record[text]) for record in records]
+
+
+class Captioning(TextKind):
+    """How close is the model's caption to the human ones?"""
+
+    default_metrics = ("cider", "bleu4", "rouge_l")
+    default_prompt = "Write a short caption for this image, in one sentence."
+    submission_keys = ("image_id", "caption")
+
+    class Options(Kind.Options):
+        tokenizer: Literal["python", "java"] = "python"
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        return {"image": Column(is_image=True), "references": Column(as_texts, is_target=True)}
+
+    def check(self) -> None:
+        if self.options.tokenizer == "java":
+            try:
+                require_java()
+            except UsageError as error:
+                raise UsageError(f"tokenizer: {error}") from error
+
+    def target(self, sample: Sample, answer: Answer) -> list[str]:
+        return sample["references"]
+
+
+class Vqa(TextKind):
+    """Does the model's answer to a question agree with the human ones?"""
+
+    default_metrics = ("vqa_accuracy", "exact_match")
+    default_prompt = "{{ question }}\nAnswer the question using a single word or phrase."
+    submission_keys = ("question_id", "answer")
+
+    class Options(Kind.Options):
+        normalize_submission: bool = False
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        return {
+            "image": Column(is_image=True),
+            "question": Column(as_filled_text),
+            "answers": Column(as_texts, is_target=True),
+            "answer_type": Column(as_text, is_target=True, required=False),
+            "submission_ids": Column(required=False, is_shared=True),
+        }
+
+    def target(self, sample: Sample, answer: Answer) -> dict[str, Any]:
+        return {name: sample[name] for name in ("answers", "answer_type") if name in sample.values}
+
+    def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> list[dict[str, Any]]:
+        """The server wants every question of the test set, even for test-dev."""
+        if self.options.normalize_submission:
+            predictions = [normalised(text or "") for text in predictions]
+        answered = {sample.id for sample in samples}
+        others = [each for each in samples[0].values.get("submission_ids", ()) if each not in answered]
+        blanks = [{"question_id": each, "answer": ""} for each in others]
+        return super().write_submission(samples, predictions) + blanks

@@ -1,0 +1,92 @@
+"""COCO's caption metrics, through pycocoevalcap and always over the whole corpus."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from vl_tasks._metrics import java, treebank
+from vl_tasks._metrics.base import Metric
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Tokenised, and keyed by row as pycocoevalcap takes it."""
+
+    references: dict[int, list[str]]
+    candidates: dict[int, list[str]]
+
+
+def tokenise(predictions: Sequence[str | None], targets: Sequence[Sequence[str]], options: Any) -> Corpus:
+    texts = [
+        *(prediction or "" for prediction in predictions),
+        *(text for texts in targets for text in texts),
+    ]
+    split = java.stanford_tokens(texts) if options.tokenizer == "java" else map(treebank.tokens, texts)
+    joined = (" ".join(token for token in tokens if token not in treebank.DROPPED) for tokens in split)
+    candidates = {row: [next(joined)] for row in range(len(predictions))}
+    return Corpus({row: [next(joined) for _ in texts] for row, texts in enumerate(targets)}, candidates)
+
+
+def cider(corpus: Corpus) -> list[float] | None:
+    from pycocoevalcap.cider.cider import Cider
+
+    if len(corpus.references) < 2:
+        return None
+    return Cider().compute_score(corpus.references, corpus.candidates)[1].tolist()
+
+
+def rouge_l(corpus: Corpus) -> list[float]:
+    from pycocoevalcap.rouge.rouge import Rouge
+
+    return Rouge().compute_score(corpus.references, corpus.candidates)[1].tolist()
+
+
+def bleu(corpus: Corpus, order: int) -> Callable[[Any], float]:
+    """pycocoevalcap's counts and constants, summed with weights so that the images can be resampled."""
+    import numpy
+    from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
+
+    rows = []
+    for row, [candidate] in corpus.candidates.items():
+        counts = cook_test(candidate, cook_refs(corpus.references[row], n=order), eff="closest", n=order)
+        rows.append([counts["testlen"], *counts["correct"], counts["reflen"], *counts["guess"]])
+    table = numpy.array(rows, dtype=float)
+
+    def value(weights: Any) -> float:
+        above, below = (weights @ table).reshape(2, -1)
+        length_ratio, *precisions = (above + 1e-15) / (below + 1e-9)
+        return float(numpy.prod(precisions) ** (1 / order) * numpy.exp(min(0, 1 - 1 / length_ratio)))
+
+    return value
+
+
+_caption = partial(Metric, kinds=["captioning"], prepare=tokenise)
+
+METRICS = [
+    _caption(
+        name="cider",
+        compute=cider,
+        description="CIDEr-D; its weights come from the scored references, so a subset scores higher",
+        undefined_when="for one image, since its weights come from the other images",
+    ),
+    *(
+        _caption(name=f"bleu{order}", compute=partial(bleu, order=order), description=f"corpus BLEU-{order}")
+        for order in range(1, 5)
+    ),
+    _caption(name="rouge_l", compute=rouge_l, description="ROUGE-L"),
+    _caption(
+        name="meteor",
+        compute=lambda corpus: java.meteor(corpus.references, corpus.candidates),
+        check=java.require_java,
+        description="METEOR 1.5; needs Java",
+    ),
+    _caption(
+        name="spice",
+        compute=lambda corpus: java.spice(corpus.references, corpus.candidates),
+        check=java.require_spice,
+        description="SPICE; needs Java and CoreNLP 3.6.0",
+    ),
+]
