@@ -15,6 +15,7 @@ from support.checkpoints import CHAT_MODELS, DUAL_ENCODERS, build
 from support.files import foil_task, grounding_task, image_bytes, write
 from vl_harness_builtin.hf.checkpoint import resolve_name
 from vl_harness_builtin.hf.families import FLORENCE2_OPEN_PROMPTS, FLORENCE2_WHOLE_PROMPTS, florence2_sentence
+from vl_harness_builtin.scenes import make_scene
 from vl_tasks import UsageError, evaluate
 
 LONG = " ".join(["the", "cat", "on", "the", "left"] * 8)
@@ -314,3 +315,21 @@ def test_a_cached_rerun_imports_no_torch(cli, child, checkpoint):
     rerun = child(command, launcher=("-X", "importtime", "-m", "vl_tasks"))
     assert rerun.results()["results"] == first["results"]
     assert not re.search(r"\| +torch$", rerun.err, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["florence2", "llava", "paligemma"])
+def test_token_probabilities_are_those_of_greedy_decoding(checkpoint, name):
+    model, processor = load(checkpoint(name))
+    [line] = lines(checkpoint(name), "demo_detection", limit=1, gen_kwargs="max_new_tokens=6,num_beams=1")
+    make_scene("demo", 0).image.save(line["inputs"]["image"])
+    output = model.generate(
+        **stock_inputs(processor, line),
+        max_new_tokens=6,
+        num_beams=1,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    [expected] = model.compute_transition_scores(output.sequences, output.logits, normalize_logits=True)
+    assert [value for _, value in line["details"]["token_logprobs"]] == pytest.approx(
+        expected.tolist(), abs=1e-4
+    )

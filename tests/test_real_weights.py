@@ -90,3 +90,40 @@ def test_smolvlm_runs_both_kinds_alike_at_batch_sizes_1_and_16(shared):
     assert alone["refcoco_testA"] == together["refcoco_testA"]
     for one, other in zip(alone["valse_relations"], together["valse_relations"], strict=True):
         assert one["output"] == pytest.approx(other["output"], abs=1e-4)
+
+
+def test_detr_gives_the_ap_of_a_direct_script(shared):
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    count, name = 150 if os.environ.get("VL_HARNESS_TEST_ALL") else 6, "facebook/detr-resnet-50"
+    ours = evaluate(f"hf:{name}", "coco_detection", data_dir=shared / "data", limit=count)["results"][
+        "coco_detection"
+    ]
+
+    truth = COCO(shared / "data" / "coco" / "annotations" / "instances_val2017.json")
+    images, found = truth.dataset["images"][:count], []
+    model, processor = (
+        tf.AutoModelForObjectDetection.from_pretrained(name),
+        tf.AutoImageProcessor.from_pretrained(name),
+    )
+    for record in images:
+        image = Image.open(shared / "data" / "coco" / "val2017" / record["file_name"]).convert("RGB")
+        with torch.no_grad():
+            outputs = model(**processor(image, return_tensors="pt"))
+        [result] = processor.post_process_object_detection(outputs, 0.0, [image.size[::-1]])
+        for label, score, (x1, y1, x2, y2) in zip(
+            *(result[k].tolist() for k in ("labels", "scores", "boxes")), strict=True
+        ):
+            box = [x1, y1, x2 - x1, y2 - y1]
+            found.append({"image_id": record["id"], "category_id": label, "score": score, "bbox": box})
+    direct = COCOeval(truth, truth.loadRes(found), "bbox")
+    direct.params.imgIds = [record["id"] for record in images]
+    direct.evaluate(), direct.accumulate(), direct.summarize()
+    figures = [
+        -1 if value is None else value
+        for key, value in ours.items()
+        if key.endswith(",none") and "stderr" not in key
+    ]
+    assert figures == pytest.approx(direct.stats.tolist(), abs=1e-9)
+    assert ours["ap,none"] > 0.3

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from support import fakes
-from support.files import image_bytes, parquet_bytes, zip_bytes
+from support import fakes, sources
+from support.files import image_bytes, zip_bytes
 from vl_tasks import evaluate
 
 VALSE = "https://raw.githubusercontent.com/Heidelberg-NLP/VALSE/2152d90d4aecd11f7f74cf03420abcb63efff9c5/data"
@@ -26,11 +26,6 @@ PARTS = {
     "coreference-hard": 104,
     "foil-it": 943,
 }
-REFCOCO_SPLITS = [
-    *(f"{name}_unc_{split}" for name in ("refcoco", "refcoco_plus") for split in ("val", "testA", "testB")),
-    "refcocog_umd_val",
-    "refcocog_umd_test",
-]
 
 
 def mirror_valse(server, files):
@@ -77,32 +72,9 @@ def small_valse():
     return dict.fromkeys(PARTS, json.dumps(items).encode())
 
 
-def mirror_refcoco(server):
-    def record(number):
-        def reference(n):
-            sentences = [
-                {"sent_id": 100 * number + 10 * n + k, "sent": f"thing {n} {k}", "raw": "RAW"} for k in (0, 1)
-            ]
-            annotation = {
-                "bbox": [10.0, 20.0, 30.0, 40.0],
-                "segmentation": [[10.0, 20.0, 40.0, 20.0, 40.0, 60.0]],
-            }
-            return {"ann_info": annotation, "ref_info": {"sentences": sentences}}
-
-        return {
-            "ref_list": [reference(0), reference(1)],
-            "image_info": {"file_name": f"COCO_train2014_{number:012}.jpg", "width": 200, "height": 100},
-            "image": {"bytes": image_bytes(number, format="JPEG"), "path": None},
-        }
-
-    content = parquet_bytes([record(1), record(2)])
-    files = {f"data/{split}-00000-of-00001-0123456789abcdef.parquet": content for split in REFCOCO_SPLITS}
-    server.put_dataset("jxu124/refcoco-benchmark", "2f2f892835bbf44b4db81f1c4ad6d46a3e9e4359", files)
-
-
 def test_the_headline_command_fetches_everything_by_itself(child, server, checkpoint):
     mirror_valse(server, small_valse())
-    mirror_refcoco(server)
+    sources.refcoco(server)
     command = f"--tasks valse,refcoco,refcoco_plus,refcocog --model hf:{checkpoint('florence2')}"
     outcome = child(f"{command} --gen_kwargs max_new_tokens=8", **server.environment)
     sizes = outcome.results()["n-samples"]

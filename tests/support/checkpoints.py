@@ -240,6 +240,89 @@ def idefics3():
     return tf.Idefics3ForConditionalGeneration(config), processor
 
 
+RESNET = {"model_type": "resnet", "embedding_size": 8, "hidden_sizes": [8, 8, 8, 8], "depths": [1, 1, 1, 1]}
+SHAPES = dict(enumerate(["triangle", "Circle", "N/A"]))
+
+
+def detr():
+    sizes = {
+        "d_model": 32,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "encoder_ffn_dim": 32,
+        "decoder_ffn_dim": 32,
+    }
+    config = tf.DetrConfig(backbone_config=RESNET, num_queries=8, id2label=SHAPES, init_std=0.3, **sizes)
+    return tf.DetrForObjectDetection(config), tf.DetrImageProcessor(
+        size={"shortest_edge": 64, "longest_edge": 99}
+    )
+
+
+def owlv2():
+    tok = tokenizer(framing="<s> $A </s>")
+    config = tf.Owlv2Config(text_config=text_config(tok, TOWER), vision_config=VISION, projection_dim=32)
+    tok.model_max_length = 16
+    model = tf.Owlv2ForObjectDetection(config)
+    for parameter in (*model.class_head.parameters(), *model.box_head.parameters()):
+        torch.nn.init.normal_(parameter, std=0.05)  # the default saturates every score
+    return model, tf.Owlv2Processor(tf.Owlv2ImageProcessor(size=SQUARE), tok)
+
+
+def grounding_dino():
+    # The model finds the ends of the categories by BERT's token ids.
+    words = [f"[unused{n}]" for n in range(1040)]
+    words[0], words[100:104], words[1012] = "[PAD]", ["[UNK]", "[CLS]", "[SEP]", "[MASK]"], "."
+    words[1030:1034] = ["circle", "square", "tri", "##angle"]
+    tok = tf.BertTokenizer(vocab={word: index for index, word in enumerate(words)})
+    swin = {
+        "model_type": "swin",
+        "embed_dim": 8,
+        "depths": [1] * 4,
+        "num_heads": [1] * 4,
+        "out_indices": [2, 3, 4],
+    }
+    sizes = {
+        "d_model": 32,
+        "encoder_layers": 1,
+        "decoder_layers": 2,
+        "encoder_ffn_dim": 32,
+        "decoder_ffn_dim": 32,
+    }
+    config = tf.GroundingDinoConfig(
+        backbone_config=swin,
+        text_config=TOWER | {"model_type": "bert", "vocab_size": 1040},
+        num_queries=6,
+        **sizes,
+    )
+    images = tf.GroundingDinoImageProcessor(size={"shortest_edge": 224, "longest_edge": 320})
+    return tf.GroundingDinoForObjectDetection(config), tf.GroundingDinoProcessor(images, tok)
+
+
+def segformer():
+    config = tf.SegformerConfig(
+        hidden_sizes=[8] * 4,
+        depths=[1] * 4,
+        num_attention_heads=[1] * 4,
+        decoder_hidden_size=8,
+        id2label=dict(enumerate(["sky", "wall", "building"])),
+        initializer_range=0.5,
+    )
+    return tf.SegformerForSemanticSegmentation(config), tf.SegformerImageProcessor(
+        size={"height": 64, "width": 64}
+    )
+
+
+def mask2former():
+    sizes = {"feature_size": 32, "mask_feature_size": 32, "hidden_dim": 32, "dim_feedforward": 32}
+    backbone = RESNET | {"out_indices": [1, 2, 3, 4]}
+    config = tf.Mask2FormerConfig(
+        backbone_config=backbone, encoder_layers=1, decoder_layers=2, num_queries=6, id2label=SHAPES, **sizes
+    )
+    return tf.Mask2FormerForUniversalSegmentation(config), tf.Mask2FormerImageProcessor(
+        size={"height": 64, "width": 64}
+    )
+
+
 DUAL_ENCODERS = ["clip", "siglip", "siglip2", "align"]
 CHAT_MODELS = [
     "idefics3",

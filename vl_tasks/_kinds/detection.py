@@ -178,7 +178,7 @@ class Detection(Kind):
                 mask = _masks.from_any(each["mask"], answer.details["image_size"])
                 counts["empty_masks"] += not _masks.area(mask)
                 detections.append({"category_id": category, "score": as_number(each["score"]), "mask": mask})
-        counts.update(oddities([each["box"] for each in detections if "box" in each], answer))
+        counts.update(oddities([as_four_numbers(each["box"]) for each in found if "box" in each], answer))
         answer.details["unmatched_labels"] = unmatched
         return Prediction(detections, {**counts, "unmatched_labels": len(unmatched)})
 
@@ -201,7 +201,7 @@ class Detection(Kind):
         found: list[Record] = []
         for region in boxes:
             score = _confidence(region, logprobs or ())
-            counts["boxes_without_confidence"] += score is None
+            counts["boxes_without_confidence"] += score is None and self.options.confidence != "constant"
             found.append({"label": region.label, "box": region.box, "score": 1.0 if score is None else score})
             if self.with_masks:
                 outline = parse(outlines.get(_written(text, region), ""), shapes="polygons")

@@ -51,7 +51,7 @@ def yes_no(text: str, frame: Frame) -> Parsed:
     text = _plain(text).lower()
     if first := re.match(r"\W*(yes|no)\b(?! ?(?:or\b|and no\b|/| one\b| idea\b))", text):
         return Parsed(text=first[1])
-    found = set(re.findall(r"\b(yes|no)\b(?=[.,;!*\"']|$| ?(?:or\b|/))", text))
+    found = set(re.findall(r"\b(yes|no)\b(?=[.,;!?*\"']|$| ?(?:or\b|/))", text))
     return Parsed(text=found.pop() if len(found) == 1 else None)
 
 

@@ -3,3 +3,4 @@ kind: grounding
 dataset:
   path: boxes.jsonl
 box_format: xyxy
+prompt: Find {{ expression }}
