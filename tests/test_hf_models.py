@@ -267,7 +267,9 @@ def test_microsofts_florence2_ids_map_to_the_conversions_with_a_notice(cli, capl
 
 def test_a_model_that_cannot_do_the_task_is_refused_from_its_config(cli, checkpoint):
     write("weightless/config.json", (checkpoint("clip") / "config.json").read_bytes())
-    cli("--tasks valse,refcoco --model hf:weightless").failed_with("refcoco_val", "can only embed")
+    cli("--tasks valse,refcoco --model hf:weightless").failed_with(
+        "refcoco_val", "can only embed and be fine-tuned"
+    )
     write("weightless/config.json", json.dumps({"model_type": "bert", "architectures": ["BertModel"]}))
     cli("--tasks valse --model hf:weightless").failed_with("no adapter", "BertModel")
 

@@ -30,6 +30,11 @@ GPT2_RIGHT = {
 }
 
 
+def needs_minutes():
+    if not os.environ.get("VL_HARNESS_TEST_ALL"):
+        pytest.skip("takes minutes; set VL_HARNESS_TEST_ALL=1")
+
+
 def right(results):
     return {
         name: sum(line["scores"]["pairwise_accuracy"] for line in lines)
@@ -51,10 +56,8 @@ def test_siglip_on_valse(shared):
 
 @pytest.mark.parametrize("task", GPT2_RIGHT)
 def test_gpt2_on_valse(shared, task):
-    if task not in ("valse_existence", "valse_coreference_hard") and not os.environ.get(
-        "VL_HARNESS_TEST_ALL"
-    ):
-        pytest.skip("takes about a minute; set VL_HARNESS_TEST_ALL=1")
+    if task not in ("valse_existence", "valse_coreference_hard"):
+        needs_minutes()
     assert right(evaluate("hf:gpt2", task, data_dir=shared / "data"))[task] == pytest.approx(
         GPT2_RIGHT[task], abs=1
     )
@@ -127,3 +130,25 @@ def test_detr_gives_the_ap_of_a_direct_script(shared):
     ]
     assert figures == pytest.approx(direct.stats.tolist(), abs=1e-9)
     assert ours["ap,none"] > 0.3
+
+
+def test_siglip_on_coco_retrieval(shared):
+    needs_minutes()
+    scores = evaluate("hf:siglip", "coco_retrieval_val2017", data_dir=shared / "data")["results"][
+        "coco_retrieval_val2017"
+    ]
+    hits = [
+        scores[f"{way}_recall@{k},none"] * count
+        for way, count in (("t2i", 910), ("i2t", 182))
+        for k in (1, 5, 10)
+    ]
+    assert hits == pytest.approx([747, 879, 903, 165, 182, 182], abs=1.001)
+
+
+def test_siglip_on_imagenet(shared):
+    needs_minutes()
+    one_prompt = {"templates": "a photo of a {c}."}
+    scores = evaluate("hf:siglip", "imagenet", data_dir=shared / "data", task_args=one_prompt)["results"][
+        "imagenet"
+    ]
+    assert [60 * scores["top1,none"], 60 * scores["top5,none"]] == pytest.approx([51, 58], abs=1.001)

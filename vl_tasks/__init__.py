@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from vl_tasks._hookspecs import hookimpl
     from vl_tasks._kinds.base import Answer, Kind, Prediction
     from vl_tasks._metrics.base import Metric
-    from vl_tasks._model import Embedding, Generation, Input, Model, Score
+    from vl_tasks._model import Embedding, Encoders, Generation, Input, Model, Score
     from vl_tasks._parsers.base import Frame, Parsed, Region
 
 __all__ = [
     "Answer",
     "Column",
     "Embedding",
+    "Encoders",
     "Frame",
     "Generation",
     "HarnessError",
@@ -51,7 +52,7 @@ _MODULES = {
     "_hookspecs": ("hookimpl",),
     "_kinds.base": ("Answer", "Kind", "Prediction"),
     "_metrics.base": ("Metric",),
-    "_model": ("Embedding", "Generation", "Input", "Model", "Score"),
+    "_model": ("Embedding", "Encoders", "Generation", "Input", "Model", "Score"),
     "_parsers.base": ("Frame", "Parsed", "Region"),
 }
 

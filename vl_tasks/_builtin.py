@@ -8,7 +8,16 @@ from vl_tasks._hookspecs import hookimpl
 
 @hookimpl
 def vl_kinds() -> Mapping[str, Any]:
-    from vl_tasks._kinds import detection, foil, grounding, phrase_grounding, segmentation, text
+    from vl_tasks._kinds import (
+        classification,
+        detection,
+        foil,
+        grounding,
+        phrase_grounding,
+        retrieval,
+        segmentation,
+        text,
+    )
 
     return {
         "foil": foil.Foil,
@@ -19,14 +28,21 @@ def vl_kinds() -> Mapping[str, Any]:
         "detection": detection.Detection,
         "referring_segmentation": segmentation.ReferringSegmentation,
         "semantic_segmentation": segmentation.SemanticSegmentation,
+        "retrieval": retrieval.Retrieval,
+        "rated_retrieval": retrieval.RatedRetrieval,
+        "classification": classification.Classification,
+        "linear_probe": classification.LinearProbe,
+        "fine_tuned_classification": classification.FineTunedClassification,
+        "fine_tuned_retrieval": retrieval.FineTunedRetrieval,
     }
 
 
 @hookimpl
 def vl_dataset_formats() -> Mapping[str, Any]:
     from vl_tasks._data.formats import FORMATS
+    from vl_tasks._data.webdataset import read_clip_benchmark
 
-    return FORMATS
+    return FORMATS | {"clip_benchmark": read_clip_benchmark}
 
 
 @hookimpl
@@ -53,7 +69,17 @@ def vl_parsers() -> Mapping[str, Any]:
 
 @hookimpl
 def vl_metrics() -> Iterable[Any]:
-    from vl_tasks._metrics import boxes, captions, coco, evaluate_library, foil, segmentation, vqa
+    from vl_tasks._metrics import (
+        boxes,
+        captions,
+        classification,
+        coco,
+        evaluate_library,
+        foil,
+        retrieval,
+        segmentation,
+        vqa,
+    )
 
-    modules = (foil, boxes, captions, vqa, coco, segmentation, evaluate_library)
+    modules = (foil, boxes, captions, vqa, coco, segmentation, retrieval, classification, evaluate_library)
     return [metric for module in modules for metric in module.METRICS]

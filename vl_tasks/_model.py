@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from vl_tasks._errors import UsageError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-PROTOCOLS = ("generate", "score", "embed", "detect", "segment")
+PROTOCOLS = ("generate", "score", "embed", "detect", "segment", "trainable")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,12 +62,25 @@ class Embedding:
     """The text was cut to fit the model."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Encoders:
+    """What `Model.trainable(device)` returns: a float32 copy of the model, which fine-tuning may change."""
+
+    network: Any
+    """The `torch.nn.Module` that holds all the parameters."""
+    encode_images: Callable[[list[Any]], Any]
+    """From PIL images to a tensor with a row for each, keeping gradients."""
+    encode_texts: Callable[[list[str]], Any]
+    logit_scale: Callable[[], Any]
+    """What the contrastive loss multiplies cosines by."""
+
+
 class Model:
     """A model under evaluation.
 
     Define any of `generate`, `score`, `embed`, `detect` and `segment`. Each takes a list of `Input` and
     returns one answer for each, in order. Keep the constructor cheap and load weights in `load`, which is
-    called only if there is something to compute.
+    called only if there is something to compute. To allow fine-tuning, define `trainable`; see `Encoders`.
     """
 
     dialect: str = "default"

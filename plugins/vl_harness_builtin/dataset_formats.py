@@ -10,7 +10,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from vl_tasks import UsageError
-from vl_tasks._data.formats import load_json, open_text, read_csv
+from vl_tasks._data.columns import as_texts
+from vl_tasks._data.formats import load_json, open_text, read_csv, read_folder
 
 Row = dict[str, Any]
 
@@ -132,7 +133,58 @@ def read_ade20k(path: Path) -> Iterator[Row]:
         yield {"id": name, "classes": classes, **files}
 
 
+def read_class_folders(path: Path, labels: Path, classes: Path, templates: Path, key: str) -> Iterator[Row]:
+    """A folder for each line of `labels`, with names and templates under `key` in CLIP_benchmark's JSON files."""
+    with open_text(labels) as stream:
+        index = {label: position for position, label in enumerate(stream.read().split())}
+    shared = {}
+    for column, file in (("classes", classes), ("templates", templates)):
+        with _expecting(file, f"CLIP_benchmark's file of {column}"):
+            shared[column] = load_json(file)[key]
+    if len(index) != len(shared["classes"]):
+        raise UsageError(
+            f"{labels} has {len(index)} labels, but {classes} has {len(shared['classes'])} names."
+        )
+    for row in read_folder(path):
+        if row.get("label") not in index:
+            raise UsageError(f"{path / row['image']} is not in a folder that {labels} names.")
+        yield row | shared | {"label": index[row["label"]]}
+
+
+def read_cxc(path: Path, sits: Path, sts: Path, sis: Path, split: str = "test") -> Iterator[Row]:
+    """Karpathy's COCO split, as his JSON or as a CSV, with each Crisscrossed Captions rating on its query's row.
+
+    The candidates are the captions that were rated against an image, which leaves out COCO's sixth ones.
+    """
+    ratings, candidates = defaultdict(list), set()
+    for file, columns in (
+        (sits, ("caption", "image")),
+        (sts, ("caption1", "caption2")),
+        (sis, ("image1", "image2")),
+    ):
+        with _expecting(file, "a Crisscrossed Captions file"):
+            for row in read_csv(file):
+                query, other = (row[column] for column in columns)
+                ratings[query].append({"query": query, "other": other, "rating": float(row["agg_score"])})
+                candidates.update([query] if file is sits else [])
+    with _expecting(path, "Karpathy's COCO split"):
+        for row in read_csv(path) if path.suffix == ".csv" else load_json(path)["images"]:
+            if row["split"] == split:
+                texts = as_texts(row["raw"]) if "raw" in row else [each["raw"] for each in row["sentences"]]
+                ids = [f"COCO_val2014:sentid:{number}" for number in as_texts(row["sentids"])]
+                captions = {name: text for name, text in zip(ids, texts, strict=True) if name in candidates}
+                yield {
+                    "id": row["filename"],
+                    "image": row["filename"],
+                    "captions": list(captions.values()),
+                    "caption_ids": list(captions),
+                    "ratings": [each for name in (row["filename"], *captions) for each in ratings[name]],
+                }
+
+
 FORMATS = {
+    "class_folders": read_class_folders,
+    "cxc": read_cxc,
     "coco": read_coco,
     "vqa": read_vqa,
     "flat_refcoco": read_flat_refcoco,

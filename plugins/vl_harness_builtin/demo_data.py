@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ def read_scenes(path: Path | None, count: int = 50, series: str = "demo") -> Ite
             "caption": scene.caption,
             "colour_foil": describe(f"{absent_colours[index % 2]} {first.form}", second.name),
             "shape_foil": describe(first.name, f"{second.colour} {other_forms[index % 2]}"),
+            "label": list(combinations(sorted(COLOURS), 2)).index((first.colour, second.colour)),
+            "classes": [f"{a} shape and a {b} shape" for a, b in combinations(sorted(COLOURS), 2)],
             "references": [scene.caption, describe(second.name, first.name)],
             "categories": [{"id": number, "name": form} for number, form in enumerate(FORMS, 1)],
             "objects": [

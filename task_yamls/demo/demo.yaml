@@ -10,3 +10,5 @@ tasks:
   - demo_detection
   - demo_instance_segmentation
   - demo_referring_segmentation
+  - demo_retrieval
+  - demo_classification

@@ -2,6 +2,8 @@ include: _vqav2.yaml
 task: vqav2_testdev
 description: "VQAv2 test-dev. Its answers are not public, so this writes a submission file and no score."
 predict_only: true
+# As LLaVA's converter does. The server would mark "Yes." wrong against ten times "yes".
+normalize_submission: true
 dataset:
   path: https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa/v2_Questions_Test_mscoco.zip
   member: v2_OpenEnded_mscoco_test-dev2015_questions.json

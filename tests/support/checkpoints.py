@@ -1,5 +1,7 @@
 """Small checkpoints with random weights, built from the real transformers classes."""
 
+import json
+
 import torch
 import transformers as tf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
@@ -60,7 +62,8 @@ def chat_template(image):
 
 def clip():
     tok = tokenizer(framing="<s> $A </s>")
-    config = tf.CLIPConfig(text_config=text_config(tok, TOWER), vision_config=VISION, projection_dim=16)
+    vision = VISION | {"initializer_range": 0.02}  # the usual scale, since tests train this one
+    config = tf.CLIPConfig(text_config=text_config(tok, TOWER), vision_config=vision, projection_dim=16)
     return tf.CLIPModel(config), tf.CLIPProcessor(tf.CLIPImageProcessor(size=SQUARE, crop_size=SQUARE), tok)
 
 
@@ -259,7 +262,7 @@ def detr():
 
 
 def owlv2():
-    tok = tokenizer(framing="<s> $A </s>")
+    tok = tokenizer(framing="$A </s>")  # a query that starts with id 0 is taken for padding
     config = tf.Owlv2Config(text_config=text_config(tok, TOWER), vision_config=VISION, projection_dim=32)
     tok.model_max_length = 16
     model = tf.Owlv2ForObjectDetection(config)
@@ -323,6 +326,19 @@ def mask2former():
     )
 
 
+def open_clip_folder(folder):
+    import open_clip
+    from safetensors.torch import save_file
+
+    config = {
+        "embed_dim": 16,
+        "vision_cfg": {"image_size": 32, "patch_size": 8, "width": 32, "head_width": 16, "layers": 1},
+        "text_cfg": {"context_length": 16, "width": 16, "heads": 2, "layers": 1},
+    }
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    save_file(open_clip.CLIP(**config).state_dict(), folder / "open_clip_model.safetensors")
+
+
 DUAL_ENCODERS = ["clip", "siglip", "siglip2", "align"]
 CHAT_MODELS = [
     "idefics3",
@@ -344,6 +360,9 @@ def build(name, folder, seed=0, dtype=torch.float32):
         make_checkpoint(folder, steps=0, seed=seed)
         return
     torch.manual_seed(seed)
+    if name == "open_clip":
+        open_clip_folder(folder)
+        return
     model, processor = globals()[name]()
     model.to(dtype).save_pretrained(folder)
     processor.save_pretrained(folder)

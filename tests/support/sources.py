@@ -5,7 +5,7 @@ import json
 
 from PIL import Image
 
-from support.files import image_bytes, parquet_bytes, zip_bytes
+from support.files import image_bytes, parquet_bytes, tar_bytes, zip_bytes
 
 PHOTO = image_bytes(format="JPEG")
 TRIANGLE = [[10.0, 20.0, 40.0, 20.0, 40.0, 60.0]]
@@ -163,3 +163,85 @@ def refcoco(server):
         for split in [*splits, "refcocog_umd_val", "refcocog_umd_test"]
     }
     server.put_dataset("jxu124/refcoco-benchmark", "2f2f892835bbf44b4db81f1c4ad6d46a3e9e4359", files)
+
+
+def clip_benchmark_files(count=12, classes=("cat", "dog", "hot dog"), ending="jpg"):
+    """Two shards for each split. Without classes it is a retrieval set."""
+    files = {}
+    for split, offset in (("test", 0), ("train", 1000)):
+        files[f"{split}/nshards.txt"] = b"2\n"
+        for shard in (0, 1):
+            members = {}
+            for n in range(shard * count // 2, (shard + 1) * count // 2):
+                members[f"s{n:07}.{ending}"] = image_bytes(
+                    offset + n, (48, 40), "WEBP" if ending == "webp" else "JPEG"
+                )
+                if classes:
+                    members[f"s{n:07}.cls"] = str(n % len(classes)).encode()
+                else:
+                    members[f"s{n:07}.txt"] = "\n".join(
+                        f"photo {n} number {k}" for k in range(2 + n % 3)
+                    ).encode()
+            files[f"{split}/{shard}.tar"] = tar_bytes(members, "w")
+    if not classes:
+        return files | {"dataset_type.txt": b"retrieval"}
+    templates = b"a photo of a {c}.\nart of the {c}\na {c} in a game."
+    return files | {
+        "classnames.txt": "\n".join(classes).encode(),
+        "zeroshot_classification_templates.txt": templates,
+    }
+
+
+def align_sets(server):
+    import datasets
+
+    for name in ("imagenet1k", "imagenet-r", "imagenet-a", "imagenetv2", "vtab-flowers"):
+        files = clip_benchmark_files(24, ending="webp" if name == "imagenetv2" else "jpg")
+        server.put_dataset(f"clip-benchmark/wds_{name}", "e" * 40, files)
+    for name in ("flickr30k", "mscoco_captions"):
+        server.put_dataset(f"clip-benchmark/wds_{name}", "e" * 40, clip_benchmark_files(classes=None))
+
+    def labelled(offset):
+        features = datasets.Features(
+            image=datasets.Image(), label=datasets.ClassLabel(names=["apple_pie", "Bengal"])
+        )
+        rows = [
+            {"image": {"bytes": image_bytes(offset + n, (48, 40)), "path": None}, "label": n % 2}
+            for n in range(10)
+        ]
+        stream = io.BytesIO()
+        datasets.Dataset.from_list(rows, features=features).to_parquet(stream)
+        return stream.getvalue()
+
+    for name, split, commit in (
+        ("OxfordPets", "test", "557b480fae8d69247be74d9503b378a09425096f"),
+        ("StanfordCars", "test", "09ffe9bc7864d3f1e851529e5c4b7e05601a04fb"),
+        ("food101", "validation", "7cca05bfde8fdad4a9b39ed14a881c800cc1dca2"),
+    ):
+        files = {
+            f"data/{each}-00000-of-00001.parquet": labelled(n) for each, n in ((split, 0), ("train", 50))
+        }
+        server.put_dataset(f"mteb/{name}", commit, files)
+
+    cell = json.dumps(SENTENCES).replace('"', '""')
+    table = "filepath,sentids,filename,imgid,split,cocoid,raw\n" + "".join(
+        f'val2014,"{[10 * n + k for k in range(5)]}",COCO_val2014_{n:012}.jpg,0,test,{n},"{cell}"\n'
+        for n in (139, 285)
+    )
+    files = {"test_5k_mscoco_2014.csv": table.encode()}
+    server.put_dataset(
+        "nlphuji/mscoco_2014_5k_test_image_text_retrieval", "551c4f7667f06fa82b4ef0a07617bfc4cf324ac3", files
+    )
+    image, caption = "COCO_val2014_{:012}.jpg".format, "COCO_val2014:sentid:{}".format
+    rated = {
+        "sits": [
+            "caption,image",
+            *(f"{caption(10 * n + k)},{image(n)}" for n in (139, 285) for k in range(4)),
+        ],
+        "sts": ["caption1,caption2", f"{caption(1390)},{caption(2851)}"],
+        "sis": ["image1,image2", f"{image(139)},{image(285)}"],
+    }
+    base = "https://raw.githubusercontent.com/google-research-datasets/Crisscrossed-Captions"
+    for name, (header, *rows) in rated.items():
+        text = f"{header},agg_score,sampling_method\n" + "".join(f"{row},4.5,c2i_original\n" for row in rows)
+        server.mirror(f"{base}/7d6634be173a6f6a16ab1e61bebc217de8444513/data/{name}_test.csv", text.encode())

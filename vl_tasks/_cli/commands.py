@@ -12,6 +12,7 @@ from vl_tasks._registry import Registry, owner_of
 from vl_tasks._report.folder import new_folder_name
 from vl_tasks._report.table import print_results, print_table
 from vl_tasks._run import settings
+from vl_tasks._run.training import load_training_rows
 from vl_tasks._spec.task import Task, build_tasks
 from vl_tasks._spec.templates import template
 
@@ -109,6 +110,8 @@ def _check_rows(task: Task, storage: Storage) -> str:
     variables = {name for source in task.spec.prompt.values() for name in template(source).variables}
     try:
         data = load_samples(task, storage, variables=variables, with_targets=not task.spec.predict_only)
+        if task.kind.needs_training_rows:
+            load_training_rows(task, storage, None)
     except NotAtHand:
         return "its rows are not at hand and were not checked (`vl-harness data` fetches them)"
     rows = len(data.samples)
@@ -134,6 +137,9 @@ def data(
         )
         loaded.limit_to(count)
         loaded.fetch_media(loaded.samples, skip_missing=False)
+        if task.kind.needs_training_rows:
+            training = load_training_rows(task, storage, count)
+            training.fetch_media(training.samples, skip_missing=False)
         images = list({media: None for sample in loaded.samples for media in sample.media})
         in_parallel(lambda media: media.load().close(), images, f"{task.name}: checking images")
         print(f"{task.name}: {len(loaded.samples)} rows and {len(images)} images are ready")

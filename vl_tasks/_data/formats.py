@@ -147,14 +147,26 @@ def read_csv(
             raise UsageError(f"{path}:{reader.line_num}: not valid CSV: {error}.") from error
 
 
+def class_names_in(features: Row) -> Row:
+    """A `classes` column, if exactly one of these `datasets` features is a class label."""
+    found = [
+        each["names"]
+        for each in features.values()
+        if isinstance(each, dict) and each.get("_type") == "ClassLabel"
+    ]
+    return {"classes": [name.replace("_", " ") for name in found[0]]} if len(found) == 1 else {}
+
+
 def read_parquet(path: Path) -> Iterator[Row]:
     import pyarrow
     import pyarrow.parquet
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
+            described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+            shared = class_names_in(described.get("info", {}).get("features", {}))
             for batch in file.iter_batches(batch_size=64):
-                yield from batch.to_pylist()
+                yield from (shared | row for row in batch.to_pylist())
     except (pyarrow.ArrowException, OSError) as error:
         raise UsageError(f"{path}: not a readable Parquet file: {error}") from error
 
@@ -168,16 +180,22 @@ def read_folder(path: Path, name: str | None = None, split: str | None = None) -
         p for p in path.rglob("*") if not any(s.startswith(".") for s in p.relative_to(path).parts)
     )
     images = [file for file in files if file.suffix.lower() in _IMAGE_SUFFIXES]
-    if name or split or not images or any(file.suffix in (".parquet", ".arrow") for file in files):
+    if split and images and (path / split).is_dir() and not (name or any((path / split).glob("metadata.*"))):
+        yield from _image_rows(path, [image for image in images if path / split in image.parents], split)
+    elif name or split or not images or any(file.suffix in (".parquet", ".arrow") for file in files):
         from vl_tasks._data.hub import local_rows
 
         yield from local_rows(path, name, split)
-        return
+    else:
+        yield from _image_rows(path, images, "")
+
+
+def _image_rows(path: Path, images: list[Path], split: str) -> Iterator[Row]:
     for image in images:
         relative = image.relative_to(path)
         row: Row = {"id": relative.as_posix(), "image": relative.as_posix()}
-        if len(relative.parts) > 1:
-            row["label"] = relative.parts[0]
+        if len(parts := image.relative_to(path / split).parts) > 1:
+            row["label"] = parts[0]
         if image.with_suffix(".txt").is_file():
             with open_text(image.with_suffix(".txt")) as stream:
                 row["text"] = stream.read().strip()

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from vl_tasks._data.formats import class_names_in
 from vl_tasks._data.http import DownloadError, download
 from vl_tasks._data.sources import Place, Storage, hub_remote
 from vl_tasks._errors import HarnessError, UsageError, unknown
@@ -42,7 +43,7 @@ def local_rows(folder: Path, name: str | None, split: str | None) -> Iterator[Ro
             data = datasets.load_from_disk(str(folder))
             if isinstance(data, datasets.DatasetDict):
                 data = data[_choose_split(split, list(data))]
-            yield from data.to_iterable_dataset().decode(False)
+            yield from _undecoded(data.to_iterable_dataset())
         else:
             builder = datasets.load_dataset_builder(str(folder.absolute()), name)
             yield from _undecoded(
@@ -57,12 +58,20 @@ def hub_rows(place: Place, dataset: Dataset, *, whole: bool) -> Generator[Row, N
     folder = storage.cached("snapshots", [dataset.path, commit, dataset.name, dataset.split])
     complete, start = folder / "all.jsonl", folder / "start.jsonl"
     served = 0
+    shared: Row = {}
+
+    def thawed(line: bytes) -> Row:
+        """A line leaves out a list of classes that the line before it had."""
+        row = _thaw(line, storage)
+        shared.update({"classes": row["classes"]} if "classes" in row else {})
+        return shared | row
+
     if complete.is_file() or (start.is_file() and not (whole and storage.may_fetch)):
         is_complete = complete.is_file()
         with (complete if is_complete else start).open("rb") as lines:
             for line in lines:
                 served += 1
-                yield _thaw(line, storage)
+                yield thawed(line)
         if is_complete or not storage.may_fetch:
             return
     if not storage.may_fetch:
@@ -72,11 +81,14 @@ def hub_rows(place: Place, dataset: Dataset, *, whole: bool) -> Generator[Row, N
     stopped_early, written = False, folder / f"{uuid.uuid4().hex}.jsonl"
     with _explained(place.label, place.advice()), atomic_writer(written) as snapshot:
         for index, row in enumerate(_stream(place, dataset, commit, downloads if whole else None)):
+            if index and "classes" in shared and row.get("classes") == shared["classes"]:
+                del row["classes"]
             line = json_bytes(_freeze(row, storage)) + b"\n"
             snapshot.write(line)
+            restored = thawed(line)
             try:
                 if index >= served:
-                    yield _thaw(line, storage)
+                    yield restored
             except GeneratorExit:
                 stopped_early = True
                 break
@@ -131,9 +143,11 @@ def _stream(place: Place, dataset: Dataset, commit: str, downloads: list[Path] |
             advance(1)
 
 
-def _undecoded(stream: Any) -> Any:
+def _undecoded(stream: Any) -> Iterator[Row]:
     """Images stay bytes: their hash is the cache key, and our loader is the only one that decodes."""
-    return (stream if stream.features else stream._resolve_features()).decode(False)
+    stream = stream if stream.features else stream._resolve_features()
+    shared = class_names_in(stream.features.to_dict())
+    return (shared | row for row in stream.decode(False))
 
 
 def _choose_split(wanted: str | None, splits: Any) -> str:

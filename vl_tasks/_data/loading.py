@@ -30,19 +30,24 @@ class TaskData:
     """The rows of the whole task. Unknown if a stream was left early and the task states no count."""
     table: Table
     skipped: int = 0
+    training: TaskData | None = None
+    rests_on_partial_data: bool = False
+    """As when all rows are scored, but some training rows were missing."""
 
     @property
     def is_partial(self) -> bool:
-        return self.original != len(self.samples)
+        return self.original != len(self.samples) or self.rests_on_partial_data
 
     def keep(self, samples: list[Sample], *, as_skipped: bool = False) -> None:
         self.skipped += len(self.samples) - len(samples) if as_skipped else 0
         self.samples = samples
 
     def limit_to(self, limit: float | None) -> None:
-        if limit is not None:
-            count = limit if limit >= 1 else math.ceil(round(limit * len(self.samples), 9))
-            self.keep(self.samples[: int(count)])
+        self.keep(self.samples[: self.rows_within(limit)])
+
+    def rows_within(self, limit: float | None) -> int:
+        count = len(self.samples)
+        return count if limit is None else min(count, int(limit) or math.ceil(round(limit * count, 9)))
 
     def fetch_media(self, samples: Sequence[Sample], *, skip_missing: bool) -> None:
         """Brings these samples' media at hand. A sample that lacks any is an error, or is dropped."""
@@ -82,6 +87,7 @@ def load_samples(
     until_ids: Collection[str] | None = None,
     with_targets: bool = True,
     variables: Collection[str] = (),
+    survey: bool = True,
 ) -> TaskData:
     """Reads every row, but leaves a remote stream after `enough` rows, or once it gave all `until_ids`.
 
@@ -91,17 +97,26 @@ def load_samples(
     awaited = set(until_ids or ())
     reader = _SampleReader(task, table, storage, with_targets, variables)
     samples: list[Sample] = []
+    is_whole = True
     with closing(table.rows):
         for sample in reader.samples():
             samples.append(sample)
             awaited.discard(str(sample.id))
             if table.is_streamed and (len(samples) == enough or (until_ids and not awaited)):
-                return TaskData(samples, task.spec.dataset.rows, table)
+                is_whole = False
+                break
 
     expected, key = table.dataset.rows or task.spec.dataset.rows, (*table.key, "dataset")
     if not samples:
         left = " that pass the filter" if table.dataset.filter else ""
         raise task.document.error(key, f"{table.label} has no rows{left}.")
+    try:
+        if survey:
+            task.kind.survey(samples, is_whole)
+    except ValueError as error:
+        raise task.document.error(key, f"{error}.") from error
+    if not is_whole:
+        return TaskData(samples, expected, table)
     if expected and len(samples) > expected:
         raise task.document.error(
             (*key, "rows"), f"{table.label} gives {len(samples):,} rows, but the task has {expected:,}."
@@ -186,6 +201,9 @@ class _SampleReader:
         return cells[0] if isinstance(source, str) else cells
 
     def _media(self, cell: Any, where: str) -> Media:
+        if isinstance(cell, Media):
+            cell.first_row = cell.first_row or where
+            return cell
         name = None
         if isinstance(cell, Mapping) and cell.keys() & {"bytes", "path"}:
             name, cell = cell.get("path"), cell.get("bytes") or cell.get("path")

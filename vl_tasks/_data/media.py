@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -28,10 +29,15 @@ class Media:
     path: Path | None = None
     """Set once the file is at hand."""
     first_row: str = field(default="", repr=False)
+    span: tuple[int, int] | None = None
+    """Offset and size, if the image is a part of that file."""
+    known_key: str | None = None
 
     @cached_property
     def key(self) -> str:
         """A hash of the file's bytes."""
+        if self.known_key:
+            return self.known_key
         with self._reporting() as path:
             return hash_file(path)[:32]
 
@@ -62,8 +68,15 @@ class Media:
 
         PIL.Image.init()
         formats = [name for name in _FORMATS if name in PIL.Image.OPEN]
-        with self._reporting() as path, PIL.Image.open(path, formats=formats) as image:
+        with self._reporting() as path, PIL.Image.open(self._content(path), formats=formats) as image:
             yield image
+
+    def _content(self, path: Path) -> Path | io.BytesIO:
+        if self.span is None:
+            return path
+        with path.open("rb") as stream:
+            stream.seek(self.span[0])
+            return io.BytesIO(stream.read(self.span[1]))
 
     @contextmanager
     def _reporting(self) -> Iterator[Path]:

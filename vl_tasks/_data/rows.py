@@ -12,7 +12,7 @@ from vl_tasks._data import archives
 from vl_tasks._data.formats import format_of
 from vl_tasks._data.http import file_name_in
 from vl_tasks._data.sources import Place, Storage
-from vl_tasks._errors import UsageError, excerpt, option_problem, unknown
+from vl_tasks._errors import UsageError, excerpt, option_problem, unknown, wanted_by
 from vl_tasks._spec.document import Key
 from vl_tasks._spec.schema import Columns, Dataset, MediaRoot, Source
 from vl_tasks._spec.task import Task
@@ -56,9 +56,16 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
 
     path = None
     raw_rows: Iterable[Row]
-    is_streamed = bool(place.hub_id and not dataset.file and not place.local_copies())
+    reader = task.registry.formats.get(dataset.format or "", str)
+    offered = {"fetch": place.file_inside, "cache_dir": storage.cache_dir}
+    fetches_itself = "fetch" in wanted_by(reader, offered)
+    is_streamed = fetches_itself or bool(place.hub_id and not dataset.file and not place.local_copies())
     try:
-        if is_streamed:
+        if fetches_itself:
+            if not (dataset.path or dataset.local):
+                raise UsageError("the key 'path' is missing.")
+            raw_rows = _read(task, dataset, None, wanted_by(reader, offered))
+        elif is_streamed:
             if dataset.format or dataset.options or dataset.files or dataset.member or dataset.sha256:
                 raise UsageError(
                     "'format', 'options', 'files', 'member' and 'sha256' need a file. Name one in 'file'."
@@ -69,7 +76,7 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
         else:
             if dataset.revision and not place.hub_id:
                 raise UsageError("'revision' applies only to a dataset on the Hub.")
-            unpack = not getattr(task.registry.formats.get(dataset.format or ""), "reads_archives", False)
+            unpack = not getattr(reader, "reads_archives", False)
             path = place.data_file(unpack) if dataset.path or dataset.local else None
             files = {
                 name: place_of(each, *key, "dataset", "files", name) for name, each in dataset.files.items()
@@ -90,7 +97,7 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
     )
 
 
-def _read(task: Task, dataset: Dataset, path: Path | None, files: Mapping[str, Path]) -> Iterable[Row]:
+def _read(task: Task, dataset: Dataset, path: Path | None, files: Mapping[str, Any]) -> Iterable[Row]:
     name = dataset.format or format_of(path or Path())
     reader = task.registry.formats[name]
     options = {**dataset.options, **files}

@@ -145,6 +145,12 @@ class Place:
             raise self.absent()
         raise UsageError(f"{self.label} has no member '{member}'.")
 
+    def file_inside(self, name: str) -> Path:
+        """A file of this folder or repository, as it is."""
+        local = self.source.local and f"{self.source.local}/{name}"
+        source = self.source.model_copy(update={"file": name, "local": local, "sha256": None})
+        return Place(source, self.folder, self.storage).data_file(unpack=False)
+
     def media_files(self, names: Sequence[str]) -> dict[str, Path]:
         """Those of the named files that are, or can be brought, at hand."""
         found: dict[str, Path] = {}

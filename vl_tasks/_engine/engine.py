@@ -90,10 +90,9 @@ class Engine:
         if not requests:
             return
         blocks = share_of(plan_blocks(requests, self._planned_size), self._world.rank, self._world.size)
-        if blocks:
-            self._executor.load()
-            with progress(current.name, sum(map(len, blocks))) as advance:
-                self._executor.run(blocks, requests, advance)
+        self._executor.load()  # even with an empty share, since fine-tuning needs every process
+        with progress(current.name, sum(map(len, blocks))) as advance:
+            self._executor.run(blocks, requests, advance)
         if self._missing_everywhere(requests):
             raise HarnessError(f"Some requests of {current.name} were answered by no process.")
         self._unclaimed.update(requests)

@@ -10,6 +10,7 @@ import atexit
 import os
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from functools import cached_property
@@ -91,6 +92,14 @@ class World:
         from accelerate.utils import gather_object
 
         return gather_object([value])
+
+    def add_up(self, tensors: Iterable[Any]) -> None:
+        """Replaces each tensor by its sum over the processes."""
+        if self._state is not None:
+            from accelerate.utils import reduce
+
+            for tensor in tensors:
+                tensor.copy_(reduce(tensor, "sum"))
 
     def one_per_machine_first(self) -> AbstractContextManager[None]:
         return self._state.local_main_process_first() if self._state else nullcontext()

@@ -55,6 +55,10 @@ class Asking:
     """The decoding settings, for `Request.settings`."""
     until: Sequence[str] = ()
     """An answer ends before the first of these."""
+    training: Sequence[Sample] = ()
+    device: str = "cpu"
+    facts: dict[str, Any] = field(default_factory=dict)
+    """JSON data that the kind wants in the results, such as a setting that it chose."""
 
 
 class Kind(ABC):
@@ -70,6 +74,9 @@ class Kind(ABC):
     """Whether a task may name a `parser`."""
     needs_image_size: ClassVar[bool] = False
     """If so, `Answer.details["image_size"]` is filled in before `predict` and `target`."""
+
+    needs_training_rows: ClassVar[bool] = False
+    """Whether a task has to name `train` rows."""
 
     class Options(schema.Options):
         """The kind's own keys in a task file."""
@@ -88,6 +95,17 @@ class Kind(ABC):
 
     def check(self) -> None:  # noqa: B027
         """Called before inference. Raises `UsageError` if something that scoring needs is absent."""
+
+    def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:  # noqa: B027
+        """Sees the rows before any is dropped, though of a stream perhaps only the start. May raise `ValueError`."""
+
+    def choose_training(self, training: Sequence[Sample], seed: int) -> list[Sample]:
+        """Only these training rows' media are fetched."""
+        return list(training)
+
+    def _lessons(self, training: Sequence[Sample]) -> list[tuple[Any, Any]]:
+        """What the built-in fine-tuning kinds train on."""
+        raise NotImplementedError
 
     def refusal(self, model: Model, protocol: str) -> str | None:
         """Why the model cannot do this task although it has the protocol, if so."""

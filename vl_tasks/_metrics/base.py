@@ -22,6 +22,8 @@ class Metric:
     compute: Callable[..., Any]
     description: str = ""
     higher_is_better: bool = True
+    table_scale: float = 100
+    """What tables multiply it by: 100 as in papers, or 1 for a rank or a count."""
     argument: Callable[..., Any] | None = None
     """Makes `name` a prefix, such as `accuracy@`. Converts the rest into `compute`'s last argument, or raises
     `ValueError`. It also gets the task file's `folder` and `trust_remote_code`, if it has such parameters."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,11 +25,6 @@ class Estimate:
     interval: tuple[float, float] | None = None
     rows: list[float | None] | None = None
     """Each row's score, if the metric is their mean."""
-
-
-def number_clusters(units: Sequence[Hashable]) -> Any:
-    seen: dict[Hashable, int] = {}
-    return numpy.array([seen.setdefault(unit, len(seen)) for unit in units])
 
 
 def estimate(result: Any, clusters: Any, seed: int) -> Estimate:
@@ -91,6 +86,8 @@ def _resampled(statistic: Callable[[Any], float | None], clusters: Any, seed: in
         numpy.bincount(generator.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)
     )
     draws = [draw for each in weights if (draw := statistic(each[clusters].astype(float))) is not None]
+    if len(set(draws)) < 2:  # as when every row is right: resampling then says nothing of the uncertainty
+        return Estimate(_finite(value))
     low, high = numpy.quantile(draws, [0.025, 0.975])
     return Estimate(_finite(value), _finite(numpy.std(draws, ddof=1)), (float(low), float(high)))
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
+from vl_tasks._metrics.base import Metric
 from vl_tasks._metrics.estimates import Estimate, combine
 from vl_tasks._report.folder import OutputFolder
 from vl_tasks._spec.catalog import Group
@@ -38,7 +39,9 @@ _BY_NAME = (
     "n-samples",
     "task_hashes",
     "intervals",
+    "table_scales",
     "counts",
+    "facts",
     "partial",
     "requests",
     "sources",
@@ -51,7 +54,8 @@ class TaskResult:
     name: str
     config: dict[str, Any]
     estimates: dict[str, Estimate]
-    higher_is_better: dict[str, bool]
+    metrics: dict[str, Metric]
+    is_partial: bool
     lines: list[dict[str, Any]]
     submission: Any
     original: int | None
@@ -68,6 +72,7 @@ class Results:
     ) -> None:
         self._folder = folder
         self._estimates: dict[str, dict[str, Estimate]] = {}
+        self._metrics: dict[str, dict[str, Metric]] = {}
         self.samples: dict[str, list[dict[str, Any]]] = {}
         self.document: dict[str, Any] = {
             "format_version": RESULTS_VERSION,
@@ -89,9 +94,16 @@ class Results:
     def leave_out(self, name: str, reason: str) -> None:
         self.left_out[name] = reason
 
-    def add(self, result: TaskResult, *, computed: int = 0, reused: int = 0) -> None:
+    def add(
+        self,
+        result: TaskResult,
+        *,
+        computed: int = 0,
+        reused: int = 0,
+        facts: Mapping[str, Any] | None = None,
+    ) -> None:
         name, effective = result.name, len(result.lines)
-        self._enter(name, result.estimates, result.higher_is_better, result.original, effective)
+        self._enter(name, result.estimates, result.metrics, result.original, effective, result.is_partial)
         for section, value in {
             "configs": result.config,
             "versions": result.config.get("version", 0),
@@ -99,6 +111,7 @@ class Results:
             "task_hashes": result.data_hash,
             "counts": result.counts,
             "requests": {"computed": computed, "reused": reused},
+            "facts": dict(facts or {}),
             "sources": result.source,
         }.items():
             self.document[section][name] = value
@@ -133,9 +146,10 @@ class Results:
                 metric: combine([self._estimates[each][metric] for each in present], weights)
                 for metric in shared
             },
-            {metric: document["higher_is_better"][present[0]][metric] for metric in shared},
+            {metric: self._metrics[present[0]][metric] for metric in shared},
             None if lacks_members or None in originals else sum(originals),
             sum(size["effective"] for size in sizes),
+            lacks_members or any(document["partial"][member] for member in present),
         )
         document["group_subtasks"][name] = present
         document["groups"][name] = document["results"][name]
@@ -145,11 +159,12 @@ class Results:
         self,
         name: str,
         estimates: dict[str, Estimate],
-        higher_is_better: Mapping[str, bool],
+        metrics: dict[str, Metric],
         original: int | None,
         effective: int,
+        is_partial: bool,
     ) -> None:
-        self._estimates[name] = estimates
+        self._estimates[name], self._metrics[name] = estimates, metrics
         scores: dict[str, Any] = {"alias": name}
         for metric, each in estimates.items():
             scores[f"{metric},none"] = each.value
@@ -159,9 +174,10 @@ class Results:
             "intervals": {
                 metric: each.interval and list(each.interval) for metric, each in estimates.items()
             },
-            "higher_is_better": dict(higher_is_better),
+            "higher_is_better": {key: metric.higher_is_better for key, metric in metrics.items()},
+            "table_scales": {key: metric.table_scale for key, metric in metrics.items()},
             "n-samples": {"original": original, "effective": effective},
-            "partial": original != effective,
+            "partial": is_partial,
         }.items():
             self.document[section][name] = value
 

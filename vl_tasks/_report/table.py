@@ -30,7 +30,8 @@ def print_results(document: Mapping[str, Any]) -> None:
     rows = [row for name in document["results"] if name not in members for row in _rows(document, name, 0)]
     header = ("Task", "Metric", "Value", "95% interval", "Rows", "Notes")
     print_table(header, rows, numeric=header[2:5])
-    print("\nValues are times 100.", end="")
+    plain = any(1 in scales.values() for scales in document["table_scales"].values())
+    print(f"\nValues are times 100{', except ranks and counts' * plain}.", end="")
     is_partial = any(document["partial"].values())
     print(" A partial score covers only some rows: do not compare it with published ones." * is_partial)
 
@@ -43,8 +44,9 @@ def _rows(document: Mapping[str, Any], name: str, depth: int) -> Iterator[list[s
     notes = ", ".join(_notes(document, name))
     for metric, interval in document["intervals"][name].items() or [("", None)]:
         value = document["results"][name].get(f"{metric},none")
-        shown = f"{100 * value:.2f}" if value is not None else "undefined" * bool(metric)
-        spread = f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}" if interval else ""
+        scale = document["table_scales"][name].get(metric)
+        shown = f"{scale * value:.2f}" if value is not None else "undefined" * bool(metric)
+        spread = f"{scale * interval[0]:.1f} to {scale * interval[1]:.1f}" if interval else ""
         yield [label, metric, shown, spread, size, notes]
         label = size = notes = ""
     for member in document["group_subtasks"].get(name, ()):
@@ -53,8 +55,8 @@ def _rows(document: Mapping[str, Any], name: str, depth: int) -> Iterator[list[s
 
 def _notes(document: Mapping[str, Any], name: str) -> Iterator[str]:
     if document["partial"][name]:
-        original = document["n-samples"][name]["original"]
-        yield f"partial (of {original})" if original else "partial"
+        original, effective = (document["n-samples"][name][key] for key in ("original", "effective"))
+        yield "partial" if original in (None, effective) else f"partial (of {original})"
     if name in document["groups"] and document["intervals"][name]:
         aggregate = document["configs"][name]["aggregate"].replace("_", " ")
         yield f"{aggregate} of {len(document['group_subtasks'][name])}"

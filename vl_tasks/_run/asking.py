@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -28,7 +28,7 @@ def refusal(task: Task, model: Model, name: str) -> str | None:
         return (
             f"it needs a model that can {' or '.join(kind.protocols)}, "
             f"and {name} can only {' and '.join(sorted(model.protocols))}."
-        )
+        ).replace("trainable", "be fine-tuned")
     if protocol == "generate" and kind.needs_image_size and prompt_source(task, model) is None:
         return f"{name} has no {task.spec.kind} prompt. If it can do that, give the task a 'prompt'."
     reason = kind.refusal(model, protocol)
@@ -37,7 +37,7 @@ def refusal(task: Task, model: Model, name: str) -> str | None:
 
 def prompt_source(task: Task, model: Model) -> str | None:
     protocol, prompts = protocol_for(task, model), task.spec.prompt
-    if protocol not in model.protocols or protocol in ("detect", "segment"):
+    if protocol not in model.protocols or protocol not in ("generate", "score"):
         return None
     own = model.prompts.get(task.kind.prompt_name or task.spec.kind)
     parser = task.spec.parser.name if task.spec.parser else model.dialect
@@ -48,7 +48,7 @@ def prompt_source(task: Task, model: Model) -> str | None:
     return next((choice for choice in choices if choice is not None), general)
 
 
-def asking_for(task: Task, model: Model, seed: int) -> Asking:
+def asking_for(task: Task, model: Model, seed: int, training: Sequence[Sample], device: str) -> Asking:
     source = prompt_source(task, model)
     targets = {name for name, column in task.kind.columns.items() if column.is_target}
 
@@ -72,4 +72,6 @@ def asking_for(task: Task, model: Model, seed: int) -> Asking:
         parser=partial(parser_for, task, model.dialect),
         generation=task.spec.generation.settings(seed),
         until=task.spec.generation.until or (),
+        training=training,
+        device=device,
     )

@@ -42,6 +42,7 @@ def join_predictions(
     if skip_missing or from_partial_run:
         data.keep([sample for sample in data.samples if str(sample.id) in records], as_skipped=skip_missing)
     data.limit_to(limit)
+    data.rests_on_partial_data = from_partial_run
     if missing := [sample.id for sample in data.samples if str(sample.id) not in records]:
         raise UsageError(
             f"{path}: no prediction for {len(missing)} of the {len(data.samples)} rows of {task.name} "

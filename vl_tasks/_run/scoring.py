@@ -12,7 +12,8 @@ from vl_tasks._data.sample import Sample
 from vl_tasks._errors import HarnessError, UsageError, some
 from vl_tasks._files import hash_value
 from vl_tasks._kinds.base import Answer
-from vl_tasks._metrics.estimates import Estimate, estimate, number_clusters
+from vl_tasks._metrics.estimates import Estimate, estimate
+from vl_tasks._metrics.similarity import numbered
 from vl_tasks._progress import log
 from vl_tasks._report.results import SAMPLES_VERSION, TaskResult
 from vl_tasks._run.parsing import parser_for
@@ -73,9 +74,8 @@ def score_task(
         name=task.name,
         config=task.config,
         estimates=estimates,
-        higher_is_better={
-            each.name: each.metric.higher_is_better for each in task.metrics if each.name in estimates
-        },
+        metrics={each.name: each.metric for each in task.metrics if each.name in estimates},
+        is_partial=data.is_partial,
         lines=lines,
         submission=task.kind.write_submission(samples, [line["prediction"] for line in lines]),
         original=data.original,
@@ -130,7 +130,7 @@ def _warn_of_losses(name: str, lines: Sequence[Line], counts: Mapping[str, int])
 def _measure(task: Task, samples: Sequence[Sample], lines: Sequence[Line], seed: int) -> dict[str, Estimate]:
     predictions, targets = [line["prediction"] for line in lines], [line["target"] for line in lines]
     has_probability = all(isinstance(each, dict) and "match_probability" in each for each in predictions)
-    clusters = number_clusters([tuple(sample.media) or sample for sample in samples])
+    clusters = numbered([tuple(sample.media) or sample for sample in samples])
     prepared: dict[Any, tuple[Any, ...]] = {None: (predictions, targets)}
     estimates = {}
     for chosen in usable_metrics(task, has_probability):

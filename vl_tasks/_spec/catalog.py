@@ -52,7 +52,9 @@ class Catalog:
     def __init__(self, folders: Iterable[Path]) -> None:
         self.entries: dict[str, Entry] = {}
         self.broken: dict[Path, UsageError] = {}
-        waiting = list(dict.fromkeys(path for folder in folders for path in _task_files(folder)))
+        files = list(dict.fromkeys(path for folder in folders for path in _task_files(folder)))
+        self._bases = [path for path in files if path.name.startswith("_")]
+        waiting = [path for path in files if not path.name.startswith("_")]
         while waiting:
             later = [path for path in waiting if not self._add(path)]
             waiting = later if len(later) < len(waiting) else []
@@ -97,8 +99,14 @@ class Catalog:
             return document
         if not isinstance(included, str):
             raise document.error(("include",), "expected one file or task name.")
-        if included.endswith(_SUFFIXES):
-            target, chain = (path.parent / included).resolve(), (*chain, path.resolve())
+        bases = [base for base in self._bases if base.stem == included]
+        if len(bases) > 1:
+            raise document.error(("include",), f"'{included}' could be {some(bases)}. Give its path.")
+        if bases or included.endswith(_SUFFIXES):
+            target, chain = (
+                bases[0] if bases else (path.parent / included).resolve(),
+                (*chain, path.resolve()),
+            )
             if target in chain:
                 raise document.error(("include",), f"a cycle: {' -> '.join(map(str, (*chain, target)))}.")
             if len(chain) > MAX_INCLUDE_DEPTH:
@@ -109,7 +117,8 @@ class Catalog:
         elif included in self.entries:
             base = self.entries[included].document
         else:
-            raise _NotYetKnown(document.error(("include",), unknown("task", included, self.entries)))
+            known = [*self.entries, *(base.stem for base in self._bases)]
+            raise _NotYetKnown(document.error(("include",), unknown("task", included, known)))
         # These belong to the included task's protocol, which the including file is about to change.
         return base.without("task", "group", "published").overlaid(document.without("include"))
 
@@ -159,14 +168,12 @@ class Catalog:
 
 
 def _task_files(folder: Path) -> list[Path]:
-    """Files whose names start with an underscore exist only to be included."""
     if not folder.is_dir():
         raise UsageError(f"The task folder {folder} does not exist.")
     return sorted(
         path.resolve()
         for path in folder.rglob("*.y*ml")
         if path.suffix in _SUFFIXES
-        and not path.name.startswith("_")
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
 

@@ -65,9 +65,9 @@ Columns = dict[str, str | list[str]]
 
 
 class Layout(Options):
-    """Another form in which users keep the same rows under `--data_dir`."""
+    """The training rows, or another form in which users keep the task's rows under `--data_dir`."""
 
-    dataset: Dataset
+    dataset: Annotated[Dataset, _shorthand("path")]
     columns: Columns = {}
 
 
@@ -118,6 +118,7 @@ class TaskSpec(Options):
     kind: str
     dataset: Annotated[Dataset, _shorthand("path")]
     columns: Columns = {}
+    train: Layout | None = None
     local_layouts: tuple[Layout, ...] = ()
     prompt: Annotated[dict[str, str], _shorthand("default")] = {}
     parser: Annotated[ParserChoice, _shorthand("name")] | None = None

@@ -93,15 +93,26 @@ def build_tasks(
             "kind",
             *_keys_without_use(kind),
         }
+        keys |= {
+            f"{name}.{inner}"
+            for name, field in kind.Options.model_fields.items()
+            for inner in getattr(field.annotation, "model_fields", ())
+        }
         known |= keys
-        mine = {key: value for key, value in task_args.items() if key.split(".")[0] in keys}
+        mine = {key: value for key, value in task_args.items() if _applies(key, keys)}
         document = entry.document.overlaid(from_dotted(mine, "--task_args"))
         document = document.overlaid(decoding) if "generate" in kind.protocols else document
         tasks.append(_build(document, kind, registry, trust_remote_code))
     for key in task_args:
-        if key.split(".")[0] not in known:
+        if not _applies(key, known):
             raise UsageError(f"--task_args: {unknown('key', key, known)}")
     return tasks
+
+
+def _applies(key: str, known: set[str]) -> bool:
+    """Kinds can have nested options of one name, such as `recipe`, with different keys inside."""
+    head = key.split(".")[0]
+    return key in known or (head in known and not any(each.startswith(f"{head}.") for each in known))
 
 
 def _kind_of(document: Document, registry: Registry) -> type[Kind]:
@@ -115,6 +126,8 @@ def _kind_of(document: Document, registry: Registry) -> type[Kind]:
 
 def _keys_without_use(kind: type[Kind]) -> dict[str, str]:
     reasons = {} if kind.parses_text else {"parser": "has no text to parse"}
+    reasons |= {} if kind.needs_training_rows else {"train": "is not trained"}
+    reasons |= {} if {"generate", "score"} & {*kind.protocols} else {"prompt": "has no prompt"}
     return reasons | ({} if "generate" in kind.protocols else {"generation": "generates no text"})
 
 
@@ -129,6 +142,10 @@ def _build(document: Document, kind: type[Kind], registry: Registry, trust_remot
     _check_layout(task, (), spec.dataset, spec.columns)
     for index, layout in enumerate(spec.local_layouts):
         _check_layout(task, ("local_layouts", index), layout.dataset, layout.columns)
+    if kind.needs_training_rows:
+        if spec.train is None:
+            raise document.error((), "the key 'train' is missing, as in `train: {dataset: {split: train}}`.")
+        _check_layout(task, ("train",), spec.train.dataset, spec.train.columns)
     _check_prompts(task)
     _check_parser(task)
     if not task.metrics:
@@ -145,7 +162,7 @@ def _check_template(task: Task, key: Key, source: str, is_condition: bool = Fals
 
 def _check_layout(task: Task, key: Key, dataset: Dataset, columns: Columns) -> None:
     error, formats = task.document.error, task.registry.formats
-    if dataset.format is None and not (dataset.path or dataset.local):
+    if dataset.format is None and not (dataset.path or dataset.local) and key != ("train",):
         raise error((*key, "dataset"), "the key 'path' is missing.")
     if dataset.format is not None and dataset.format not in formats:
         raise error((*key, "dataset", "format"), unknown("format", dataset.format, formats))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vl_harness_builtin.hf.adapter import Adapter
-from vl_tasks import Embedding, Input, UsageError
+from vl_tasks import Embedding, Encoders, Input, UsageError
 
 _ALIGN_LENGTH = 64
 _SIGLIP2_VOCABULARY = 256_000
@@ -34,19 +34,41 @@ class DualEncoder(Adapter):
     auto_class = "AutoModel"
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
-        if batch[0].image is None:
-            return self._embed_texts([item.text or "" for item in batch])
-        if batch[0].text is not None:
+        if batch[0].image is not None and batch[0].text is not None:
             raise UsageError("A dual encoder embeds an image or a text, not both together.")
-        inputs = self.processor.image_processor([item.image for item in batch], return_tensors="pt")
-        features = self.network.get_image_features(**self.on_device(inputs)).pooler_output
-        return [Embedding(vector) for vector in features.float().cpu()]
+        if batch[0].image is not None:
+            return [
+                Embedding(vector)
+                for vector in self._encode_images([item.image for item in batch]).float().cpu()
+            ]
+        texts, length = [item.text or "" for item in batch], text_rules(self.network.config).length
+        uncut = self.tokenizer(self._cased(texts), verbose=False).input_ids
+        return [
+            Embedding(vector, truncated=len(ids) > length)
+            for vector, ids in zip(self._encode_texts(texts).float().cpu(), uncut, strict=True)
+        ]
 
-    def _embed_texts(self, texts: list[str]) -> list[Embedding]:
+    def encoders(self) -> Encoders:
+        network = self.network.float()
+        is_align = network.config.model_type == "align"
+        return Encoders(
+            network=network,
+            encode_images=self._encode_images,
+            encode_texts=self._encode_texts,
+            logit_scale=lambda: 1 / network.temperature if is_align else network.logit_scale.exp(),
+        )
+
+    def _encode_images(self, images: list[Any]) -> Any:
+        inputs = self.processor.image_processor(images, return_tensors="pt")
+        return self.network.get_image_features(**self.on_device(inputs)).pooler_output
+
+    def _cased(self, texts: list[str]) -> list[str]:
+        return [text.lower() for text in texts] if text_rules(self.network.config).lower_case else texts
+
+    def _encode_texts(self, texts: list[str]) -> Any:
         rules = text_rules(self.network.config)
-        texts = [text.lower() for text in texts] if rules.lower_case else texts
         inputs = self.tokenizer(
-            texts,
+            self._cased(texts),
             padding="max_length" if rules.full_padding else "longest",
             padding_side="right",
             truncation=True,
@@ -55,9 +77,4 @@ class DualEncoder(Adapter):
             return_token_type_ids=False,
             return_tensors="pt",
         )
-        features = self.network.get_text_features(**self.on_device(inputs)).pooler_output
-        uncut = self.tokenizer(texts, verbose=False).input_ids
-        return [
-            Embedding(vector, truncated=len(ids) > rules.length)
-            for vector, ids in zip(features.float().cpu(), uncut, strict=True)
-        ]
+        return self.network.get_text_features(**self.on_device(inputs)).pooler_output

@@ -1,13 +1,14 @@
 """The `hf` model plugin. It decides all that it can from the config, and imports torch only to load."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
 from vl_harness_builtin.hf.checkpoint import ALIASES, find_checkpoint
 from vl_harness_builtin.hf.families import FAMILIES, PROMPTS, dialect_of, family_of, florence2_sentence
-from vl_tasks import Input, Model, UsageError
+from vl_tasks import Encoders, Input, Model, UsageError
 from vl_tasks._errors import option_problem, unknown
 
 _DTYPES = ("auto", "float32", "float16", "bfloat16")
@@ -22,7 +23,7 @@ class TransformersModel(Model):
         family: str,
         dialect: str,
         identity: Mapping[str, Any] | None,
-        make_adapter: Callable[[Any, str], Any],
+        make_adapter: Callable[[Any, str, bool], Any],
     ) -> None:
         self._family, self._identity, self._make_adapter = family, identity, make_adapter
         self.dialect, self.prompts = dialect, PROMPTS.get(dialect, PROMPTS["default"])
@@ -46,8 +47,16 @@ class TransformersModel(Model):
             raise UsageError("it labels pixels, and does not tell instances apart.")
 
     def load(self, device: str) -> None:
+        self._adapter = self._new_adapter(device, for_training=False)
+
+    def trainable(self, device: str) -> Encoders:
+        return self._new_adapter(device, for_training=True).encoders()
+
+    def _new_adapter(self, device: str, for_training: bool) -> Any:
         module, _, name = FAMILIES[self._family].adapter.partition(":")
-        self._adapter = self._make_adapter(getattr(import_module(f"{__package__}.{module}"), name), device)
+        return self._make_adapter(
+            getattr(import_module(f"{__package__}.{module}"), name), device, for_training
+        )
 
     def generate(self, batch: Sequence[Input]) -> Any:
         return self._adapter.run("generate", batch)
@@ -99,8 +108,10 @@ def from_checkpoint(
         **image_options,
     }
 
-    def make_adapter(adapter: Any, device: str) -> Any:
-        return adapter.from_checkpoint(checkpoint, device, dtype, image_options, **options)
+    def make_adapter(adapter: Any, device: str, for_training: bool) -> Any:
+        return adapter.from_checkpoint(
+            checkpoint, device, "float32" if for_training else dtype, image_options, **options
+        )
 
     return TransformersModel(family, dialect or dialect_of(checkpoint.config), identity, make_adapter)
 
@@ -148,7 +159,12 @@ def from_memory(network: Any, model_args: Mapping[str, Any]) -> Model:
         config = network.config.to_dict() | {"architectures": [cls.__name__ for cls in type(network).__mro__]}
         family = family or family_of(config, type(network).__name__)
         return TransformersModel(
-            family, dialect or dialect_of(config), None, lambda adapter, _: adapter(network, processor)
+            family,
+            dialect or dialect_of(config),
+            None,
+            lambda adapter, _, for_training: adapter(
+                deepcopy(network) if for_training else network, processor
+            ),
         )
 
     if problem := option_problem(wrap, model_args):

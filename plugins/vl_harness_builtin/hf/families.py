@@ -19,7 +19,7 @@ class Family:
 
 FAMILIES = {
     "florence2": Family("florence2:Florence2", frozenset({"generate", "score"})),
-    "dual_encoder": Family("dual_encoder:DualEncoder", frozenset({"embed"})),
+    "dual_encoder": Family("dual_encoder:DualEncoder", frozenset({"embed", "trainable"})),
     "chat": Family("chat:Chat", frozenset({"generate", "score"})),
     "language_model": Family("language_model:LanguageModel", frozenset({"score"}), uses_images=False),
     "detector": Family("specialists:Detector", frozenset({"detect"})),

@@ -1,0 +1,110 @@
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from vl_tasks import Embedding, Encoders, Input, Model, UsageError, hash_files
+from vl_tasks._errors import unknown
+
+_DTYPES = ("float32", "float16", "bfloat16")
+
+
+class OpenClip(Model):
+    """An OpenCLIP checkpoint: open_clip:ARCH/TAG, open_clip:ARCH/FILE, open_clip:hf-hub:ID or
+    open_clip:local-dir:FOLDER. It needs the open_clip extra.
+    """
+
+    version = "1"
+
+    def __init__(self, pretrained: str, dtype: str = "float32", cache_dir: Path | None = None) -> None:
+        try:
+            self._identity = {"open_clip": metadata.version("open_clip_torch"), "dtype": dtype}
+        except metadata.PackageNotFoundError:
+            raise UsageError(
+                "OpenCLIP is not installed. In the clone, run: pip install '.[open_clip]'"
+            ) from None
+        if dtype not in _DTYPES:
+            raise UsageError(f"--model_args for open_clip: {unknown('dtype', dtype, _DTYPES)}")
+        self._dtype, self._architecture, self._weights = dtype, str(pretrained), ""
+        if self._architecture.startswith("local-dir:"):
+            folder = Path(self._architecture.removeprefix("local-dir:"))
+            if not (folder / "open_clip_config.json").is_file():
+                raise UsageError(f"--model: {folder} has no open_clip_config.json.")
+            self._identity["files"] = hash_files(
+                (path for path in folder.iterdir() if path.is_file()), cache_dir
+            )
+        elif self._architecture.startswith("hf-hub:"):
+            self._identity |= {"checkpoint": self._architecture, "revision": _hub_commit(self._architecture)}
+        else:
+            self._architecture, _, self._weights = self._architecture.partition("/")
+            if not self._weights:
+                raise UsageError(
+                    "--model: write open_clip:ARCH/PRETRAINED, as in open_clip:ViT-B-32/laion2b_s34b_b79k."
+                )
+            weights = (
+                hash_files([self._weights], cache_dir) if Path(self._weights).is_file() else self._weights
+            )
+            self._identity |= {"architecture": self._architecture, "weights": weights}
+
+    def fingerprint(self) -> Mapping[str, Any]:
+        return self._identity
+
+    def load(self, device: str) -> None:
+        self._encoders, self._tokenizer = self._build(device, self._dtype)
+
+    def trainable(self, device: str) -> Encoders:
+        return self._build(device, "float32")[0]
+
+    def embed(self, batch: Sequence[Input]) -> list[Embedding]:
+        import torch
+
+        with torch.no_grad():
+            if batch[0].image is not None:
+                return [
+                    Embedding(each) for each in self._encoders.encode_images([item.image for item in batch])
+                ]
+            texts = [item.text or "" for item in batch]
+            # A text was cut if it still has something to say in one more position.
+            longer = self._tokenizer([*texts, ""], context_length=self._tokenizer.context_length + 1)[:, -1]
+            pairs = zip(self._encoders.encode_texts(texts), longer[:-1] != longer[-1], strict=True)
+            return [Embedding(vector, truncated=bool(cut)) for vector, cut in pairs]
+
+    def _build(self, device: str, dtype_name: str) -> tuple[Encoders, Any]:
+        import open_clip
+        import torch
+
+        architecture, weights, dtype = self._architecture, self._weights, getattr(torch, dtype_name)
+        if weights and architecture not in open_clip.list_models():
+            raise UsageError(
+                f"--model: {unknown('OpenCLIP architecture', architecture, open_clip.list_models())}"
+            )
+        released = open_clip.get_pretrained_cfg(architecture, weights) if weights else {}
+        if weights and not (released or Path(weights).is_file()):
+            tags = open_clip.list_pretrained_tags_by_model(architecture)
+            raise UsageError(f"--model: {unknown(f'file or tag of {architecture}', weights, tags)}")
+        network, _, transform = open_clip.create_model_and_transforms(
+            architecture,
+            pretrained=weights or None,
+            # OpenCLIP only warns when, as with ViT-B-32/openai, the name implies the wrong activation.
+            force_quick_gelu=released.get("quick_gelu", False),
+            require_pretrained=True,
+        )
+        network, tokenizer = network.to(device, dtype).eval(), open_clip.get_tokenizer(architecture)
+        encoders = Encoders(
+            network=network,
+            encode_images=lambda images: network.encode_image(
+                torch.stack([*map(transform, images)]).to(device, dtype)
+            ),
+            encode_texts=lambda texts: network.encode_text(tokenizer(texts).to(device)),
+            logit_scale=lambda: network.logit_scale.exp(),
+        )
+        return encoders, tokenizer
+
+
+def _hub_commit(name: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name.removeprefix("hf-hub:"), "open_clip_config.json")).parent.name
+    except (OSError, ValueError) as error:
+        raise UsageError(f"--model: {name} is no OpenCLIP model that can be reached: {error}") from error

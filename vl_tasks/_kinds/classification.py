@@ -1,0 +1,205 @@
+"""Naming an image's class: zero-shot, by a linear probe, or after fine-tuning."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+
+from vl_tasks._data.columns import Column, as_id, as_texts, as_whole_number
+from vl_tasks._data.sample import Sample
+from vl_tasks._engine.requests import Request
+from vl_tasks._errors import excerpt
+from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction
+from vl_tasks._kinds.classes import Classes
+from vl_tasks._transfer.recipes import ClassificationRecipe
+
+_PLACEHOLDER = re.compile(r"\{(?:c|name|)\}")
+_KEPT = 5
+_HELD_OUT_SHARE = 0.2
+_HELD_OUT_PER_CLASS = 20
+
+
+def _templates(texts: Sequence[str]) -> Sequence[str]:
+    if not all(map(_PLACEHOLDER.search, texts)):
+        raise ValueError("each template needs {c} where the class name goes")
+    return texts
+
+
+class _Classifying(Kind):
+    protocols: Sequence[str] = ("embed",)
+    default_metrics = ("top1", "top5", "mean_per_class")
+    classes: Classes
+
+    class Options(Kind.Options):
+        classes: Annotated[tuple[str, ...] | dict[str, str], Field(min_length=2)] | None = None
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        return {
+            "image": Column(is_image=True),
+            "label": Column(as_id, is_target=True),
+            "classes": Column(as_texts, required=False, is_shared=True),
+        }
+
+    def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        self.classes = Classes.of(self.options.classes, samples, is_whole)
+        self._from_source = samples[0].values.get("classes")
+        self._labels([sample for sample in samples if "label" in sample.values])
+
+    def _labels(self, samples: Sequence[Sample]) -> list[int]:
+        labels, last_seen = [], None
+        for sample in samples:
+            try:
+                own = sample.values.get("classes", self._from_source)
+                if own is not last_seen and self._from_source not in (None, last_seen := own):
+                    raise ValueError("its list of classes is not that of the first row to be scored")
+                labels.append(self.classes.index_of(sample["label"]))
+            except ValueError as error:
+                raise ValueError(f"{sample.where}: {error}") from error
+        return labels
+
+    def _answers(self, blocks: Iterable[Any]) -> list[Answer]:
+        """Of equal scores the lowest index wins: the order of the classes knows nothing of the answer."""
+        answers = []
+        for scores in blocks:
+            for row in scores:
+                best = (-row).argsort(kind="stable")[:_KEPT]
+                answers.append(Answer({"classes": best.tolist(), "scores": row[best].tolist()}))
+        return answers
+
+    def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
+        output = answer.output if isinstance(answer.output, Mapping) else {"classes": answer.output}
+        best, scores = output.get("classes"), list(output.get("scores") or ())
+        indices = [as_whole_number(each) for each in (best if isinstance(best, list) else [best])]
+        if not (indices and all(0 <= index < len(self.classes.names) for index in indices)):
+            raise ValueError(
+                f"expected indices of the {len(self.classes.names)} classes, not {excerpt(best)}"
+            )
+        answer.details["class_name"] = self.classes.names[indices[0]]
+        return Prediction(indices, {"ties": len(scores) > 1 and scores[0] == scores[1]})
+
+    def target(self, sample: Sample, answer: Answer) -> int:
+        return self.classes.index_of(sample["label"])
+
+
+class Classification(_Classifying):
+    """Zero-shot: which class's prompts are closest to the image?"""
+
+    class Options(_Classifying.Options):
+        templates: (
+            Annotated[tuple[str, ...], BeforeValidator(as_texts), AfterValidator(_templates)] | None
+        ) = None
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        templates = Column(lambda cell: _templates(as_texts(cell)), required=False, is_shared=True)
+        return {**super().columns, "templates": templates}
+
+    def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
+        from vl_tasks._metrics.similarity import class_scores, unit_rows
+
+        if not self.classes.has_real_names:
+            raise ValueError("the labels are only numbers. Give their names in 'classes'")
+        templates = self.options.templates or samples[0].values.get("templates") or ["a photo of a {c}."]
+        prompts = [name.join(_PLACEHOLDER.split(each)) for name in self.classes.names for each in templates]
+        requests = [Request("embed", image=sample["image"]) for sample in samples]
+        embeddings = yield requests + [Request("embed", text=prompt) for prompt in prompts]
+        images, texts = embeddings[: len(samples)], embeddings[len(samples) :]
+        asking.facts.update(classes=len(self.classes.names), templates=list(templates))
+        asking.facts.update(truncated_prompts=sum(each.truncated for each in texts))
+        by_class = unit_rows([each.vector for each in texts]).reshape(
+            len(self.classes.names), len(templates), -1
+        )
+        return self._answers(
+            class_scores(unit_rows([each.vector for each in images]), unit_rows(by_class.mean(1)))
+        )
+
+
+class LinearProbe(_Classifying):
+    """Logistic regression on frozen image embeddings of the `train` rows."""
+
+    needs_training_rows = True
+
+    class Options(_Classifying.Options):
+        shots: PositiveInt | None = None
+        inverse_regularization: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (
+            0.1,
+            1,
+            10,
+            100,
+            1e3,
+            1e4,
+            1e5,
+        )
+        max_iterations: PositiveInt = 300
+
+    def choose_training(self, training: Sequence[Sample], seed: int) -> list[Sample]:
+        """Shuffled within each class. For few shots only they and a few to hold out are kept, and embedded."""
+        by_class = defaultdict(list)
+        for sample, label in zip(training, self._labels(training), strict=True):
+            by_class[label].append(sample)
+        rng, shots = random.Random(seed), self.options.shots
+        count = len(training) if shots is None else shots + _HELD_OUT_PER_CLASS
+        return [sample for own in by_class.values() for sample in rng.sample(own, min(count, len(own)))]
+
+    def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
+        from vl_tasks._metrics.similarity import unit_rows
+        from vl_tasks._transfer import probe
+
+        labels = self._labels(asking.training)
+        trained, fitted, held_out = self._parts(labels)
+        if not held_out and len(self.options.inverse_regularization) > 1:
+            raise ValueError(
+                "too few training rows to hold any out. Give one value in 'inverse_regularization'"
+            )
+        embeddings = yield [
+            Request("embed", image=sample["image"]) for sample in (*asking.training, *samples)
+        ]
+        features = unit_rows([each.vector for each in embeddings])
+        problem = probe.Problem(
+            features, labels, len(self.classes.names), self.options.max_iterations, asking.device
+        )
+        strength = problem.best_strength(self.options.inverse_regularization, fitted, held_out)
+        classifier = problem.fit(trained, strength)
+        asking.facts.update(inverse_regularization=strength, converged=classifier.converged)
+        asking.facts.update(training_rows=len(trained), held_out_rows=len(held_out))
+        return self._answers(problem.scores(classifier, range(len(labels), len(features))))
+
+    def _parts(self, labels: Sequence[int]) -> tuple[list[int], list[int], list[int]]:
+        """The rows of the final fit, and those to fit and to hold out while choosing the regularisation."""
+        by_class = defaultdict(list)
+        for row, label in enumerate(labels):
+            by_class[label].append(row)
+        shots, fitted, held_out = self.options.shots, [], []
+        for rows in by_class.values():
+            count = shots or len(rows) - min(_HELD_OUT_PER_CLASS * 5, round(_HELD_OUT_SHARE * len(rows)))
+            fitted += rows[:count]
+            held_out += rows[count:]
+        return fitted if shots else list(range(len(labels))), fitted, held_out
+
+
+class FineTunedClassification(_Classifying):
+    """Classification after fine-tuning the image encoder, under a new head, on the `train` rows."""
+
+    protocols = ("trainable",)
+    needs_training_rows = True
+
+    class Options(_Classifying.Options):
+        recipe: ClassificationRecipe = ClassificationRecipe()
+
+    def _lessons(self, training: Sequence[Sample]) -> list[tuple[Any, Any]]:
+        count = len(self.classes.names)
+        return [
+            (sample["image"], (label, count))
+            for sample, label in zip(training, self._labels(training), strict=True)
+        ]
+
+    def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
+        # What the tuned model gives for an image is its head's score for each class.
+        logits = yield [Request("embed", image=sample["image"]) for sample in samples]
+        return self._answers([(each.vector for each in logits)])

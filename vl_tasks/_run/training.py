@@ -1,0 +1,69 @@
+"""The training rows of a transfer task. None of them may be a row that is scored."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from vl_tasks._data.loading import TaskData, load_samples
+from vl_tasks._data.sources import NotAtHand, Storage
+from vl_tasks._progress import in_parallel, log
+from vl_tasks._run.settings import rows_needed
+from vl_tasks._spec.document import Document
+from vl_tasks._spec.task import Task
+
+
+def load_training_rows(task: Task, storage: Storage, limit: float | None) -> TaskData:
+    return load_samples(_training_task(task), storage, enough=rows_needed(limit), survey=False)
+
+
+def _training_task(task: Task) -> Task:
+    """`train.dataset` without a place of its own is another split or filter of `dataset`."""
+    spec, document = task.spec, task.document
+    assert spec.train is not None
+    dataset, columns = spec.train.dataset, spec.train.columns
+    if not (dataset.path or dataset.local):
+        changes = {name: getattr(dataset, name) for name in (*dataset.model_fields_set, "rows")}
+        dataset, columns = spec.dataset.model_copy(update=changes), spec.columns | columns
+    elif "columns" not in spec.train.model_fields_set and dataset.format == spec.dataset.format:
+        columns = spec.columns
+    origins = {**document.origins, **{key: at for key, at in document.part("train").origins.items() if key}}
+    update = {
+        "task": f"{spec.task} (training rows)",
+        "dataset": dataset,
+        "columns": columns,
+        "local_layouts": (),
+    }
+    return replace(task, spec=spec.model_copy(update=update), document=Document(document.data, origins))
+
+
+def prepare_training_rows(
+    task: Task, data: TaskData, limit: float | None, seed: int, skip_missing: bool
+) -> None:
+    training = data.training
+    assert training is not None
+    if skip_missing:
+        training.fetch_media(training.samples, skip_missing=True)
+        if not training.samples:
+            raise NotAtHand("none of its training images is at hand.")
+    # Spread out, since training files are often sorted by class.
+    rows, count = training.samples, training.rows_within(limit)
+    training.keep([rows[index * len(rows) // count] for index in range(count)])
+    data.rests_on_partial_data = training.is_partial
+    try:
+        chosen = task.kind.choose_training(training.samples, seed)
+    except ValueError as error:
+        raise task.document.error(("train",), f"{error}.") from error
+    training.fetch_media(chosen, skip_missing=False)
+
+    images = list({media: None for sample in (*chosen, *data.samples) for media in sample.media})
+    in_parallel(lambda media: media.key, images, f"{task.name}: hashing images")
+    scored = {media.key for sample in data.samples for media in sample.media}
+    training.keep([sample for sample in chosen if scored.isdisjoint(media.key for media in sample.media)])
+    if not training.samples:
+        raise task.document.error(
+            ("train",), "all of its images are among those to be scored. Name another split."
+        )
+    if dropped := len(chosen) - len(training.samples):
+        log.warning(
+            "%s: %d training images are also test images, and are not trained on.", task.name, dropped
+        )
