@@ -40,7 +40,9 @@ def test_the_task_file_examples(cli):
         write(f"mine/{name}.jsonl", jsonl([{"file": "a.png", "text": "a hat", "bbox": [1, 2, 3, 4]}]))
     results = cli("--tasks shop_grounding,shop --model random --include_path mine").results()
     assert results["n-samples"]["shop"] == {"original": 600, "effective": 2}
-    cli("validate existence_by_sum --include_path mine").succeeded()
+    for name in ("jay/a.png", "wren/b.png"):
+        write(f"mine/birds/{name}", image_bytes(name))
+    cli("validate existence_by_sum my_birds --include_path mine").succeeded()
 
 
 def test_the_plugin_examples(cli, install):
@@ -50,3 +52,12 @@ def test_the_plugin_examples(cli, install):
         "demo_grounding"
     )
     assert line["scores"] == {"box_width": line["inputs"]["width"]}
+
+
+def test_the_transfer_examples(cli):
+    for number, text in enumerate(blocks("docs/transfer.md", "yaml") + blocks("docs/benchmarks.md", "yaml")):
+        write(f"mine/{number}.yaml", text)
+    for name in (f"{split}/{label}/{n}.png" for split in ("train", "test") for label in "ab" for n in range(20)):
+        write(f"mine/birds/{name}", image_bytes(name))
+    cli("validate birds_tuned eurosat --include_path mine").succeeded()
+    assert cli("--tasks birds_probe --model random --include_path mine").results()["facts"]["birds_probe"]["training_rows"] == 32
