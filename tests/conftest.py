@@ -104,7 +104,10 @@ def cli(capsys):
 @pytest.fixture
 def child(tmp_path, install):
     """The command in a process of its own, where the `scripted` model is installed."""
-    site = install("scripted-model", {"vl_harness.models": {"scripted": "support.fakes:Scripted"}})
+    site = install(
+        "scripted-model",
+        {"vl_harness.models": {"scripted": "support.fakes:Scripted", "constant": "support.fakes:Constant"}},
+    )
 
     def run(*arguments, launcher=("-m", "vl_tasks"), **variables):
         paths = {

@@ -42,7 +42,10 @@ def test_the_task_file_examples(cli):
     assert results["n-samples"]["shop"] == {"original": 600, "effective": 2}
     for name in ("jay/a.png", "wren/b.png"):
         write(f"mine/birds/{name}", image_bytes(name))
-    cli("validate existence_by_sum my_birds --include_path mine").succeeded()
+    for name in ("queries", "corpus"):
+        write(f"mine/{name}.jsonl", jsonl([{"id": 1, "text": "a hat"}]))
+    write("mine/qrels.tsv", "query-id\tcorpus-id\tscore\n1\t1\t2\n")
+    cli("validate existence_by_sum my_birds my_search --include_path mine").succeeded()
 
 
 def test_the_plugin_examples(cli, install):
@@ -57,7 +60,14 @@ def test_the_plugin_examples(cli, install):
 def test_the_transfer_examples(cli):
     for number, text in enumerate(blocks("docs/transfer.md", "yaml") + blocks("docs/benchmarks.md", "yaml")):
         write(f"mine/{number}.yaml", text)
-    for name in (f"{split}/{label}/{n}.png" for split in ("train", "test") for label in "ab" for n in range(20)):
+    for name in (
+        f"{split}/{label}/{n}.png" for split in ("train", "test") for label in "ab" for n in range(20)
+    ):
         write(f"mine/birds/{name}", image_bytes(name))
     cli("validate birds_tuned eurosat --include_path mine").succeeded()
-    assert cli("--tasks birds_probe --model random --include_path mine").results()["facts"]["birds_probe"]["training_rows"] == 32
+    assert (
+        cli("--tasks birds_probe --model random --include_path mine").results()["facts"]["birds_probe"][
+            "training_rows"
+        ]
+        == 32
+    )

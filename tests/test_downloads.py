@@ -139,7 +139,7 @@ def test_a_checksum_is_enforced(site, expected):
 
 
 def test_data_fetches_now_so_that_a_run_needs_no_server(cli, server, site, expected):
-    assert "30 rows and 30 images" in cli("data", task(path=f"{site}/rows.jsonl")).succeeded().out
+    assert "30 rows and 30 media files" in cli("data", task(path=f"{site}/rows.jsonl")).succeeded().out
     server.requests.clear()
     assert outputs("t.yaml") == expected
     assert server.requests == []

@@ -101,7 +101,7 @@ def test_a_folder_saved_by_datasets(expected):
         ("r.jsonl", jsonl([*ROWS, ROWS[0]]), "row 4: the id '007' is also that of row 1"),
         ("r.jsonl", jsonl([ROWS[0], ROWS[1] | {"foil": None}]), r"row 2 \(id None\): column 'foil'"),
         ("r.jsonl", jsonl([ROWS[0] | {"caption": " "}]), "the text is empty"),
-        ("r.jsonl", jsonl([ROWS[0] | {"image": 3}]), "expected an image's path"),
+        ("r.jsonl", jsonl([ROWS[0] | {"image": 3}]), "expected a file's path"),
         ("r.jsonl", jsonl([ROWS[0], foil_rows()[1]]), "row 2: .*column 'id'"),
         ("r.jsonl", b"", "has no rows"),
         ("r.jsonl.gz", gzip.compress(jsonl(ROWS))[:-12], r"cannot read .*r\.jsonl\.gz"),

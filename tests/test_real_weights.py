@@ -3,6 +3,7 @@
 A count may be one item off, since near-ties move with the resize back end.
 """
 
+import json
 import os
 
 import pytest
@@ -10,7 +11,7 @@ import torch
 import transformers as tf
 from PIL import Image
 
-from support.files import foil_task
+from support.files import foil_task, write_task
 from vl_tasks import evaluate
 
 pytestmark = pytest.mark.slow
@@ -152,3 +153,18 @@ def test_siglip_on_imagenet(shared):
         "imagenet"
     ]
     assert [60 * scores["top1,none"], 60 * scores["top5,none"]] == pytest.approx([51, 58], abs=1.001)
+
+
+def test_siglip_retrieves_the_real_clips(shared):
+    folder = shared / "data" / "msvd"
+    captions = json.loads((folder / "captions_msvd.json").read_text())
+    rows = [
+        {"video": str(folder / "YouTubeClips" / f"{name}.avi"), "captions": own[:4]}
+        for name, own in captions.items()
+    ]
+    assert (
+        evaluate("hf:siglip", write_task("t", "retrieval", rows, frames=8))["results"]["t"][
+            "t2v_recall@1,none"
+        ]
+        == 1
+    )

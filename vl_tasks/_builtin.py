@@ -14,6 +14,7 @@ def vl_kinds() -> Mapping[str, Any]:
         foil,
         grounding,
         phrase_grounding,
+        ranking,
         retrieval,
         segmentation,
         text,
@@ -30,6 +31,7 @@ def vl_kinds() -> Mapping[str, Any]:
         "semantic_segmentation": segmentation.SemanticSegmentation,
         "retrieval": retrieval.Retrieval,
         "rated_retrieval": retrieval.RatedRetrieval,
+        "candidate_ranking": ranking.CandidateRanking,
         "classification": classification.Classification,
         "linear_probe": classification.LinearProbe,
         "fine_tuned_classification": classification.FineTunedClassification,
@@ -76,10 +78,22 @@ def vl_metrics() -> Iterable[Any]:
         coco,
         evaluate_library,
         foil,
+        ranking,
         retrieval,
         segmentation,
         vqa,
     )
 
-    modules = (foil, boxes, captions, vqa, coco, segmentation, retrieval, classification, evaluate_library)
+    modules = (
+        foil,
+        boxes,
+        captions,
+        vqa,
+        coco,
+        segmentation,
+        retrieval,
+        ranking,
+        classification,
+        evaluate_library,
+    )
     return [metric for module in modules for metric in module.METRICS]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -21,10 +21,12 @@ class Input:
 
     image: Image | None = None
     """RGB and upright. Items that share an image share this object: do not change it."""
+    video: Sequence[Image] | None = None
+    """The sampled frames, in place of `image`, for a model that `embeds` video."""
     image_key: str | None = None
-    """A hash of the image's file, under which to reuse work on it."""
+    """A hash of the image or the frames, under which to reuse work on it."""
     prompt: str | None = None
-    """What the model is asked."""
+    """What the model is asked; for `embed`, the instruction."""
     text: str | None = None
     """What is scored or embedded."""
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -89,6 +91,9 @@ class Model:
     """Jinja templates by kind, for tasks that give no prompt."""
     uses_images: bool = True
     """If false, no image is fetched or passed."""
+    embeds: Collection[str] = ()
+    """What `embed` takes beside a lone image or text: "video", "instruction", and "mix" for a text with an
+    image or video. Otherwise frames are pooled, instructions dropped, and the parts of a mix added."""
     gives_match_probability: bool = False
     """Whether `score` fills `Score.match_probability`."""
     version: str | None = None

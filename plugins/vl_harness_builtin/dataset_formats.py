@@ -10,7 +10,6 @@ from typing import Any
 from xml.etree import ElementTree
 
 from vl_tasks import UsageError
-from vl_tasks._data.columns import as_texts
 from vl_tasks._data.formats import load_json, open_text, read_csv, read_folder
 
 Row = dict[str, Any]
@@ -19,7 +18,7 @@ _ENTITY = re.compile(r"\[/EN#(\d+)/\S+ ([^\]]*)\]")
 
 
 @contextmanager
-def _expecting(path: Path, what: str) -> Iterator[None]:
+def expecting(path: Path, what: str) -> Iterator[None]:
     try:
         yield
     except KeyError as error:
@@ -38,7 +37,7 @@ def _expecting(path: Path, what: str) -> Iterator[None]:
 def read_coco(path: Path) -> Iterator[Row]:
     """One row for each image: `objects` and `categories` from an instances file, `references` from captions."""
     data = load_json(path)
-    with _expecting(path, "a COCO annotation file"):
+    with expecting(path, "a COCO annotation file"):
         by_image: dict[Any, list[Row]] = {image["id"]: [] for image in data["images"]}
         for annotation in data.get("annotations", ()):
             if annotation["image_id"] not in by_image:
@@ -61,14 +60,14 @@ def read_vqa(path: Path, annotations: Path | None = None, all_questions: Path | 
     answers: Mapping[int, Row] = {}
     shared: Row = {}
     if annotations:
-        with _expecting(annotations, "a VQA annotation file"):
+        with expecting(annotations, "a VQA annotation file"):
             answers = {
                 each["question_id"]: each | {"answers": [answer["answer"] for answer in each["answers"]]}
                 for each in load_json(annotations)["annotations"]
             }
     if all_questions:
         shared["submission_ids"] = [row["id"] for row in read_vqa(all_questions)]
-    with _expecting(path, "a VQA question file"):
+    with expecting(path, "a VQA question file"):
         for question in load_json(path)["questions"]:
             identifier = question["question_id"]
             if annotations and identifier not in answers:
@@ -79,10 +78,10 @@ def read_vqa(path: Path, annotations: Path | None = None, all_questions: Path | 
 def read_flat_refcoco(path: Path, instances: Path) -> Iterator[Row]:
     """MiniGPT-v2's rows, each with the `mask` of the one COCO object that has its box."""
     masks = defaultdict(list)
-    with _expecting(instances, "a COCO annotation file"):
+    with expecting(instances, "a COCO annotation file"):
         for each in load_json(instances)["annotations"]:
             masks[each["image_id"], *(round(side, 2) for side in each["bbox"])].append(each["segmentation"])
-    with _expecting(path, "a flat RefCOCO file"):
+    with expecting(path, "a flat RefCOCO file"):
         for number, row in enumerate(load_json(path), 1):
             found = masks[int(row["img_id"].split("_")[2]), *(round(side, 2) for side in row["bbox"])]
             if not found or any(mask != found[0] for mask in found):
@@ -96,7 +95,7 @@ def read_flickr30k_entities(path: Path, image_list: Path) -> Iterator[Row]:
     """One row for each mention of a phrase that has a box, from `annotations.zip` or its unpacked folder."""
     with open_text(image_list) as stream:
         images = stream.read().split()
-    with _expecting(path, "the Flickr30k Entities annotations"), ExitStack() as stack:
+    with expecting(path, "the Flickr30k Entities annotations"), ExitStack() as stack:
         root: Any = path if path.is_dir() else zipfile.Path(stack.enter_context(zipfile.ZipFile(path)))
         for image in images:
             boxes, size = _entity_boxes((root / "Annotations" / f"{image}.xml").read_bytes())
@@ -126,7 +125,7 @@ def _entity_boxes(xml: bytes) -> tuple[dict[str, list[list[int]]], Row]:
 
 def read_ade20k(path: Path) -> Iterator[Row]:
     """The 2,000 validation images, which are numbered, with the classes of `objectInfo150.txt`."""
-    with _expecting(path, "ADE20K's list of classes"):
+    with expecting(path, "ADE20K's list of classes"):
         classes = [row["Name"].strip() for row in read_csv(path, delimiter="\t")]
     for name in (f"ADE_val_{number:08}" for number in range(1, 2001)):
         files = {"image": f"images/validation/{name}.jpg", "label_map": f"annotations/validation/{name}.png"}
@@ -139,7 +138,7 @@ def read_class_folders(path: Path, labels: Path, classes: Path, templates: Path,
         index = {label: position for position, label in enumerate(stream.read().split())}
     shared = {}
     for column, file in (("classes", classes), ("templates", templates)):
-        with _expecting(file, f"CLIP_benchmark's file of {column}"):
+        with expecting(file, f"CLIP_benchmark's file of {column}"):
             shared[column] = load_json(file)[key]
     if len(index) != len(shared["classes"]):
         raise UsageError(
@@ -151,40 +150,8 @@ def read_class_folders(path: Path, labels: Path, classes: Path, templates: Path,
         yield row | shared | {"label": index[row["label"]]}
 
 
-def read_cxc(path: Path, sits: Path, sts: Path, sis: Path, split: str = "test") -> Iterator[Row]:
-    """Karpathy's COCO split, as his JSON or as a CSV, with each Crisscrossed Captions rating on its query's row.
-
-    The candidates are the captions that were rated against an image, which leaves out COCO's sixth ones.
-    """
-    ratings, candidates = defaultdict(list), set()
-    for file, columns in (
-        (sits, ("caption", "image")),
-        (sts, ("caption1", "caption2")),
-        (sis, ("image1", "image2")),
-    ):
-        with _expecting(file, "a Crisscrossed Captions file"):
-            for row in read_csv(file):
-                query, other = (row[column] for column in columns)
-                ratings[query].append({"query": query, "other": other, "rating": float(row["agg_score"])})
-                candidates.update([query] if file is sits else [])
-    with _expecting(path, "Karpathy's COCO split"):
-        for row in read_csv(path) if path.suffix == ".csv" else load_json(path)["images"]:
-            if row["split"] == split:
-                texts = as_texts(row["raw"]) if "raw" in row else [each["raw"] for each in row["sentences"]]
-                ids = [f"COCO_val2014:sentid:{number}" for number in as_texts(row["sentids"])]
-                captions = {name: text for name, text in zip(ids, texts, strict=True) if name in candidates}
-                yield {
-                    "id": row["filename"],
-                    "image": row["filename"],
-                    "captions": list(captions.values()),
-                    "caption_ids": list(captions),
-                    "ratings": [each for name in (row["filename"], *captions) for each in ratings[name]],
-                }
-
-
 FORMATS = {
     "class_folders": read_class_folders,
-    "cxc": read_cxc,
     "coco": read_coco,
     "vqa": read_vqa,
     "flat_refcoco": read_flat_refcoco,

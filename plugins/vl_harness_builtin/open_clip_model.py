@@ -3,6 +3,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from vl_harness_builtin.hf.checkpoint import hub_commit
 from vl_tasks import Embedding, Encoders, Input, Model, UsageError, hash_files
 from vl_tasks._errors import unknown
 
@@ -34,7 +35,10 @@ class OpenClip(Model):
                 (path for path in folder.iterdir() if path.is_file()), cache_dir
             )
         elif self._architecture.startswith("hf-hub:"):
-            self._identity |= {"checkpoint": self._architecture, "revision": _hub_commit(self._architecture)}
+            self._identity |= {
+                "checkpoint": self._architecture,
+                "revision": hub_commit(self._architecture.removeprefix("hf-hub:"), "open_clip_config.json"),
+            }
         else:
             self._architecture, _, self._weights = self._architecture.partition("/")
             if not self._weights:
@@ -99,12 +103,3 @@ class OpenClip(Model):
             logit_scale=lambda: network.logit_scale.exp(),
         )
         return encoders, tokenizer
-
-
-def _hub_commit(name: str) -> str:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name.removeprefix("hf-hub:"), "open_clip_config.json")).parent.name
-    except (OSError, ValueError) as error:
-        raise UsageError(f"--model: {name} is no OpenCLIP model that can be reached: {error}") from error

@@ -55,7 +55,8 @@ def text_config(tok, base=DECODER, **more):
 def chat_template(image):
     return (
         "{% for m in messages %}{{ m.role }}\n{% for c in m.content %}"
-        "{{ '" + image + "' if c.type == 'image' else c.text }}{% endfor %}</s>{% endfor %}"
+        "{{ c.text if c.type == 'text' else '" + image + "'.replace('image_pad', c.type + '_pad') }}"
+        "{% endfor %}</s>{% endfor %}"
         "{% if add_generation_prompt %}assistant\n{% endif %}"
     )
 

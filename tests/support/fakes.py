@@ -39,6 +39,11 @@ def embedding(embed, identity=None):
     return Recording(embed, "embed", identity)
 
 
+class Constant(Model):
+    def embed(self, batch):
+        return [[0.3, -0.7, 0.2]] * len(batch)
+
+
 class Scripted(Model):
     """For child processes. It logs each batch to `calls.jsonl`; the environment tells it when to fail."""
 

@@ -5,7 +5,7 @@ import json
 
 from PIL import Image
 
-from support.files import image_bytes, parquet_bytes, tar_bytes, zip_bytes
+from support.files import image_bytes, jsonl, parquet_bytes, tar_bytes, video_bytes, zip_bytes
 
 PHOTO = image_bytes(format="JPEG")
 TRIANGLE = [[10.0, 20.0, 40.0, 20.0, 40.0, 60.0]]
@@ -245,3 +245,104 @@ def align_sets(server):
     for name, (header, *rows) in rated.items():
         text = f"{header},agg_score,sampling_method\n" + "".join(f"{row},4.5,c2i_original\n" for row in rows)
         server.mirror(f"{base}/7d6634be173a6f6a16ab1e61bebc217de8444513/data/{name}_test.csv", text.encode())
+
+
+def long_captions(server):
+    urban = {f"Urban1k/image/{n}.jpg": image_bytes(n, format="JPEG") for n in (1, 10)}
+    urban |= {
+        f"Urban1k/caption/{n}.txt": f"Street {n}. {'A long story. ' * 40}\nA second line" for n in (1, 10)
+    }
+    server.put_dataset("BeichenZhang/Urban1k", "f" * 40, {"Urban1k.zip": zip_bytes(urban)})
+    names = {"train_00000": "train", "test_00000": "test", "test_00001": "test"}
+    rows = [
+        {"example_id": n, "split": s, "image_file": f"{n}.jpg", "description": f"About {n}"}
+        for n, s in names.items()
+    ]
+    server.mirror("https://storage.googleapis.com/docci/data/docci_descriptions.jsonlines", jsonl(rows))
+    images = tar_bytes({f"images/{name}.jpg": image_bytes(name, format="JPEG") for name in names})
+    server.mirror("https://storage.googleapis.com/docci/data/docci_images.tar.gz", images)
+    records = [
+        {
+            "id": f"sa_{n}",
+            "image": f"sam/images/sa_{n}.jpg",
+            "conversations": [
+                {"from": "human", "value": "<image>\n"},
+                {"from": "gpt", "value": f"One {{{n}}}.\nTwo."},
+            ],
+        }
+        for n in (1, 2)
+    ]
+    server.put_dataset(
+        "Lin-Chen/ShareGPT4V", "f" * 40, {"share-captioner_coco_lcs_sam_1246k_1107.json": _json(records)}
+    )
+
+
+def videos(server):
+    def clips(pattern, format="mp4"):
+        return {pattern.format(n): video_bytes([40 * n, 50 * n], format=format) for n in (1, 2, 3)}
+
+    rows = [{"video_id": f"video{n}", "video": f"video{n}.mp4", "caption": f"clip {n}"} for n in (1, 2, 3)]
+    files = {"msrvtt_test_1k.json": _json(rows), "MSRVTT_Videos.zip": zip_bytes(clips("video/video{}.mp4"))}
+    server.put_dataset("friedrichor/MSR-VTT", "c1af215a96934854f42683c19c51391aaee6f962", files)
+    rows = [
+        {"video_id": f"a_{n}", "video": f"a_{n}.avi", "caption": [f"clip {n}", "a clip"]} for n in (1, 2, 3)
+    ]
+    files = {
+        "msvd_test.json": _json(rows),
+        "MSVD_Videos.zip": zip_bytes(clips("YouTubeClips/a_{}.avi", "avi")),
+    }
+    server.put_dataset("friedrichor/MSVD", "9aa95a3039c106ee9e0969d82d7ce5a9efab1196", files)
+    rows = [{"video": f"test/{n}.mp4", "caption": f"first {n}. then more."} for n in (1, 2, 3)]
+    card = b"---\nconfigs:\n- config_name: default\n  data_files:\n  - split: test\n    path: didemo_test.json\n---\n"
+    files = {"README.md": card, "didemo_test.json": _json(rows)}
+    files["DiDeMo_Videos_mp4_test.tar"] = tar_bytes(clips("video/test/{}.mp4"), "w")
+    server.put_dataset("friedrichor/DiDeMo", "f" * 40, files)
+    captions = ("caption", "spatial_caption", "temporal_caption")
+    rows = [
+        {"video": f"v_{n}.mp4", **{name: f"{name} {n}" for name in captions}, "category": "a"}
+        for n in (1, 2, 3)
+    ]
+    files = {"json/metadata.json": _json(rows), "videos/videos.zip": zip_bytes(clips("videos/v_{}.mp4"))}
+    server.put_dataset("MCG-NJU/CaReBench", "8cf3e1d216791a1fe6a2a3383a0d077d62b7ff1c", files)
+
+    table = (
+        "txt1,txt2,pth1,pth2,edit,scores\n"
+        + 'a,b,p/1,p/2,add a dog,"[0.1, 0.2]"\nb,c,p/2,p/3,at night,"[0.3]"\n'
+    )
+    server.put_dataset("lucas-ventura/WebVid-CoVR", "f" * 40, {"webvid8m-covr_test.csv": table.encode()})
+    urls = {name: f"https://videos.invalid/{name}" for name in clips("p/{}.mp4")}
+    server.mirror("http://imagine.enpc.fr/~ventural/covr/dataset/webvid8m-covr_paths-test.json", _json(urls))
+    for name, content in clips("p/{}.mp4").items():
+        server.mirror(urls[name], content)
+
+
+MMEB_TEXT_TARGETS = (
+    "ImageNet-1K N24News HatefulMemes VOC2007 SUN397 Place365 ImageNet-A ImageNet-R ObjectNet Country211 OK-VQA "
+    "A-OKVQA DocVQA InfographicsVQA ChartQA Visual7W ScienceQA VizWiz GQA TextVQA MSCOCO_i2t VisualNews_i2t"
+)
+MMEB_TEXT_QUERIES = "VisDial MSCOCO_t2i VisualNews_t2i WebQA EDIS Wiki-SS-NQ"
+MMEB_IMAGE_PAIRS = "CIRR NIGHTS OVEN FashionIQ MSCOCO RefCOCO RefCOCO-Matching Visual7W-Pointing"
+
+
+def mmeb(server):
+    files, card = {}, "---\nconfigs:\n"
+    for names in (MMEB_TEXT_TARGETS, MMEB_TEXT_QUERIES, MMEB_IMAGE_PAIRS):
+        rows = []
+        for n in (0, 1):
+            order = [n, 1 - n, 2]
+            row = {"qry_inst": "<|image_1|>\nRepresent the query:", "qry_text": f"query {n}"}
+            row["qry_img_path"] = "" if names is MMEB_TEXT_QUERIES else f"set/{n + 3}.jpg"
+            if names is MMEB_TEXT_TARGETS:
+                row |= {"tgt_text": [f"answer {k}" for k in order], "tgt_img_path": [""] * 3}
+            else:
+                row |= {"tgt_inst": "<|image_1|>\nRepresent the image.", "tgt_text": [""] * 3}
+                row["tgt_img_path"] = [f"set/{k}.jpg" for k in order]
+            rows.append(row)
+        for name in names.split():
+            files[f"{name}/test-00000-of-00001.parquet"] = parquet_bytes(rows)
+            card += f"- config_name: {name}\n  data_files:\n  - split: test\n    path: {name}/test-*\n"
+    server.put_dataset(
+        "ziyjiang/MMEB_Test_Instruct", "f" * 40, files | {"README.md": f"{card}---\n".encode()}
+    )
+    images = zip_bytes({f"set/{n}.jpg": image_bytes(n, format="JPEG") for n in range(5)})
+    server.put_dataset("TIGER-Lab/MMEB-eval", "f" * 40, {"images.zip": images})

@@ -5,7 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from vl_tasks._data.loading import load_samples
+from vl_tasks._data.media import Media
+from vl_tasks._data.sample import all_media
 from vl_tasks._data.sources import NotAtHand, Storage
+from vl_tasks._data.video import Clip
 from vl_tasks._errors import UsageError
 from vl_tasks._progress import in_parallel, log
 from vl_tasks._registry import Registry, owner_of
@@ -140,9 +143,13 @@ def data(
         if task.kind.needs_training_rows:
             training = load_training_rows(task, storage, count)
             training.fetch_media(training.samples, skip_missing=False)
-        images = list({media: None for sample in loaded.samples for media in sample.media})
-        in_parallel(lambda media: media.load().close(), images, f"{task.name}: checking images")
-        print(f"{task.name}: {len(loaded.samples)} rows and {len(images)} images are ready")
+        images = all_media(loaded.samples)
+        in_parallel(_decode, images, f"{task.name}: checking media")
+        print(f"{task.name}: {len(loaded.samples)} rows and {len(images)} media files are ready")
+
+
+def _decode(media: Media) -> None:
+    (Clip(media, frames=1) if media.is_video else media).load()
 
 
 COMMANDS: dict[str, Callable[..., None]] = {

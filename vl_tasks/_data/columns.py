@@ -16,11 +16,14 @@ class Column:
     """Returns the checked value of a cell, or raises `ValueError` with the reason."""
     is_image: bool = field(default=False, kw_only=True)
     """The cell becomes a `Media`."""
+    is_video: bool = field(default=False, kw_only=True)
+    is_list: bool = field(default=False, kw_only=True)
+    """Of images or videos: the cell becomes a tuple of `Media`, with `None` for an empty item."""
     is_target: bool = field(default=False, kw_only=True)
     """No prompt may use it, and `--predict_only` does without it."""
     required: bool = field(default=True, kw_only=True)
     is_shared: bool = field(default=False, kw_only=True)
-    """The same in every row, such as a list of classes. It is kept once, and left out of the samples file."""
+    """Often the same from row to row, as a list of classes is: kept once if so, and left out of the samples file."""
 
 
 def as_text(value: Any) -> str:

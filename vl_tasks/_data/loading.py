@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.columns import as_id
-from vl_tasks._data.media import Media
+from vl_tasks._data.columns import as_id, from_json_text
+from vl_tasks._data.media import Media, MediaList
 from vl_tasks._data.rows import ABSENT, Row, Table, look_up, missing_column, open_table
-from vl_tasks._data.sample import Sample
+from vl_tasks._data.sample import Sample, all_media
 from vl_tasks._data.sources import NotAtHand, Place, Storage, is_url
 from vl_tasks._errors import UsageError, excerpt, some
 from vl_tasks._progress import log
@@ -51,7 +51,7 @@ class TaskData:
 
     def fetch_media(self, samples: Sequence[Sample], *, skip_missing: bool) -> None:
         """Brings these samples' media at hand. A sample that lacks any is an error, or is dropped."""
-        wanted = {media: None for sample in samples for media in sample.media if media.path is None}
+        wanted = [media for media in all_media(samples) if media.path is None]
         first_root = self.table.media_roots[0][1]
         by_url = {media.name: media.name for media in wanted if is_url(media.name)}
         found = Place(Source(), first_root.folder, first_root.storage).fetch_each(by_url)
@@ -64,7 +64,15 @@ class TaskData:
         if missing and not skip_missing:
             raise self._missing_media(list(missing))
         if missing:
-            self.keep([s for s in self.samples if not any(m in missing for m in s.media)], as_skipped=True)
+            # A row is dropped rather than one of its candidates, which would make it easier.
+            lists = {id(each): each for sample in self.samples for each in sample.media_lists}
+            broken = {key for key, each in lists.items() if not missing.keys().isdisjoint(each)}
+            whole = [
+                s
+                for s in self.samples
+                if missing.keys().isdisjoint(s.media) and broken.isdisjoint(map(id, s.media_lists))
+            ]
+            self.keep(whole, as_skipped=True)
 
     def _missing_media(self, missing: list[Media]) -> NotAtHand:
         first = missing[0]
@@ -74,8 +82,8 @@ class TaskData:
         where = f" in {places[0].label}.{places[0].advice()}" if places and not is_url(first.name) else "."
         others = f" So are {some([media.name for media in missing[1:]], 3)}." if missing[1:] else ""
         return NotAtHand(
-            f"{first.first_row}: the image '{first.name}' is missing{where}{others} "
-            "To score only the rows whose images are at hand, pass --skip_missing."
+            f"{first.first_row}: the {'video' if first.is_video else 'image'} '{first.name}' is missing{where}{others} "
+            "To score only the rows whose media are at hand, pass --skip_missing."
         )
 
 
@@ -159,12 +167,14 @@ class _SampleReader:
         for name, column in self.columns.items():
             if not column.required and self._cell(name, row, where, required=False) in (ABSENT, None, ""):
                 continue
-            if column.is_image:
-                values[name] = self._converted(name, lambda cell: self._media(cell, where), row, where)
-            elif column.is_shared:
-                values[name] = self._converted(name, partial(self._shared, name), row, where)
-            else:
-                values[name] = self._converted(name, column.convert or (lambda cell: cell), row, where)
+            convert = column.convert or (lambda cell: cell)
+            if column.is_image or column.is_video:
+                convert = partial(
+                    self._media_list if column.is_list else self._media, where=where, is_video=column.is_video
+                )
+            values[name] = self._converted(
+                name, partial(self._shared, name, convert) if column.is_shared else convert, row, where
+            )
         for name in self.variables:
             if name not in row:
                 problem = missing_column({**row, **values}, name)
@@ -172,10 +182,9 @@ class _SampleReader:
             values[name] = row[name]
         return values
 
-    def _shared(self, name: str, cell: Any) -> Any:
+    def _shared(self, name: str, convert: Any, cell: Any) -> Any:
         if name not in self.shared or not (cell is self.shared[name][0] or cell == self.shared[name][0]):
-            convert = self.columns[name].convert
-            self.shared[name] = cell, convert(cell) if convert else cell
+            self.shared[name] = cell, convert(cell)
         return self.shared[name][1]
 
     def _converted(self, name: str, convert: Any, row: Row, where: str) -> Any:
@@ -200,7 +209,15 @@ class _SampleReader:
                 raise self.task.document.error(key, f"{where}: {missing_column(row, path)}{hint}")
         return cells[0] if isinstance(source, str) else cells
 
-    def _media(self, cell: Any, where: str) -> Media:
+    def _media_list(self, cell: Any, where: str, is_video: bool) -> MediaList:
+        if not isinstance(items := from_json_text(cell), list | tuple):
+            raise ValueError(f"expected a list, not {excerpt(cell)}")
+        known = self.media.get
+        return MediaList(
+            (type(i) is str and known(i)) or self._media(i, where, is_video) if i else None for i in items
+        )
+
+    def _media(self, cell: Any, where: str, is_video: bool) -> Media:
         if isinstance(cell, Media):
             cell.first_row = cell.first_row or where
             return cell
@@ -212,8 +229,10 @@ class _SampleReader:
         if isinstance(cell, str) and not is_url(cell):
             cell = cell.strip().replace("\\", "/")
         if not isinstance(cell, str | Path) or not cell or "\0" in str(cell):
-            raise ValueError(f"expected an image's path, URL or bytes, not {excerpt(cell)}")
+            raise ValueError(f"expected a file's path, URL or bytes, not {excerpt(cell)}")
         if cell not in self.media:
             path = cell if isinstance(cell, Path) else None
-            self.media[cell] = Media((name or path.name) if path else str(cell), path, where)
+            self.media[cell] = Media(
+                (name or path.name) if path else str(cell), path, where, is_video=is_video
+            )
         return self.media[cell]

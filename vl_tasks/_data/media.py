@@ -23,7 +23,7 @@ _ORIENTATION_TAG = 0x0112
 
 @dataclass(eq=False)
 class Media:
-    """An image that a row names or embeds. Rows that share one share this object."""
+    """An image or video file that a row names or embeds. Rows that share one share this object."""
 
     name: str
     path: Path | None = None
@@ -32,6 +32,7 @@ class Media:
     span: tuple[int, int] | None = None
     """Offset and size, if the image is a part of that file."""
     known_key: str | None = None
+    is_video: bool = False
 
     @cached_property
     def key(self) -> str:
@@ -87,6 +88,10 @@ class Media:
             raise
         except Exception as error:  # Pillow's decoders raise a dozen unrelated types
             raise UsageError(f"{self.first_row}: cannot read the image {self.path}: {error}") from error
+
+
+class MediaList(tuple[Media | None, ...]):
+    """Told apart from other lists by its type, so that finding a sample's media walks through no texts."""
 
 
 def _orientation(image: Image) -> int:

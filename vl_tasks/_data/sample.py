@@ -1,8 +1,9 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from vl_tasks._data.media import Media
+from vl_tasks._data.media import Media, MediaList
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -18,5 +19,17 @@ class Sample:
         return self.values[column]
 
     @property
+    def media_lists(self) -> list[MediaList]:
+        return [value for value in self.values.values() if isinstance(value, MediaList)]
+
+    @property
     def media(self) -> list[Media]:
+        """Its own, without those in lists of candidates."""
         return [value for value in self.values.values() if isinstance(value, Media)]
+
+
+def all_media(samples: Sequence[Sample]) -> list[Media]:
+    """Each once. A list that many samples share is walked once."""
+    lists = {id(each): each for sample in samples for each in sample.media_lists}
+    found = dict.fromkeys(chain((media for sample in samples for media in sample.media), *lists.values()))
+    return [media for media in found if media is not None]

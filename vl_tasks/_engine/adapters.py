@@ -6,6 +6,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from vl_tasks._engine.embedding import with_fusion
 from vl_tasks._engine.requests import Request
 from vl_tasks._errors import HarnessError, UsageError
 from vl_tasks._model import Embedding, Model, Score
@@ -17,7 +18,7 @@ Job = Generator[Sequence[Request], list[Any], T]
 
 def serving_protocol(model: Model, wanted: str) -> str | None:
     """The protocol of the model that answers `wanted`, if any does."""
-    if wanted in model.protocols:
+    if wanted in model.protocols and (wanted != "embed" or model.uses_images):
         return wanted
     if wanted == "score" and "embed" in model.protocols and model.uses_images:
         return "embed"
@@ -34,15 +35,11 @@ def adapted(job: Job[T], model: Model) -> Job[T]:
         except StopIteration as finished:
             return finished.value
         if not model.uses_images:
-            requests = [replace(request, image=None) for request in requests]
-        answers = yield from (_scores_as_cosines(requests) if derives_scores else _as_they_are(requests))
+            requests = [replace(request, image=None, video=None) for request in requests]
+        answers = yield from (_scores_as_cosines if derives_scores else with_fusion)(requests, model)
 
 
-def _as_they_are(requests: Sequence[Request]) -> Job[list[Any]]:
-    return (yield requests)
-
-
-def _scores_as_cosines(requests: Sequence[Request]) -> Job[list[Any]]:
+def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[list[Any]]:
     asked: list[Request] = []
     for request in requests:
         if request.protocol == "score" and request.settings:
@@ -51,7 +48,7 @@ def _scores_as_cosines(requests: Sequence[Request]) -> Job[list[Any]]:
             asked += [Request("embed", image=request.image), Request("embed", text=request.text)]
         else:
             asked.append(request)
-    answers = iter((yield asked))
+    answers = iter((yield from with_fusion(asked, model)))
     return [
         _cosine(next(answers), next(answers)) if r.protocol == "score" else next(answers) for r in requests
     ]

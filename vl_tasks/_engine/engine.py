@@ -43,7 +43,7 @@ class _Running:
             return
         except ValueError as error:
             raise UsageError(f"{self.name}: {error}.") from error
-        images = list({request.image: None for request in requests if request.image})
+        images = list({request.media: None for request in requests if request.media})
         in_parallel(lambda image: image.key, images, f"{self.name}: hashing images")
         self.keys = [key_of(request) for request in requests]
         self.requests = dict(zip(self.keys, requests, strict=True))
@@ -78,13 +78,13 @@ class Engine:
     def _provide(self, current: _Running, later: Sequence[_Running]) -> None:
         # Later tasks' requests on the same images come along, to share the decoding and the vision pass.
         requests = self._missing_everywhere(current.requests)
-        images = {request.image.key for request in requests.values() if request.image}
+        images = {request.media.key for request in requests.values() if request.media}
         requests |= self._missing_everywhere(
             {
                 key: request
                 for job in (later if images else ())
                 for key, request in job.requests.items()
-                if request.image and request.image.key in images
+                if request.media and request.media.key in images
             }
         )
         if not requests:

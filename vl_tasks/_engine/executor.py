@@ -7,18 +7,16 @@ from collections import deque
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vl_tasks._engine.batching import Block
+from vl_tasks._engine.embedding import pooled_frames
 from vl_tasks._engine.requests import Request, checked
 from vl_tasks._engine.store import Store
 from vl_tasks._engine.world import World
 from vl_tasks._errors import HarnessError
 from vl_tasks._model import Input, Model
 from vl_tasks._progress import Advance, log
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 _BLOCKS_AHEAD = 2
 _FIRST_AUTOMATIC_SIZE = 32
@@ -51,42 +49,54 @@ class Executor:
                             done += len(batch)
                             advance(len(batch))
 
-    def _try_batch(self, batch: Mapping[str, Request], images: Mapping[str, Image]) -> bool:
-        protocol = next(iter(batch.values())).protocol
+    def _try_batch(self, batch: Mapping[str, Request], images: Mapping[str, Any]) -> bool:
         inputs = [
             Input(
                 image=images[request.image.key] if request.image else None,
-                image_key=request.image.key if request.image else None,
+                video=images[request.video.key] if request.video else None,
+                image_key=request.media.key if request.media else None,
                 prompt=request.prompt,
                 text=request.text,
                 settings=request.settings,
             )
             for request in batch.values()
         ]
-        answers = self._ask(protocol, inputs)
-        if answers is None:
-            # Outside the handler, whose traceback keeps the failed batch's tensors alive.
-            _free_device_memory()
-            self.batch_size = len(batch) // 2
-            log.warning("Out of memory; going on with a batch size of %d.", self.batch_size)
-            return False
-        if len(answers) != len(batch):
-            raise HarnessError(f"The model's {protocol} gave {len(answers)} answers for {len(batch)} inputs.")
-        self.store.add({key: checked(batch[key], answer) for key, answer in zip(batch, answers, strict=True)})
-        return True
-
-    def _ask(self, protocol: str, inputs: list[Input]) -> list[Any] | None:
+        requests, width = list(batch.values()), len(batch)
         try:
-            answers = getattr(self.model, protocol)(inputs)
-            if isinstance(answers, str) or answers is None:
-                raise HarnessError(
-                    f"The model's {protocol} must return a list, with an answer for each input."
+            if inputs[0].video and "video" not in self.model.embeds:
+                width = min(self.batch_size, sum(len(item.video or ()) for item in inputs))
+                owners = (
+                    request
+                    for request in requests
+                    for _ in range(request.video.frames if request.video else 0)
                 )
-            return list(answers)
+                answers = pooled_frames(
+                    inputs, lambda frames: self._ask([next(owners) for _ in frames], frames), width
+                )
+            else:
+                answers = self._ask(requests, inputs)
         except (RuntimeError, MemoryError) as error:
-            if self.may_shrink and len(inputs) > 1 and _is_out_of_memory(error):
-                return None
-            raise
+            if not (self.may_shrink and width > 1 and _is_out_of_memory(error)):
+                raise
+        else:
+            self.store.add(dict(zip(batch, answers, strict=True)))
+            return True
+        # Outside the handler, whose traceback keeps the failed batch's tensors alive.
+        _free_device_memory()
+        self.batch_size = width // 2
+        log.warning("Out of memory; going on with a batch size of %d.", self.batch_size)
+        return False
+
+    def _ask(self, requests: Sequence[Request], inputs: list[Input]) -> list[Any]:
+        protocol = requests[0].protocol
+        answers = getattr(self.model, protocol)(inputs)
+        if isinstance(answers, str) or answers is None:
+            raise HarnessError(f"The model's {protocol} must return a list, with an answer for each input.")
+        if len(answers := list(answers)) != len(inputs):
+            raise HarnessError(
+                f"The model's {protocol} gave {len(answers)} answers for {len(inputs)} inputs."
+            )
+        return list(map(checked, requests, answers))
 
 
 def _is_out_of_memory(error: Exception) -> bool:
@@ -101,10 +111,10 @@ def _free_device_memory() -> None:
     clear_device_cache(garbage_collection=True)
 
 
-def _with_images(blocks: Sequence[Block]) -> Generator[tuple[Block, dict[str, Image]], None, None]:
+def _with_images(blocks: Sequence[Block]) -> Generator[tuple[Block, dict[str, Any]], None, None]:
     """Pillow releases the interpreter lock while decoding, so threads are enough."""
     pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    ahead: deque[dict[str, Future[Image]]] = deque()
+    ahead: deque[dict[str, Future[Any]]] = deque()
     try:
         for index, block in enumerate(blocks):
             for upcoming in blocks[index + len(ahead) : index + 1 + _BLOCKS_AHEAD]:

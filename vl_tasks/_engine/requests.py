@@ -12,6 +12,7 @@ from typing import Any
 
 from vl_tasks import _masks
 from vl_tasks._data.media import Media
+from vl_tasks._data.video import Clip
 from vl_tasks._errors import HarnessError, excerpt
 from vl_tasks._files import hash_value
 from vl_tasks._model import Embedding, Generation, Score
@@ -26,9 +27,14 @@ class Request:
 
     protocol: str
     image: Media | None = field(default=None, kw_only=True)
+    video: Clip | None = field(default=None, kw_only=True)
     prompt: str | None = field(default=None, kw_only=True)
     text: str | None = field(default=None, kw_only=True)
     settings: Mapping[str, Any] = field(default_factory=lambda: _NO_SETTINGS, kw_only=True)
+
+    @property
+    def media(self) -> Media | Clip | None:
+        return self.image or self.video
 
 
 def key_of(request: Request) -> str:
@@ -36,6 +42,7 @@ def key_of(request: Request) -> str:
     content = {
         "protocol": request.protocol,
         "image": request.image and request.image.key,
+        "video": request.video and request.video.key,
         "prompt": request.prompt,
         "text": request.text,
         "settings": dict(request.settings) or None,
@@ -45,7 +52,7 @@ def key_of(request: Request) -> str:
 
 def shape_of(request: Request) -> str:
     """Requests of one shape can share a batch."""
-    filled = [value is not None for value in (request.image, request.prompt, request.text)]
+    filled = [value is not None for value in (request.image, request.video, request.prompt, request.text)]
     return f"{request.protocol}{filled}{json.dumps(dict(request.settings), sort_keys=True)}"
 
 
@@ -60,7 +67,7 @@ def checked(request: Request, answer: Any) -> Any:
             return Parsed(regions=tuple(_region(request, region) for region in answer))
         return _CHECKS[request.protocol](answer)
     except (TypeError, ValueError) as error:
-        parts = [request.image and request.image.name, request.prompt, request.text]
+        parts = [request.media and request.media.name, request.prompt, request.text]
         asked = ", ".join(excerpt(part) for part in parts if part)
         raise HarnessError(
             f"The model's {request.protocol} answer for {asked} is invalid: {error}."

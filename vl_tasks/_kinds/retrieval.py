@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, Self
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from vl_tasks._data.columns import Column, as_number, as_records, as_text, as_texts, as_whole_number
+from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample
+from vl_tasks._data.video import Clip
 from vl_tasks._engine.requests import Request
 from vl_tasks._errors import excerpt
 from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction
-from vl_tasks._metrics.retrieval import DIRECTIONS, SIMILARITIES
+from vl_tasks._metrics.retrieval import SIMILARITIES
 from vl_tasks._transfer.recipes import RetrievalRecipe
 
 Pairs = Sequence[tuple[int, int]]
@@ -28,25 +32,59 @@ class _Side:
     """The row of each item."""
 
 
+class VideoOptions(Kind.Options):
+    frames: PositiveInt = 8
+    start: NonNegativeFloat = 0
+    end: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _window_is_not_empty(self) -> Self:
+        if self.end is not None and self.end <= self.start:
+            raise ValueError("'end' has to come after 'start'")
+        return self
+
+    def clip(self, video: Media) -> Clip:
+        return Clip(video, self.frames, (self.start, self.end))
+
+
 class Retrieval(Kind):
-    """Does each caption find its image, and each image one of its captions?"""
+    """Does each caption find its image or video, and each of those one of its captions?"""
 
     protocols: Sequence[str] = ("embed",)
     directions: Sequence[str] = ("t2i", "i2t")
-    default_metrics: Sequence[str] = tuple(
-        f"{direction}_{name}"
-        for direction in directions
-        for name in ("recall@1", "recall@5", "recall@10", "median_rank", "mean_rank")
-    )
+    medium = "image"
+
+    class Options(VideoOptions):
+        pass
+
+    @property
+    def default_metrics(self) -> Sequence[str]:
+        cutoffs = (1, 5, 10, 50) if self.medium == "video" else (1, 5, 10)
+        names = (*(f"recall@{k}" for k in cutoffs), "median_rank", "mean_rank")
+        return [f"{direction}_{name}" for direction in self.directions for name in names]
 
     @property
     def columns(self) -> Mapping[str, Column]:
-        return {"image": Column(is_image=True), "captions": Column(_captions)}
+        return {
+            "image": Column(is_image=True, required=False),
+            "video": Column(is_video=True, required=False),
+            "captions": Column(_captions),
+        }
+
+    def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        if "video" in samples[0].values:
+            self.medium, self.directions = "video", ("t2v", "v2t")
+        for sample in samples:
+            if sample.values.keys() & {"image", "video"} != {self.medium}:
+                raise ValueError(
+                    f"{sample.where}: expected the column 'image' in every row, or else 'video'. "
+                    "Map it with `columns: {image: NAME}`"
+                )
 
     def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
         sides, answers = yield from self._encode(samples)
         own = list(enumerate(sides["t"].rows))
-        _rank(sides, {"t2i": own, "i2t": [(image, text) for text, image in own]}, answers)
+        _rank(sides, dict(zip(self.directions, (own, [pair[::-1] for pair in own]), strict=True)), answers)
         return answers
 
     def _encode(
@@ -58,7 +96,11 @@ class Retrieval(Kind):
         if not texts:
             raise ValueError("none of the rows has a caption")
         rows = [row for row, sample in enumerate(samples) for _ in sample["captions"]]
-        requests = [Request("embed", image=sample["image"]) for sample in samples]
+        files = [sample[self.medium] for sample in samples]
+        requests = [
+            Request("embed", video=self.options.clip(file)) if file.is_video else Request("embed", image=file)
+            for file in files
+        ]
         embeddings = yield requests + [Request("embed", text=text) for text in texts]
         of_images, of_texts = embeddings[: len(samples)], embeddings[len(samples) :]
         answers = [
@@ -66,9 +108,9 @@ class Retrieval(Kind):
         ]
         for row, embedding in zip(rows, of_texts, strict=True):
             answers[row].details["truncated"] += embedding.truncated
-        keys = [sample["image"].key for sample in samples]
+        keys = [file.key for file in files]
         return {
-            "i": _Side(
+            self.medium[0]: _Side(
                 unit_rows([each.vector for each in of_images]), numbered(keys), list(range(len(samples)))
             ),
             "t": _Side(unit_rows([each.vector for each in of_texts]), numbered(texts), rows),
@@ -127,6 +169,10 @@ class FineTunedRetrieval(Retrieval):
     class Options(Kind.Options):
         recipe: RetrievalRecipe = RetrievalRecipe()
 
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        return {"image": Column(is_image=True), "captions": Column(_captions)}
+
     def _lessons(self, training: Sequence[Sample]) -> list[tuple[Any, Any]]:
         return [(sample["image"], sample["captions"]) for sample in training]
 
@@ -134,7 +180,7 @@ class FineTunedRetrieval(Retrieval):
 class RatedRetrieval(Retrieval):
     """Retrieval within and across modalities, where human ratings of pairs say what is right."""
 
-    directions = tuple(DIRECTIONS)
+    directions = ("t2i", "i2t", "t2t", "i2i")
     default_metrics = (
         *(f"{direction}_recall@{k}" for direction in directions for k in (1, 5, 10)),
         *(name + ending for name in SIMILARITIES for ending in ("", "_spread")),

@@ -12,7 +12,15 @@ from vl_tasks._metrics.base import Metric
 Predictions = Sequence[Mapping[str, Any]]
 Statistic = Callable[[Any], float | None]
 
-DIRECTIONS = {"t2i": "text to image", "i2t": "image to text", "t2t": "text to text", "i2i": "image to image"}
+_WITH_IMAGES = ["retrieval", "fine_tuned_retrieval", "rated_retrieval"]
+_DIRECTIONS = [
+    ("t2i", "text to image", _WITH_IMAGES),
+    ("i2t", "image to text", _WITH_IMAGES),
+    ("t2v", "text to video", ["retrieval"]),
+    ("v2t", "video to text", ["retrieval"]),
+    ("t2t", "text to text", ["rated_retrieval"]),
+    ("i2i", "image to image", ["rated_retrieval"]),
+]
 SIMILARITIES = {"sts": "two captions", "sis": "two images", "sits": "a caption and an image"}
 _DRAWS = 1000
 
@@ -22,7 +30,10 @@ def _ranks(predictions: Predictions, direction: str) -> tuple[Any, Any]:
     import numpy
 
     pairs = [
-        (row, rank) for row, each in enumerate(predictions) for rank in each[direction] if rank is not None
+        (row, rank)
+        for row, each in enumerate(predictions)
+        for rank in each.get(direction, ())
+        if rank is not None
     ]
     rows, ranks = numpy.array(pairs, dtype=int).reshape(-1, 2).T
     return rows, ranks
@@ -97,13 +108,11 @@ def as_cutoff(text: str) -> int:
     return int(text)
 
 
-def _direction_metrics(direction: str, meaning: str) -> list[Metric]:
-    kinds = [
-        "rated_retrieval",
-        *(["retrieval", "fine_tuned_retrieval"] if direction in ("t2i", "i2t") else []),
-    ]
+def _direction_metrics(direction: str, meaning: str, kinds: list[str]) -> list[Metric]:
     metric = partial(
-        Metric, kinds=kinds, undefined_when="without a query that has a right answer among the rows"
+        Metric,
+        kinds=kinds,
+        undefined_when="without a query of that direction that has a right answer among the rows",
     )
     rank = partial(metric, higher_is_better=False, table_scale=1)
     return [
@@ -148,6 +157,6 @@ def _similarity_metrics(name: str, meaning: str) -> list[Metric]:
 
 
 METRICS = [
-    *(metric for item in DIRECTIONS.items() for metric in _direction_metrics(*item)),
+    *(metric for item in _DIRECTIONS for metric in _direction_metrics(*item)),
     *(metric for item in SIMILARITIES.items() for metric in _similarity_metrics(*item)),
 ]

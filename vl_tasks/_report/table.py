@@ -27,7 +27,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: C
 
 def print_results(document: Mapping[str, Any]) -> None:
     members = {member for each in document["group_subtasks"].values() for member in each}
-    rows = [row for name in document["results"] if name not in members for row in _rows(document, name, 0)]
+    shown: set[str] = set()
+    rows = [
+        row for name in document["results"] if name not in members for row in _rows(document, name, 0, shown)
+    ]
     header = ("Task", "Metric", "Value", "95% interval", "Rows", "Notes")
     print_table(header, rows, numeric=header[2:5])
     plain = any(1 in scales.values() for scales in document["table_scales"].values())
@@ -36,7 +39,7 @@ def print_results(document: Mapping[str, Any]) -> None:
     print(" A partial score covers only some rows: do not compare it with published ones." * is_partial)
 
 
-def _rows(document: Mapping[str, Any], name: str, depth: int) -> Iterator[list[str]]:
+def _rows(document: Mapping[str, Any], name: str, depth: int, seen: set[str]) -> Iterator[list[str]]:
     label, size = (
         f"{'  ' * (depth - 1)}{'- ' * bool(depth)}{name}",
         str(document["n-samples"][name]["effective"]),
@@ -50,7 +53,9 @@ def _rows(document: Mapping[str, Any], name: str, depth: int) -> Iterator[list[s
         yield [label, metric, shown, spread, size, notes]
         label = size = notes = ""
     for member in document["group_subtasks"].get(name, ()):
-        yield from _rows(document, member, depth + 1)
+        if member not in seen:  # a task of several groups stands under the first
+            seen.add(member)
+            yield from _rows(document, member, depth + 1, seen)
 
 
 def _notes(document: Mapping[str, Any], name: str) -> Iterator[str]:

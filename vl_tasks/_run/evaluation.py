@@ -163,7 +163,7 @@ class Evaluation:
         if uses_images and self.skip_missing:
             data.fetch_media(data.samples, skip_missing=True)
             if not data.samples:
-                raise NotAtHand("none of its images is at hand.")
+                raise NotAtHand("none of its images or videos is at hand.")
         data.limit_to(self.limit)
         if uses_images or task.kind.needs_image_size:
             data.fetch_media(data.samples, skip_missing=False)

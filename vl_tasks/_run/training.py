@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from vl_tasks._data.loading import TaskData, load_samples
+from vl_tasks._data.sample import all_media
 from vl_tasks._data.sources import NotAtHand, Storage
 from vl_tasks._progress import in_parallel, log
 from vl_tasks._run.settings import rows_needed
@@ -55,7 +56,7 @@ def prepare_training_rows(
         raise task.document.error(("train",), f"{error}.") from error
     training.fetch_media(chosen, skip_missing=False)
 
-    images = list({media: None for sample in (*chosen, *data.samples) for media in sample.media})
+    images = all_media([*chosen, *data.samples])
     in_parallel(lambda media: media.key, images, f"{task.name}: hashing images")
     scored = {media.key for sample in data.samples for media in sample.media}
     training.keep([sample for sample in chosen if scored.isdisjoint(media.key for media in sample.media)])

@@ -135,14 +135,15 @@ class Catalog:
                 raise entry.document.error(("tasks",), f"the group '{entry.name}' contains itself.")
             spec = validate(GroupSpec, entry.document, also_known=("include", "expand"))
             members: dict[str, None] = {}
-            for index, item in enumerate(spec.tasks):
-                try:
-                    found = self._find(item, entry.document.origin("tasks", index).folder)
-                except UsageError as error:
-                    raise entry.document.error(("tasks", index), str(error)) from error
-                for member in found:
-                    members[member.name] = None
-                    visit(member, required and not spec.skip_unsupported, (*above, entry.name))
+            for key in ("tasks", "also_report"):
+                for index, item in enumerate(getattr(spec, key)):
+                    try:
+                        found = self._find(item, entry.document.origin(key, index).folder)
+                    except UsageError as error:
+                        raise entry.document.error((key, index), str(error)) from error
+                    for member in found:
+                        members |= {member.name: None} if key == "tasks" else {}
+                        visit(member, required and not spec.skip_unsupported, (*above, entry.name))
             selection.groups[entry.name] = Group(spec, tuple(members))
 
         for item in wanted:

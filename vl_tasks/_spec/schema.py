@@ -136,6 +136,7 @@ class GroupSpec(Options):
     group: Annotated[str, Field(pattern=NAME_PATTERN)]
     tasks: Annotated[tuple[str, ...], Field(min_length=1)]
     aggregate: Literal["mean", "weighted_mean", "none"]
+    also_report: tuple[str, ...] = ()
     skip_unsupported: bool = False
     description: str = ""
     published: tuple[Reference, ...] = ()

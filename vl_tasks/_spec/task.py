@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +35,7 @@ class Task:
     document: Document
     registry: Registry
     trust_remote_code: bool
+    _resolved: dict[str, ChosenMetric] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -47,15 +47,17 @@ class Task:
         written = self.spec.model_dump(mode="json", exclude_defaults=True)
         return written | self.kind.options.model_dump(mode="json")
 
-    @cached_property
+    @property
     def metrics(self) -> list[ChosenMetric]:
-        chosen = []
-        for index, name in enumerate(self.spec.metrics or self.kind.default_metrics):
+        """A kind's defaults can change once it has seen the rows."""
+        names = self.spec.metrics or self.kind.default_metrics
+        for index, name in enumerate(names):
             try:
-                chosen.append(self._metric(name, self.document.origin("metrics", index).folder))
+                if name not in self._resolved:
+                    self._resolved[name] = self._metric(name, self.document.origin("metrics", index).folder)
             except ValueError as error:
                 raise self.document.error(("metrics", index), str(error)) from error
-        return chosen
+        return [self._resolved[name] for name in names]
 
     def _metric(self, written: str, folder: Path) -> ChosenMetric:
         known = self.registry.metrics_of(self.spec.kind)
@@ -95,8 +97,8 @@ def build_tasks(
         }
         keys |= {
             f"{name}.{inner}"
-            for name, field in kind.Options.model_fields.items()
-            for inner in getattr(field.annotation, "model_fields", ())
+            for name, option in kind.Options.model_fields.items()
+            for inner in getattr(option.annotation, "model_fields", ())
         }
         known |= keys
         mine = {key: value for key, value in task_args.items() if _applies(key, keys)}

@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +24,7 @@ _ANSWER_MARK = "\ue000"
 
 
 @dataclass
-class _Row:
+class Row:
     """One item as the processor prepares it alone. Padding is ours, since processors differ in it."""
 
     item: Input
@@ -84,7 +84,7 @@ class Chat(Adapter):
         return [Score(likelihood(values, item)) for values, item in zip(logprobs, batch, strict=True)]
 
     def _answer_logprobs(
-        self, prompts: Sequence[_Row], features: Sequence[Any], answers: Sequence[list[int]]
+        self, prompts: Sequence[Row], features: Sequence[Any], answers: Sequence[list[int]]
     ) -> list[list[float]]:
         rows = [self._continued(*pair) for pair in zip(prompts, answers, strict=True)]
         logprobs: dict[int, list[float]] = {}
@@ -100,7 +100,7 @@ class Chat(Adapter):
                 logprobs[index] = log_probabilities(own[start : start + len(answers[index])], answers[index])
         return [logprobs[index] for index in range(len(rows))]
 
-    def _continued(self, row: _Row, ids: list[int]) -> _Row:
+    def _continued(self, row: Row, ids: list[int]) -> Row:
         # PaliGemma attends in both directions wherever the type is 0, and so would see the answer.
         fillers = {"attention_mask": 1, "token_type_ids": int(self._type == "paligemma")}
         more = {
@@ -122,20 +122,24 @@ class Chat(Adapter):
         turns += [{"role": "assistant", "content": [{"type": "text", "text": answer}]}] if answer else []
         return self.processor.apply_chat_template(turns, add_generation_prompt=not answer, tokenize=False)
 
-    def _prepare(self, item: Input) -> _Row:
-        placeholder = str(getattr(self.processor, "image_token", "") or "")
-        if placeholder and placeholder in (item.prompt or ""):
-            raise UsageError(
-                f"Remove {placeholder} from the prompt {item.prompt!r}: the image is placed for you."
-            )
-        prompt, start = self._conversation(item), self.tokenizer.bos_token
+    def _prepare(self, item: Input) -> Row:
+        self._refuse_placeholders(item.prompt or "")
+        return self._row(item, self._conversation(item), {"images": [item.image]})
+
+    def _refuse_placeholders(self, text: str) -> None:
+        for name in ("image_token", "video_token"):
+            if (placeholder := str(getattr(self.processor, name, "") or "")) and placeholder in text:
+                raise UsageError(f"Remove {placeholder} from {text!r}: the image or video is placed for you.")
+
+    def _row(self, item: Input, prompt: str, media: Mapping[str, Any]) -> Row:
+        start = self.tokenizer.bos_token
         options = {"add_special_tokens": False} if start and prompt.startswith(start) else {}
-        inputs = dict(self.processor(images=[item.image], text=[prompt], return_tensors="pt", **options))
+        inputs = dict(self.processor(text=[prompt], return_tensors="pt", **media, **options))
         inputs.pop("labels", None)
         tokens = {name: inputs.pop(name)[0].tolist() for name in _PER_TOKEN if name in inputs}
-        return _Row(item, prompt, tokens, self.on_device(inputs))
+        return Row(item, prompt, tokens, self.on_device(inputs))
 
-    def _answer_ids(self, row: _Row) -> list[int]:
+    def _answer_ids(self, row: Row) -> list[int]:
         """The text's tokens as they fall after the prompt, with any space that the template puts first."""
         before = self._conversation(row.item, _ANSWER_MARK).rpartition(_ANSWER_MARK)[0]
         lead = before.removeprefix(row.prompt)
@@ -146,7 +150,7 @@ class Chat(Adapter):
         ).input_ids
         return joined[len(anchor) :] if joined[: len(anchor)] == anchor else alone
 
-    def _features(self, rows: Sequence[_Row]) -> list[Any]:
+    def _features(self, rows: Sequence[Row]) -> list[Any]:
         if self._type not in chat_features.BATCHED_TYPES:
             return [None] * len(rows)
         return self.once_per_image(
@@ -154,7 +158,7 @@ class Chat(Adapter):
             lambda positions: [chat_features.encode(self.network, rows[i].vision) for i in positions],
         )
 
-    def _parts(self, rows: Sequence[_Row], may_pad: bool) -> list[list[int]]:
+    def _parts(self, rows: Sequence[Row], may_pad: bool) -> list[list[int]]:
         """The positions of the rows that may go through the model together."""
         parts = defaultdict(list)
         for index, row in enumerate(rows):
@@ -162,7 +166,7 @@ class Chat(Adapter):
             parts[index if is_alone else 0 if may_pad else len(row)].append(index)
         return list(parts.values())
 
-    def _collate(self, rows: Sequence[_Row], features: Sequence[Any], on_the_left: bool) -> dict[str, Any]:
+    def _collate(self, rows: Sequence[Row], features: Sequence[Any], on_the_left: bool) -> dict[str, Any]:
         width, inputs = max(map(len, rows)), {}
         for name in rows[0].tokens:
             lines = []
@@ -175,7 +179,7 @@ class Chat(Adapter):
             return inputs | rows[0].vision
         return inputs | chat_features.merge(self.network, features, [row.vision for row in rows])
 
-    def _input_size(self, row: _Row) -> tuple[int, int] | None:
+    def _input_size(self, row: Row) -> tuple[int, int] | None:
         if "image_grid_thw" not in row.vision:
             return None
         _, down, across = row.vision["image_grid_thw"][0].tolist()

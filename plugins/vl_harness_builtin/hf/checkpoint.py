@@ -23,6 +23,8 @@ ALIASES = {
     "siglip2": "google/siglip2-base-patch16-224",
     "align": "kakaobrain/align-base",
     "smolvlm": "HuggingFaceTB/SmolVLM-256M-Instruct",
+    "unite": "friedrichor/Unite-Base-Qwen2-VL-2B",
+    "unite-instruct": "friedrichor/Unite-Instruct-Qwen2-VL-2B",
     "gpt2": "openai-community/gpt2",
 }
 _MICROSOFT_FLORENCE = re.compile(r"microsoft/florence-2-((?:base|large)(?:-ft)?)", re.IGNORECASE)
@@ -72,11 +74,16 @@ def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
     return Checkpoint(location, path.parent.name, _read_config(path))
 
 
-def _fetch_config(repository: str, revision: str | None) -> Path:
+def hub_commit(repository: str, file: str) -> str:
+    """The current commit of a model that has this file."""
+    return _fetch_config(repository, None, file).parent.name
+
+
+def _fetch_config(repository: str, revision: str | None, file: str = "config.json") -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(repository, "config.json", revision=revision))
+        return Path(hf_hub_download(repository, file, revision=revision))
     except (OSError, ValueError) as error:
         hint = suggest(repository, ALIASES) if "/" not in repository else ""
         raise UsageError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vl_harness_builtin.hf.adapter import Adapter
-from vl_tasks import Embedding, Encoders, Input, UsageError
+from vl_tasks import Embedding, Encoders, Input
 
 _ALIGN_LENGTH = 64
 _SIGLIP2_VOCABULARY = 256_000
@@ -34,8 +34,6 @@ class DualEncoder(Adapter):
     auto_class = "AutoModel"
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
-        if batch[0].image is not None and batch[0].text is not None:
-            raise UsageError("A dual encoder embeds an image or a text, not both together.")
         if batch[0].image is not None:
             return [
                 Embedding(vector)

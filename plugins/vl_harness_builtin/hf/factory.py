@@ -2,12 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import asdict
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
 from vl_harness_builtin.hf.checkpoint import ALIASES, find_checkpoint
-from vl_harness_builtin.hf.families import FAMILIES, PROMPTS, dialect_of, family_of, florence2_sentence
+from vl_harness_builtin.hf.families import (
+    EMBEDDING_PROMPTS,
+    FAMILIES,
+    PROMPTS,
+    EmbeddingPrompt,
+    dialect_of,
+    embedding_prompt,
+    family_of,
+    florence2_sentence,
+)
 from vl_tasks import Encoders, Input, Model, UsageError
 from vl_tasks._errors import option_problem, unknown
 
@@ -24,9 +34,11 @@ class TransformersModel(Model):
         dialect: str,
         identity: Mapping[str, Any] | None,
         make_adapter: Callable[[Any, str, bool], Any],
+        prompt: EmbeddingPrompt | None,
     ) -> None:
         self._family, self._identity, self._make_adapter = family, identity, make_adapter
         self.dialect, self.prompts = dialect, PROMPTS.get(dialect, PROMPTS["default"])
+        self._embedding_prompt, self.embeds = prompt, FAMILIES[family].embeds
         self.uses_images = FAMILIES[family].uses_images
         if not self.uses_images:
             self.prompts = {}
@@ -48,6 +60,8 @@ class TransformersModel(Model):
 
     def load(self, device: str) -> None:
         self._adapter = self._new_adapter(device, for_training=False)
+        if self._embedding_prompt:
+            self._adapter.prompt = self._embedding_prompt
 
     def trainable(self, device: str) -> Encoders:
         return self._new_adapter(device, for_training=True).encoders()
@@ -81,6 +95,7 @@ def from_checkpoint(
     dtype: str = "auto",
     family: str | None = None,
     dialect: str | None = None,
+    embedder: str | None = None,
     trust_remote_code: bool = False,
     attn_implementation: str | None = None,
     device: str = "cpu",
@@ -96,7 +111,9 @@ def from_checkpoint(
         )
     _check_options(dtype, family, trust_remote_code, image_options)
     checkpoint = find_checkpoint(str(pretrained), revision and str(revision))
-    family = family or family_of(checkpoint.config, str(pretrained))
+    family, prompt = _family_and_prompt(checkpoint.config, str(pretrained), family, embedder)
+    if prompt is EMBEDDING_PROMPTS["unite"] and checkpoint.config["model_type"] == "qwen2_vl":
+        image_options = {"min_pixels": 256 * 28 * 28, "max_pixels": 1280 * 28 * 28} | image_options
     if dtype == "auto":
         dtype = _automatic_dtype(checkpoint.config, device)
     options = {"trust_remote_code": trust_remote_code, "attn_implementation": attn_implementation}
@@ -106,6 +123,7 @@ def from_checkpoint(
         "transformers": metadata.version("transformers"),
         **{name: value for name, value in options.items() if value},
         **image_options,
+        **({"embedder": asdict(prompt)} if prompt else {}),
     }
 
     def make_adapter(adapter: Any, device: str, for_training: bool) -> Any:
@@ -113,7 +131,20 @@ def from_checkpoint(
             checkpoint, device, "float32" if for_training else dtype, image_options, **options
         )
 
-    return TransformersModel(family, dialect or dialect_of(checkpoint.config), identity, make_adapter)
+    return TransformersModel(family, dialect or dialect_of(checkpoint.config), identity, make_adapter, prompt)
+
+
+def _family_and_prompt(
+    config: Mapping[str, Any], name: str, family: str | None, embedder: str | None
+) -> tuple[str, EmbeddingPrompt | None]:
+    prompt = embedding_prompt(embedder, config)
+    if prompt is None and family == "embedder":
+        raise UsageError(
+            f"--model_args: name the prompt with embedder={'|'.join(EMBEDDING_PROMPTS)}|TEMPLATE."
+        )
+    if embedder and (family or family_of(config, name)) not in ("chat", "embedder"):
+        raise UsageError(f"--model_args: 'embedder' is for image-text-to-text models, which {name} is not.")
+    return "embedder" if prompt else family or family_of(config, name), prompt
 
 
 # Options of image processors that change what a model sees. A list, so that a misspelt one is caught.
@@ -130,7 +161,16 @@ _IMAGE_OPTIONS = (
 
 
 def _check_options(dtype: str, family: str | None, trust_remote_code: Any, extra: Mapping[str, Any]) -> None:
-    own = ["pretrained", "revision", "dtype", "family", "dialect", "trust_remote_code", "attn_implementation"]
+    own = [
+        "pretrained",
+        "revision",
+        "dtype",
+        "family",
+        "dialect",
+        "embedder",
+        "trust_remote_code",
+        "attn_implementation",
+    ]
     for name in extra:
         if name not in _IMAGE_OPTIONS:
             raise UsageError(f"--model_args for hf: {unknown('option', name, [*own, *_IMAGE_OPTIONS])}")
@@ -155,9 +195,11 @@ def _automatic_dtype(config: Mapping[str, Any], device: str) -> str:
 def from_memory(network: Any, model_args: Mapping[str, Any]) -> Model:
     """It has no fingerprint, since training changes its weights. It stays on its device, in its dtype."""
 
-    def wrap(processor: Any, family: str | None = None, dialect: str | None = None) -> Model:
+    def wrap(
+        processor: Any, family: str | None = None, dialect: str | None = None, embedder: str | None = None
+    ) -> Model:
         config = network.config.to_dict() | {"architectures": [cls.__name__ for cls in type(network).__mro__]}
-        family = family or family_of(config, type(network).__name__)
+        family, prompt = _family_and_prompt(config, type(network).__name__, family, embedder)
         return TransformersModel(
             family,
             dialect or dialect_of(config),
@@ -165,6 +207,7 @@ def from_memory(network: Any, model_args: Mapping[str, Any]) -> Model:
             lambda adapter, _, for_training: adapter(
                 deepcopy(network) if for_training else network, processor
             ),
+            prompt,
         )
 
     if problem := option_problem(wrap, model_args):

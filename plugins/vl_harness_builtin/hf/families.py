@@ -7,6 +7,7 @@ from typing import Any
 
 from vl_tasks import UsageError
 from vl_tasks._errors import unknown
+from vl_tasks._spec.templates import template
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,27 @@ class Family:
     """`module:Class` in this package. It is imported only when weights load."""
     protocols: frozenset[str]
     uses_images: bool = True
+    embeds: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class EmbeddingPrompt:
+    template: str
+    """Jinja over `instruction`, `text` and `modalities`. It follows the image or video."""
+    as_chat: bool = True
+    ending: str = ""
+    frame_pixels: int | None = None
+
+
+_WORDS = "{{ [instruction, text] | select | join(' ') }}"
+EMBEDDING_PROMPTS = {
+    "unite": EmbeddingPrompt(
+        _WORDS + "\nSummary above {{ modalities }} in one word:",
+        ending="<|endoftext|>",
+        frame_pixels=360 * 420,
+    ),
+    "vlm2vec": EmbeddingPrompt(_WORDS, as_chat=False),
+}
 
 
 FAMILIES = {
@@ -22,6 +44,7 @@ FAMILIES = {
     "dual_encoder": Family("dual_encoder:DualEncoder", frozenset({"embed", "trainable"})),
     "chat": Family("chat:Chat", frozenset({"generate", "score"})),
     "language_model": Family("language_model:LanguageModel", frozenset({"score"}), uses_images=False),
+    "embedder": Family("embedder:Embedder", frozenset({"embed"}), embeds=("video", "mix", "instruction")),
     "detector": Family("specialists:Detector", frozenset({"detect"})),
     "zero_shot_detector": Family("specialists:ZeroShotDetector", frozenset({"detect"})),
     "semantic_segmenter": Family("specialists:SemanticSegmenter", frozenset({"segment"})),
@@ -114,6 +137,22 @@ def florence2_sentence(prompt: str) -> str:
     return FLORENCE2_WHOLE_PROMPTS[name]
 
 
+def embedding_prompt(choice: object, config: Mapping[str, Any]) -> EmbeddingPrompt | None:
+    """A preset or a template. UNITE's checkpoints name themselves."""
+    if choice is None:
+        return EMBEDDING_PROMPTS["unite"] if "UniteQwen2VL" in (config.get("architectures") or ()) else None
+    if "{{" not in str(choice) and choice not in EMBEDDING_PROMPTS:
+        raise UsageError(
+            f"--model_args: {unknown('embedder', choice, EMBEDDING_PROMPTS)} Or give a template."
+        )
+    prompt = EMBEDDING_PROMPTS.get(str(choice)) or EmbeddingPrompt(str(choice))
+    try:
+        template(prompt.template).render(dict.fromkeys(("instruction", "text", "modalities"), ""))
+    except ValueError as error:
+        raise UsageError(f"--model_args: embedder: {error}.") from error
+    return prompt
+
+
 def dialect_of(config: Mapping[str, Any]) -> str:
     return _DIALECT_OF_TYPE.get(config["model_type"], "default")
 
@@ -138,7 +177,7 @@ def family_of(config: Mapping[str, Any], name: str) -> str:
         return "semantic_segmenter"
     if "ForObjectDetection" in architectures and "text_config" not in config:
         return "detector"
-    generates = re.search("ForConditionalGeneration|ForCausalLM|LMHeadModel", architectures)
+    generates = re.search("ForConditionalGeneration|ForCausalLM|LMHeadModel|UniteQwen2VL", architectures)
     if generates and any("vision" in key or "visual" in key or "image_token" in key for key in config):
         return "chat"
     if re.search("ForCausalLM|LMHeadModel", architectures) and not config.get("is_encoder_decoder"):

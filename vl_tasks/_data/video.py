@@ -1,0 +1,129 @@
+"""Samples frames from a clip with PyAV. Only the sampled frames are ever kept."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vl_tasks._data.media import Media
+from vl_tasks._errors import UsageError
+from vl_tasks._files import hash_value
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# Playlists and the like are left out: they would make FFmpeg open other files and addresses.
+_CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,avi,matroska,webm,flv,asf,mpeg,mpegts,ogg,gif"
+_MISSING_SECONDS_ALLOWED = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """A number of frames from a video file, between two times in seconds."""
+
+    file: Media
+    frames: int
+    window: tuple[float, float | None] = (0, None)
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @cached_property
+    def key(self) -> str:
+        start, end = self.window
+        return hash_value([self.file.key, self.frames, float(start), end and float(end)])
+
+    def load(self) -> list[Image]:
+        assert self.file.path is not None
+        try:
+            return self._decode(self.file.path)
+        except Exception as error:  # PyAV raises a type for each of FFmpeg's error codes
+            raise UsageError(
+                f"{self.file.first_row}: cannot read the video {self.file.path}: {error}"
+            ) from error
+
+    def _decode(self, path: Path) -> list[Image]:
+        # The packets give every frame's time without decoding; a header's frame count is often absent or wrong.
+        times = _packet_times(path)
+        wanted = sampled_indices(times, self.frames, self.window) if times else []
+        kept, decoded = _frames_at(path, wanted, stop_early=bool(wanted) and self.window[1] is not None)
+        stopped_early = wanted and self.window[1] is not None and len(decoded) > wanted[-1]
+        if not stopped_early and not (times and len(decoded) == len(times)):
+            wanted = sampled_indices(sorted(decoded), self.frames, self.window)
+            kept, _ = _frames_at(path, wanted, stop_early=True)
+        return [kept[index] for index in wanted]
+
+
+def sampled_indices(times: Sequence[float], count: int, window: tuple[float, float | None]) -> list[int]:
+    """The frame on screen at the middle of each of `count` equal spans. A shorter clip repeats its last."""
+    if not times:
+        raise ValueError("it has no frames")
+    times = [time - times[0] for time in times]
+    duration = times[-1] + (times[-1] - times[-2] if len(times) > 1 else 1)
+    start, end = window[0], min(duration, window[1] or duration)
+    if start >= end:
+        raise ValueError(f"it ends after {duration:.1f} s, before the task's window starts")
+
+    def on_screen(time: float) -> int:
+        return bisect.bisect_right(times, time + 1e-6) - 1
+
+    inside = range(on_screen(start), max(on_screen(start), on_screen(end - 2e-6)) + 1)
+    if len(inside) <= count:
+        return [inside[min(index, len(inside) - 1)] for index in range(count)]
+    return [on_screen(start + (index + 0.5) * (end - start) / count) for index in range(count)]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    import av
+
+    with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": _CONTAINERS}) as container:
+        if not container.streams.video:
+            raise ValueError("it has no video stream")
+        if container.streams.video[0].codec_context is None:  # PyAV would crash the process on decoding
+            raise ValueError("its codec is unknown, or its header is damaged")
+        yield container, container.streams.video[0]
+
+
+def _packet_times(path: Path) -> list[float]:
+    """In order. Empty if a packet has no time."""
+    times: list[float | None] = []
+    reached = 0.0
+    with _opened(path) as (container, stream):
+        for packet in container.demux():
+            stamp = packet.pts if packet.pts is not None else packet.dts
+            if stamp is not None:  # of any stream, since the sound may outlast the picture
+                reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index == stream.index:
+                if packet.is_corrupt:
+                    raise ValueError("it is damaged or cut off")
+                if packet.size and not packet.is_discard:
+                    times.append(None if stamp is None else float(stamp * stream.time_base))
+        promised = (container.duration or 0) / 1e6
+        if container.format.name == "avi":  # whose duration FFmpeg shortens to fit what is left of the file
+            promised = float(stream.frames * stream.time_base)
+    known = sorted(time for time in times if time is not None)
+    if len(known) < len(times):
+        return []
+    if reached < promised - _MISSING_SECONDS_ALLOWED:
+        raise ValueError(f"it is cut off after {reached:.1f} of {promised:.1f} s")
+    return known
+
+
+def _frames_at(path: Path, wanted: Sequence[int], stop_early: bool) -> tuple[dict[int, Image], list[float]]:
+    """The upright frames of those indices, and the times of all that were decoded."""
+    kept, times, indices = {}, [], set(wanted)
+    with _opened(path) as (container, stream):
+        for index, frame in enumerate(container.decode(stream)):
+            times.append(float(index / (stream.guessed_rate or 25)) if frame.time is None else frame.time)
+            if index in indices:
+                kept[index] = frame.to_image().rotate(frame.rotation, expand=True)
+            if stop_early and index == wanted[-1]:
+                break
+    return kept, times

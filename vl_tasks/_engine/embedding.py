@@ -1,0 +1,63 @@
+"""Gives any embedding model videos, instructions and mixed inputs, from what it can embed itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from vl_tasks._engine.requests import Request
+from vl_tasks._errors import HarnessError
+from vl_tasks._model import Embedding, Input, Model
+
+
+def with_fusion(
+    requests: Sequence[Request], model: Model
+) -> Generator[Sequence[Request], list[Any], list[Any]]:
+    """A model that takes no instruction gets none. For one that takes no mix, the two parts are added."""
+    asked: list[Request] = []
+    rules: list[str | None] = []
+    for request in requests:
+        rule = request.settings.get("fusion", "unit_sum")
+        if request.protocol == "embed" and (request.prompt or request.settings):
+            settings = {name: value for name, value in request.settings.items() if name != "fusion"}
+            request = replace(
+                request, prompt=request.prompt if "instruction" in model.embeds else None, settings=settings
+            )
+        is_split = (
+            request.protocol == "embed"
+            and request.media
+            and request.text is not None
+            and "mix" not in model.embeds
+        )
+        asked += (
+            [replace(request, text=None), replace(request, image=None, video=None)] if is_split else [request]
+        )
+        rules.append(rule if is_split else None)
+    answers = iter((yield asked))
+    return [_fused(next(answers), next(answers), rule) if rule else next(answers) for rule in rules]
+
+
+def _fused(visual: Embedding, text: Embedding, rule: str) -> Embedding:
+    a, b = visual.vector, text.vector
+    if len(a) != len(b):
+        raise HarnessError(f"The model embeds images in {len(a)} dimensions but texts in {len(b)}.")
+    return Embedding(
+        a + b if rule == "raw_sum" else a / (a @ a) ** 0.5 + b / (b @ b) ** 0.5, truncated=text.truncated
+    )
+
+
+def pooled_frames(
+    batch: Sequence[Input], embed: Callable[[list[Input]], list[Embedding]], size: int
+) -> list[Embedding]:
+    """Each video as the mean of its frames' normalised embeddings, `size` frames at a time."""
+    frames = [
+        replace(item, video=None, image=frame, image_key=f"{item.image_key}:{index}")
+        for item in batch
+        for index, frame in enumerate(item.video or ())
+    ]
+    embeddings = (
+        each for start in range(0, len(frames), size) for each in embed(frames[start : start + size])
+    )
+    units = (each.vector / (each.vector @ each.vector) ** 0.5 for each in embeddings)
+    return [Embedding(sum(next(units) for _ in item.video or ()) / len(item.video or ())) for item in batch]
