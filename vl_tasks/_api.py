@@ -17,6 +17,7 @@ from vl_tasks._report.folder import OutputFolder
 from vl_tasks._report.results import Results
 from vl_tasks._run import settings
 from vl_tasks._run.evaluation import Evaluation
+from vl_tasks._run.judging import Judges
 from vl_tasks._run.models import choose_model
 from vl_tasks._run.predictions import join_predictions
 from vl_tasks._run.scoring import score_task
@@ -177,7 +178,11 @@ def score(
     for task in chosen_tasks:
         if task.name in present:
             data, answers = join_predictions(task, present[task.name], storage, limit, skip_missing)
-            results.add(score_task(task, data, answers, seed, predict_only=task.spec.predict_only))
+            judges = Judges(storage=storage, world=World(None, alone=True), seed=seed)
+            facts = judges.judge(task, data, answers, None)
+            results.add(
+                score_task(task, data, answers, seed, predict_only=task.spec.predict_only), facts=facts
+            )
         else:
             results.leave_out(task.name, f"there is no {files[task.name]}.")
     results.finish(selection.groups)

@@ -1,6 +1,7 @@
 """The general kinds, formats, parsers and metrics, offered through the same hooks as anyone's."""
 
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import Any
 
 from vl_tasks._hookspecs import hookimpl
@@ -10,9 +11,11 @@ from vl_tasks._hookspecs import hookimpl
 def vl_kinds() -> Mapping[str, Any]:
     from vl_tasks._kinds import (
         classification,
+        correlation,
         detection,
         foil,
         grounding,
+        ordering,
         phrase_grounding,
         ranking,
         retrieval,
@@ -24,6 +27,9 @@ def vl_kinds() -> Mapping[str, Any]:
         "foil": foil.Foil,
         "grounding": grounding.Grounding,
         "phrase_grounding": phrase_grounding.PhraseGrounding,
+        "correlation": correlation.Correlation,
+        "ordered_captions": ordering.OrderedCaptions,
+        "image_pairs": ordering.ImagePairs,
         "captioning": text.Captioning,
         "vqa": text.Vqa,
         "detection": detection.Detection,
@@ -71,29 +77,8 @@ def vl_parsers() -> Mapping[str, Any]:
 
 @hookimpl
 def vl_metrics() -> Iterable[Any]:
-    from vl_tasks._metrics import (
-        boxes,
-        captions,
-        classification,
-        coco,
-        evaluate_library,
-        foil,
-        ranking,
-        retrieval,
-        segmentation,
-        vqa,
-    )
-
     modules = (
-        foil,
-        boxes,
-        captions,
-        vqa,
-        coco,
-        segmentation,
-        retrieval,
-        ranking,
-        classification,
-        evaluate_library,
+        "foil boxes captions vqa coco segmentation retrieval ranking classification correlation ordering"
     )
-    return [metric for module in modules for metric in module.METRICS]
+    names = [*modules.split(), "evaluate_library"]
+    return [metric for name in names for metric in import_module(f"vl_tasks._metrics.{name}").METRICS]

@@ -12,7 +12,7 @@ from vl_tasks._errors import UsageError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-PROTOCOLS = ("generate", "score", "embed", "detect", "segment", "trainable")
+PROTOCOLS = ("generate", "score", "embed", "detect", "segment", "translate", "trainable")
 
 
 @dataclass(frozen=True, kw_only=True)

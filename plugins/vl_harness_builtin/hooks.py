@@ -17,10 +17,15 @@ def vl_task_folders() -> Iterable[Path]:
 
 @hookimpl
 def vl_dataset_formats() -> Mapping[str, Any]:
-    from vl_harness_builtin import dataset_formats, retrieval_formats
+    from vl_harness_builtin import dataset_formats, rating_formats, retrieval_formats
     from vl_harness_builtin.demo_data import read_scenes
 
-    return {**dataset_formats.FORMATS, **retrieval_formats.FORMATS, "drawn_scenes": read_scenes}
+    return {
+        **dataset_formats.FORMATS,
+        **rating_formats.FORMATS,
+        **retrieval_formats.FORMATS,
+        "drawn_scenes": read_scenes,
+    }
 
 
 @hookimpl

@@ -19,6 +19,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "PATH",
         "help": "a file of outputs, or a run's output folder",
     },
+    "languages": {"required": True, "metavar": "CODES", "help": "such as de,fr"},
     "parser": {"metavar": "NAME", "help": "how to read the outputs; see `list parsers`"},
     "model_args": {"metavar": "K=V,...", "help": "options of the model, such as dtype=float16"},
     "gen_kwargs": {"metavar": "K=V,...", "help": "decoding settings, such as num_beams=1"},
@@ -28,7 +29,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "num_processes": {"metavar": "N", "help": "processes to start, one for each GPU"},
     "limit": {"metavar": "N", "help": "only the first N rows of each task, or a fraction below 1"},
     "seed": {"metavar": "N", "help": "for sampling, the random model and intervals; default: 0"},
-    "output_path": {"metavar": "DIR", "help": "default: a new folder under results/"},
+    "output_path": {"metavar": "PATH", "help": "default: a new folder under results/, or translations.jsonl"},
     "include_path": {"metavar": "DIR", "action": "append", "help": "a folder of more task files"},
     "data_dir": {"metavar": "DIR", "help": "local copies of datasets, looked at before any download"},
     "cache_dir": {"metavar": "DIR", "help": "default: $VL_HARNESS_CACHE, or ~/.cache/vl-harness"},
@@ -56,6 +57,10 @@ _COMMANDS = {
         "score saved outputs, with no model",
         f"tasks predictions parser task_args limit seed output_path skip_missing {_PLACES}",
     ),
+    "translate": (
+        "write a file of machine translations of foil or correlation tasks",
+        f"tasks model languages output_path model_args batch_size device limit {_PLACES}",
+    ),
     "list": ("show what is installed", "include_path verbosity"),
     "validate": ("check task files, and their rows where these are at hand", _PLACES),
     "data": ("fetch and check tasks' data now, to run offline later", f"limit {_PLACES}"),
@@ -78,7 +83,7 @@ class _Version(argparse.Action):
 
 def _build(command: str) -> _Parser:
     summary, flags = _COMMANDS[command]
-    commands = "\n".join(f"  {name:10}{text}" for name, (text, _) in _COMMANDS.items())
+    commands = "\n".join(f"  {name:11}{text}" for name, (text, _) in _COMMANDS.items())
     parser = _Parser(
         prog="vl-harness" if command == "run" else f"vl-harness {command}",
         usage="vl-harness [COMMAND] --tasks TASKS --model PLUGIN:NAME [options]"

@@ -34,6 +34,12 @@ def score(predictions: str, output_path: str | None = None, **arguments: Any) ->
     _show(score(predictions=predictions, output_path=folder, **arguments), folder)
 
 
+def translate(**arguments: Any) -> None:
+    from vl_tasks._run.translating import translate
+
+    translate(**arguments)
+
+
 def _show(document: Mapping[str, Any], folder: str | Path) -> None:
     if document:
         print_results(document)
@@ -155,6 +161,7 @@ def _decode(media: Media) -> None:
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "score": score,
+    "translate": translate,
     "list": list_installed,
     "validate": validate,
     "data": data,

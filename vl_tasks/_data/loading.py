@@ -123,17 +123,48 @@ def load_samples(
             task.kind.survey(samples, is_whole)
     except ValueError as error:
         raise task.document.error(key, f"{error}.") from error
-    if not is_whole:
-        return TaskData(samples, expected, table)
+    original = expected or (len(samples) if is_whole else None)
     if expected and len(samples) > expected:
         raise task.document.error(
             (*key, "rows"), f"{table.label} gives {len(samples):,} rows, but the task has {expected:,}."
         )
-    if expected and len(samples) < expected:
+    if is_whole and expected and len(samples) < expected:
         log.warning(
             "%s: %s has only %d of the task's %d rows.", task.name, table.label, len(samples), expected
         )
-    return TaskData(samples, expected or len(samples), table)
+    data = TaskData(samples, original, table)
+    if task.translation:
+        data.keep(_translated(task, samples, is_whole), as_skipped=True)
+    return data
+
+
+def _translated(task: Task, samples: Sequence[Sample], is_whole: bool) -> list[Sample]:
+    """A row without a translation is skipped: it never stays in English."""
+    assert task.translation is not None
+    (language, records), translated = task.translation, []
+    strangers = records.keys() - {str(sample.id) for sample in samples}
+    if len(strangers) == len(records) or (strangers and is_whole and not task.spec.dataset.rows):
+        raise task.document.error(
+            ("translations",), f"there are no rows with the ids {some(sorted(strangers))}."
+        )
+    for sample in (sample for sample in samples if str(sample.id) in records):
+        record, values = records[str(sample.id)], dict(sample.values)
+        try:
+            if record.get("original", sample["caption"]) != sample["caption"]:
+                raise ValueError(
+                    f"it translates {excerpt(record['original'])}, not {excerpt(sample['caption'])}"
+                )
+            for name in task.kind.translated_columns:
+                column = task.kind.columns[name]
+                values.pop(name, None)
+                if name in record and column.convert:
+                    values[name] = column.convert(record[name])
+                elif column.required:
+                    raise ValueError(f"it has no '{name}'")
+        except ValueError as error:
+            raise task.document.error(("translations",), f"id {sample.id} in {language}: {error}.") from error
+        translated.append(Sample(sample.id, values, sample.where))
+    return translated
 
 
 class _SampleReader:

@@ -50,11 +50,11 @@ def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[list[An
             asked.append(request)
     answers = iter((yield from with_fusion(asked, model)))
     return [
-        _cosine(next(answers), next(answers)) if r.protocol == "score" else next(answers) for r in requests
+        cosine(next(answers), next(answers)) if r.protocol == "score" else next(answers) for r in requests
     ]
 
 
-def _cosine(image: Embedding, text: Embedding) -> Score:
+def cosine(image: Embedding, text: Embedding) -> Score:
     if len(image.vector) != len(text.vector):
         raise HarnessError(
             f"The model embeds images in {len(image.vector)} dimensions but texts in {len(text.vector)}."

@@ -128,4 +128,4 @@ def _embedding(answer: Any) -> Embedding:
     return Embedding(vector, truncated=bool(embedding.truncated))
 
 
-_CHECKS = {"generate": _generation, "score": _score, "embed": _embedding}
+_CHECKS = {"generate": _generation, "translate": _generation, "score": _score, "embed": _embedding}

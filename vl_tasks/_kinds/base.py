@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -78,6 +78,11 @@ class Kind(ABC):
     needs_training_rows: ClassVar[bool] = False
     """Whether a task has to name `train` rows."""
 
+    translated_columns: ClassVar[Sequence[str]] = ()
+    """What a file of `translations` replaces."""
+    uses_images: bool = True
+    """If false, no image is fetched."""
+
     class Options(schema.Options):
         """The kind's own keys in a task file."""
 
@@ -122,6 +127,14 @@ class Kind(ABC):
     @abstractmethod
     def target(self, sample: Sample, answer: Answer) -> Any:
         """JSON data, as the metrics take it. Raises `ValueError` if the row's annotation is faulty."""
+
+    def cluster(self, sample: Sample) -> Hashable:
+        """Rows for which this is equal are not independent, and are resampled together."""
+        return tuple(sample.media) or sample
+
+    def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:
+        """Events that no single row shows."""
+        return {}
 
     def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> Any:
         """The predictions in the result format of the benchmark's own tools, if there is one."""

@@ -15,6 +15,7 @@ class Foil(Kind):
     """Does the model score an image's caption above a slightly altered one?"""
 
     protocols = ("score",)
+    translated_columns = _TEXTS
     default_metrics = ("pairwise_accuracy", "auroc", "accuracy", "p_c", "p_f", "min_pc_pf")
 
     class Options(Kind.Options):
@@ -44,7 +45,10 @@ class Foil(Kind):
             scores["match_probability"] = _pair(answer.output["match_probability"])
             if not all(0 <= probability <= 1 for probability in scores["match_probability"].values()):
                 raise ValueError("a match probability must be between 0 and 1")
-        return Prediction(scores, {"ties": scores["caption"] == scores["foil"]})
+        is_same_text = sample["caption"].strip() == sample["foil"].strip()
+        return Prediction(
+            scores, {"ties": scores["caption"] == scores["foil"], "equal_to_foil": is_same_text}
+        )
 
     def target(self, sample: Sample, answer: Answer) -> str:
         return "caption"

@@ -7,6 +7,7 @@ from vl_tasks._data.columns import Column, as_filled_text, as_text, as_texts
 from vl_tasks._data.sample import Sample
 from vl_tasks._errors import UsageError
 from vl_tasks._kinds.base import Answer, Kind, Parse, Prediction
+from vl_tasks._kinds.clipscore import ClipScoreOptions
 from vl_tasks._kinds.generation import GenerationKind
 from vl_tasks._metrics.java import require_java
 from vl_tasks._metrics.vqa import normalised
@@ -38,7 +39,8 @@ class Captioning(TextKind):
     default_prompt = "Write a short caption for this image, in one sentence."
     submission_keys = ("image_id", "caption")
 
-    class Options(Kind.Options):
+    class Options(ClipScoreOptions):
+        judge: str | None = None
         tokenizer: Literal["python", "java"] = "python"
 
     @property

@@ -32,7 +32,11 @@ class Metric:
     `compute` takes its result in place of predictions and targets."""
     check: Callable[..., None] | None = None
     """Called before inference, with the argument if there is one. Raises `UsageError` if a need is unmet."""
+    chance: float | None = None
+    """What independent random scores get, where that is a constant."""
     needs_match_probability: bool = False
+    needs_judge: bool = False
+    """For captioning: what the task's `judge` said of each row takes the place of its prediction."""
     undefined_when: str = ""
     """Completes the warning "METRIC is undefined ..."."""
 

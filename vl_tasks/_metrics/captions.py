@@ -19,12 +19,18 @@ class Corpus:
     candidates: dict[int, list[str]]
 
 
-def tokenise(predictions: Sequence[str | None], targets: Sequence[Sequence[str]], options: Any) -> Corpus:
+def tokenise(
+    predictions: Sequence[str | None], targets: Sequence[Sequence[str]], options: Any = None
+) -> Corpus:
     texts = [
         *(prediction or "" for prediction in predictions),
         *(text for texts in targets for text in texts),
     ]
-    split = java.stanford_tokens(texts) if options.tokenizer == "java" else map(treebank.tokens, texts)
+    split = (
+        java.stanford_tokens(texts)
+        if options and options.tokenizer == "java"
+        else map(treebank.tokens, texts)
+    )
     joined = (" ".join(token for token in tokens if token not in treebank.DROPPED) for tokens in split)
     candidates = {row: [next(joined)] for row in range(len(predictions))}
     return Corpus({row: [next(joined) for _ in texts] for row, texts in enumerate(targets)}, candidates)
@@ -63,6 +69,22 @@ def bleu(corpus: Corpus, order: int) -> Callable[[Any], float]:
     return value
 
 
+def sentence_scores(name: str, texts: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:
+    """Each text's own CIDEr, BLEU or ROUGE-L, for judging those metrics against human ratings."""
+    from pycocoevalcap.bleu.bleu import Bleu
+
+    corpus = tokenise(texts, references)
+    if name.startswith("bleu"):
+        return Bleu(int(name[-1])).compute_score(corpus.references, corpus.candidates, verbose=0)[1][-1]
+    if (scores := (cider if name == "cider" else rouge_l)(corpus)) is None:
+        raise ValueError("CIDEr needs more than one row")
+    return scores
+
+
+def _clipscores(with_references: bool, judgements: Sequence[Any], _: object, options: Any) -> list[float]:
+    return [options.score(row, with_references, options.clamp) for row in judgements]
+
+
 _caption = partial(Metric, kinds=["captioning"], prepare=tokenise)
 
 METRICS = [
@@ -75,6 +97,17 @@ METRICS = [
     *(
         _caption(name=f"bleu{order}", compute=partial(bleu, order=order), description=f"corpus BLEU-{order}")
         for order in range(1, 5)
+    ),
+    *(
+        Metric(
+            name=name,
+            kinds=["captioning"],
+            prepare=partial(_clipscores, name == "refclipscore"),
+            compute=list,
+            needs_judge=True,
+            description=f"{title}, by the model that the task names as its judge",
+        )
+        for name, title in (("clipscore", "CLIPScore"), ("refclipscore", "RefCLIPScore"))
     ),
     _caption(name="rouge_l", compute=rouge_l, description="ROUGE-L"),
     _caption(

@@ -50,7 +50,7 @@ def lower_recall(predictions: Predictions, targets: object) -> Callable[[Any], f
     return lambda weights: float((hits @ weights).min() / weights.sum())
 
 
-_ranking = partial(Metric, kinds=["foil"])
+_ranking = partial(Metric, kinds=["foil"], chance=0.5)
 _deciding = partial(Metric, kinds=["foil"], needs_match_probability=True)
 
 METRICS = [

@@ -39,7 +39,7 @@ def _ranks(predictions: Predictions, direction: str) -> tuple[Any, Any]:
     return rows, ranks
 
 
-def _mean_over_queries(rows: Any, values: Any, count: int) -> Statistic:
+def mean_over_cases(rows: Any, values: Any, count: int) -> Statistic:
     import numpy
 
     totals, queries = numpy.bincount(rows, values, count), numpy.bincount(rows, minlength=count)
@@ -48,11 +48,11 @@ def _mean_over_queries(rows: Any, values: Any, count: int) -> Statistic:
 
 def recall(direction: str, predictions: Predictions, _: object, k: int) -> Statistic:
     rows, ranks = _ranks(predictions, direction)
-    return _mean_over_queries(rows, ranks <= k, len(predictions))
+    return mean_over_cases(rows, ranks <= k, len(predictions))
 
 
 def mean_rank(direction: str, predictions: Predictions, _: object) -> Statistic:
-    return _mean_over_queries(*_ranks(predictions, direction), len(predictions))
+    return mean_over_cases(*_ranks(predictions, direction), len(predictions))
 
 
 def median_rank(direction: str, predictions: Predictions, _: object) -> Statistic:

@@ -40,6 +40,8 @@ _BY_NAME = (
     "task_hashes",
     "intervals",
     "table_scales",
+    "chance",
+    "machine_translated",
     "counts",
     "facts",
     "partial",
@@ -62,6 +64,7 @@ class TaskResult:
     counts: dict[str, int]
     source: str
     data_hash: str
+    translated_into: str | None = None
 
 
 class Results:
@@ -115,6 +118,8 @@ class Results:
             "sources": result.source,
         }.items():
             self.document[section][name] = value
+        if result.translated_into:
+            self.document["machine_translated"][name] = [result.translated_into]
         self.samples[name] = result.lines
         if self._folder:
             self._folder.save_samples(self.document, name, result.lines, result.submission)
@@ -152,6 +157,10 @@ class Results:
             lacks_members or any(document["partial"][member] for member in present),
         )
         document["group_subtasks"][name] = present
+        if languages := {
+            each for member in present for each in document["machine_translated"].get(member, ())
+        }:
+            document["machine_translated"][name] = sorted(languages)
         document["groups"][name] = document["results"][name]
         document["configs"][name] = group.spec.model_dump(mode="json", exclude_defaults=True)
 
@@ -176,6 +185,7 @@ class Results:
             },
             "higher_is_better": {key: metric.higher_is_better for key, metric in metrics.items()},
             "table_scales": {key: metric.table_scale for key, metric in metrics.items()},
+            "chance": {key: metric.chance for key, metric in metrics.items() if metric.chance is not None},
             "n-samples": {"original": original, "effective": effective},
             "partial": is_partial,
         }.items():

@@ -31,8 +31,11 @@ def print_results(document: Mapping[str, Any]) -> None:
     rows = [
         row for name in document["results"] if name not in members for row in _rows(document, name, 0, shown)
     ]
-    header = ("Task", "Metric", "Value", "95% interval", "Rows", "Notes")
-    print_table(header, rows, numeric=header[2:5])
+    header = ("Task", "Metric", "Value", "95% interval", "Chance", "Rows", "Notes")
+    shown_columns = [n for n, name in enumerate(header) if name != "Chance" or any(row[n] for row in rows)]
+    print_table(
+        [header[n] for n in shown_columns], ([row[n] for n in shown_columns] for row in rows), header[2:6]
+    )
     plain = any(1 in scales.values() for scales in document["table_scales"].values())
     print(f"\nValues are times 100{', except ranks and counts' * plain}.", end="")
     is_partial = any(document["partial"].values())
@@ -50,7 +53,8 @@ def _rows(document: Mapping[str, Any], name: str, depth: int, seen: set[str]) ->
         scale = document["table_scales"][name].get(metric)
         shown = f"{scale * value:.2f}" if value is not None else "undefined" * bool(metric)
         spread = f"{scale * interval[0]:.1f} to {scale * interval[1]:.1f}" if interval else ""
-        yield [label, metric, shown, spread, size, notes]
+        chance = document["chance"][name].get(metric)
+        yield [label, metric, shown, spread, "" if chance is None else f"{scale * chance:.1f}", size, notes]
         label = size = notes = ""
     for member in document["group_subtasks"].get(name, ()):
         if member not in seen:  # a task of several groups stands under the first
@@ -62,6 +66,8 @@ def _notes(document: Mapping[str, Any], name: str) -> Iterator[str]:
     if document["partial"][name]:
         original, effective = (document["n-samples"][name][key] for key in ("original", "effective"))
         yield "partial" if original in (None, effective) else f"partial (of {original})"
+    if name in document["machine_translated"]:
+        yield "machine-translated"
     if name in document["groups"] and document["intervals"][name]:
         aggregate = document["configs"][name]["aggregate"].replace("_", " ")
         yield f"{aggregate} of {len(document['group_subtasks'][name])}"

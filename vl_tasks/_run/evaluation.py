@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from vl_tasks._data.loading import TaskData, load_samples
@@ -19,7 +20,8 @@ from vl_tasks._model import Model
 from vl_tasks._progress import log
 from vl_tasks._report.results import Results
 from vl_tasks._run.asking import asking_for, prompt_source, protocol_for, refusal
-from vl_tasks._run.models import ChosenModel
+from vl_tasks._run.judging import Judges
+from vl_tasks._run.models import ChosenModel, open_store
 from vl_tasks._run.parsing import stated_size
 from vl_tasks._run.scoring import score_task, target_of, usable_metrics
 from vl_tasks._run.settings import rows_needed
@@ -76,6 +78,8 @@ class Evaluation:
         finished = Engine(model, store, self.world, self.batch_size).run(jobs)
         for task, (name, answers, usage) in zip(tasks, finished, strict=True):
             data = loaded.pop(name)
+            if self._scores(task):
+                askings[name].facts.update(self._judges.judge(task, data, answers, model.dialect))
             if self.world.rank == 0:
                 result = score_task(
                     task, data, answers, self.seed, dialect=model.dialect, predict_only=not self._scores(task)
@@ -118,6 +122,7 @@ class Evaluation:
         if (reason := refusal(task, model, self.chosen.name)) is None:
             if self._scores(task):
                 usable_metrics(task, model.gives_match_probability)
+                self._judges.of(task)
             return True
         if task.name in selection.required:
             raise task.document.error(("kind",), f"cannot run {task.name}: {reason} Leave it out of --tasks.")
@@ -159,7 +164,7 @@ class Evaluation:
             )
 
     def _load_media(self, task: Task, loaded: dict[str, TaskData]) -> None:
-        data, uses_images = loaded[task.name], self.chosen.model.uses_images
+        data, uses_images = loaded[task.name], self.chosen.model.uses_images and task.kind.uses_images
         if uses_images and self.skip_missing:
             data.fetch_media(data.samples, skip_missing=True)
             if not data.samples:
@@ -181,11 +186,17 @@ class Evaluation:
                 target_of(task, sample, Answer(None, {"image_size": list(sample["image"].size)}))
 
     def _store(self, fingerprint: str | None, identity: Mapping[str, Any]) -> Store:
-        if self.no_cache or fingerprint is None:
-            if not self.no_cache:
-                log.info("%s has no fingerprint, so its outputs are not cached.", self.chosen.name)
-            return Store(None, {})
-        return Store.open(self.storage.cache_dir, fingerprint, identity)
+        return open_store(self.storage, self.chosen.name, fingerprint, identity, self.no_cache)
+
+    @cached_property
+    def _judges(self) -> Judges:
+        return Judges(
+            storage=self.storage,
+            world=self.world,
+            seed=self.seed,
+            batch_size=self.batch_size,
+            no_cache=self.no_cache,
+        )
 
 
 def _training_rows(data: TaskData) -> Sequence[Sample]:

@@ -6,9 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from vl_tasks._data.sources import Storage
+from vl_tasks._engine.store import Store
 from vl_tasks._errors import HarnessError, UsageError, option_problem, unknown, wanted_by
 from vl_tasks._files import hash_value
 from vl_tasks._model import PROTOCOLS, Model
+from vl_tasks._progress import log
 from vl_tasks._registry import Registry, owner_of
 from vl_tasks._run.settings import for_the_record
 
@@ -90,3 +93,13 @@ def _as_model(candidate: object) -> Model:
     # Not `load` and the like: an unrelated class may mean something else by them.
     model.dialect = getattr(candidate, "dialect", model.dialect)
     return model
+
+
+def open_store(
+    storage: Storage, name: str, fingerprint: str | None, identity: Mapping[str, Any], no_cache: bool
+) -> Store:
+    if fingerprint and not no_cache:
+        return Store.open(storage.cache_dir, fingerprint, identity)
+    if not no_cache:
+        log.info("%s has no fingerprint, so its outputs are not cached.", name)
+    return Store(None, {})

@@ -11,7 +11,7 @@ from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample
 from vl_tasks._errors import HarnessError, UsageError, some
 from vl_tasks._files import hash_value
-from vl_tasks._kinds.base import Answer
+from vl_tasks._kinds.base import Answer, Prediction
 from vl_tasks._metrics.estimates import Estimate, estimate
 from vl_tasks._metrics.similarity import numbered
 from vl_tasks._progress import log
@@ -20,6 +20,8 @@ from vl_tasks._run.parsing import parser_for
 from vl_tasks._spec.task import ChosenMetric, Task
 
 Line = dict[str, Any]
+
+_CLAMPED_SHARE_TO_WARN_OF = 0.05
 
 
 def usable_metrics(task: Task, has_match_probability: bool) -> list[ChosenMetric]:
@@ -64,6 +66,10 @@ def score_task(
     counts = Counter(dict.fromkeys(("ties", "unparsed", "truncated"), 0))
     for line in lines:
         counts.update(line["counts"])
+    if not predict_only:
+        counts.update(
+            task.kind.count_across_rows(*([line[key] for line in lines] for key in ("prediction", "target")))
+        )
     _warn_of_losses(task.name, lines, counts)
     estimates = {} if predict_only else _measure(task, samples, lines, seed)
     for name, result in estimates.items():
@@ -76,6 +82,7 @@ def score_task(
         estimates=estimates,
         metrics={each.name: each.metric for each in task.metrics if each.name in estimates},
         is_partial=data.is_partial,
+        translated_into=task.translation[0] if task.translation else None,
         lines=lines,
         submission=task.kind.write_submission(samples, [line["prediction"] for line in lines]),
         original=data.original,
@@ -92,11 +99,15 @@ def target_of(task: Task, sample: Sample, answer: Answer) -> Any:
         raise UsageError(f"{sample.where}: {error}.") from error
 
 
-def _line(task: Task, sample: Sample, answer: Answer, dialect: str | None, predict_only: bool) -> Line:
+def prediction_of(task: Task, sample: Sample, answer: Answer, dialect: str | None) -> Prediction:
     try:
-        prediction = task.kind.predict(sample, answer, parser_for(task, dialect, sample, answer))
+        return task.kind.predict(sample, answer, parser_for(task, dialect, sample, answer))
     except (ValueError, UsageError) as error:
         raise UsageError(f"{task.name}: the output for id {sample.id}: {str(error).rstrip('.')}.") from error
+
+
+def _line(task: Task, sample: Sample, answer: Answer, dialect: str | None, predict_only: bool) -> Line:
+    prediction = prediction_of(task, sample, answer, dialect)
     events = {"truncated": answer.details.get("truncated"), **prediction.counts}
     return {
         "id": sample.id,
@@ -122,6 +133,15 @@ def _warn_of_losses(name: str, lines: Sequence[Line], counts: Mapping[str, int])
             counts["unparsed"],
             len(lines),
         )
+    clamped = counts.get("clamped") or sum(
+        line["details"].get("judge", {}).get("cosine", 0) < 0 for line in lines
+    )
+    if clamped > _CLAMPED_SHARE_TO_WARN_OF * len(lines):
+        log.warning(
+            "%s: %d of %d cosines are negative. CLIPScore's clamp, which was made for CLIP, ties them at 0; "
+            "read the _unclamped figures, or set clamp=false.",
+            *(name, clamped, len(lines)),
+        )
     if labels := Counter(label for line in lines for label in line["details"].get("unmatched_labels", ())):
         commonest = some([f"{label!r} ({count})" for label, count in labels.most_common()])
         log.warning("%s: these labels match no category and were dropped: %s.", name, commonest)
@@ -130,14 +150,15 @@ def _warn_of_losses(name: str, lines: Sequence[Line], counts: Mapping[str, int])
 def _measure(task: Task, samples: Sequence[Sample], lines: Sequence[Line], seed: int) -> dict[str, Estimate]:
     predictions, targets = [line["prediction"] for line in lines], [line["target"] for line in lines]
     has_probability = all(isinstance(each, dict) and "match_probability" in each for each in predictions)
-    clusters = numbered([tuple(sample.media) or sample for sample in samples])
+    clusters = numbered([task.kind.cluster(sample) for sample in samples])
     prepared: dict[Any, tuple[Any, ...]] = {None: (predictions, targets)}
     estimates = {}
     for chosen in usable_metrics(task, has_probability):
         name, metric = chosen.name, chosen.metric
         try:
             if metric.prepare and metric.prepare not in prepared:
-                prepared[metric.prepare] = (metric.prepare(predictions, targets, task.kind.options),)
+                said = [line["details"]["judge"] for line in lines] if metric.needs_judge else predictions
+                prepared[metric.prepare] = (metric.prepare(said, targets, task.kind.options),)
             estimates[name] = estimate(
                 metric.compute(*prepared[metric.prepare], *chosen.arguments), clusters, seed
             )

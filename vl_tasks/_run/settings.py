@@ -16,6 +16,7 @@ from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Catalog, Selection
 from vl_tasks._spec.document import plain_scalar
 from vl_tasks._spec.task import Task, build_tasks
+from vl_tasks._spec.translations import by_language
 
 PathLike = str | os.PathLike[str]
 Names = PathLike | Sequence[PathLike]
@@ -128,6 +129,5 @@ def choose_tasks(
     catalog = open_catalog(registry, include_path)
     selection = catalog.select(list(names))
     catalog.warn_of_broken_files()
-    return selection, build_tasks(
-        list(selection.tasks.values()), registry, task_args, gen_kwargs, trust_remote_code
-    )
+    tasks = build_tasks(list(selection.tasks.values()), registry, task_args, gen_kwargs, trust_remote_code)
+    return selection, by_language(selection, tasks)

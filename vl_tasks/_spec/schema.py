@@ -118,6 +118,7 @@ class TaskSpec(Options):
     kind: str
     dataset: Annotated[Dataset, _shorthand("path")]
     columns: Columns = {}
+    translations: str | None = None
     train: Layout | None = None
     local_layouts: tuple[Layout, ...] = ()
     prompt: Annotated[dict[str, str], _shorthand("default")] = {}

@@ -35,6 +35,8 @@ class Task:
     document: Document
     registry: Registry
     trust_remote_code: bool
+    translation: tuple[str, Mapping[str, Mapping[str, Any]]] | None = None
+    """The language, and the translated rows by id."""
     _resolved: dict[str, ChosenMetric] = field(default_factory=dict)
 
     @property
@@ -130,6 +132,7 @@ def _keys_without_use(kind: type[Kind]) -> dict[str, str]:
     reasons = {} if kind.parses_text else {"parser": "has no text to parse"}
     reasons |= {} if kind.needs_training_rows else {"train": "is not trained"}
     reasons |= {} if {"generate", "score"} & {*kind.protocols} else {"prompt": "has no prompt"}
+    reasons |= {} if kind.translated_columns else {"translations": "cannot be translated"}
     return reasons | ({} if "generate" in kind.protocols else {"generation": "generates no text"})
 
 

@@ -81,6 +81,9 @@ class TransformersModel(Model):
     def embed(self, batch: Sequence[Input]) -> Any:
         return self._adapter.run("embed", batch)
 
+    def translate(self, batch: Sequence[Input]) -> Any:
+        return self._adapter.run("translate", batch)
+
     def detect(self, batch: Sequence[Input]) -> Any:
         return self._adapter.run("detect", batch)
 

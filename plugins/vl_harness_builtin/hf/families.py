@@ -45,6 +45,7 @@ FAMILIES = {
     "chat": Family("chat:Chat", frozenset({"generate", "score"})),
     "language_model": Family("language_model:LanguageModel", frozenset({"score"}), uses_images=False),
     "embedder": Family("embedder:Embedder", frozenset({"embed"}), embeds=("video", "mix", "instruction")),
+    "translator": Family("translator:Translator", frozenset({"translate"}), uses_images=False),
     "detector": Family("specialists:Detector", frozenset({"detect"})),
     "zero_shot_detector": Family("specialists:ZeroShotDetector", frozenset({"detect"})),
     "semantic_segmenter": Family("specialists:SemanticSegmenter", frozenset({"segment"})),
@@ -180,6 +181,8 @@ def family_of(config: Mapping[str, Any], name: str) -> str:
     generates = re.search("ForConditionalGeneration|ForCausalLM|LMHeadModel|UniteQwen2VL", architectures)
     if generates and any("vision" in key or "visual" in key or "image_token" in key for key in config):
         return "chat"
+    if config.get("is_encoder_decoder") and re.search("ForConditionalGeneration|MTModel", architectures):
+        return "translator"
     if re.search("ForCausalLM|LMHeadModel", architectures) and not config.get("is_encoder_decoder"):
         return "language_model"
     raise UsageError(
