@@ -168,3 +168,16 @@ def test_siglip_retrieves_the_real_clips(shared):
         ]
         == 1
     )
+
+
+def test_siglip_on_flickr8k_expert(shared, cli):
+    needs_minutes()
+    outcome = cli("--tasks flickr8k_expert --model hf:siglip --skip_missing --data_dir", str(shared / "data"))
+    scores = outcome.results()["results"]["flickr8k_expert"]
+    figures = [
+        scores[f"{name}{variant},none"]
+        for variant in ("", "_unclamped")
+        for name in ("spearman", "kendall_b", "kendall_c")
+    ]
+    assert figures == pytest.approx([0.6584, 0.5917, 0.4573, 0.6712, 0.5471, 0.5521], abs=0.005)
+    assert "357 of 555 cosines are negative" in outcome.err

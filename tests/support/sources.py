@@ -346,3 +346,54 @@ def mmeb(server):
     )
     images = zip_bytes({f"set/{n}.jpg": image_bytes(n, format="JPEG") for n in range(5)})
     server.put_dataset("TIGER-Lab/MMEB-eval", "f" * 40, {"images.zip": images})
+
+
+def ratings(server):
+    """Flickr8K, Composite, XVNLI and MaRVL."""
+    release = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
+    photos = ("11_a.jpg", "12_b.jpg")
+    texts = {
+        "Flickr8k.token.txt": [
+            f"{name}#{n}\tA photo {name} , number {n} ." for name in photos for n in range(5)
+        ],
+        "ExpertAnnotations.txt": [
+            "11_a.jpg\t12_b.jpg#2\t1\t1\t2",
+            "11_a.jpg\t11_a.jpg#2\t4\t4\t4",
+            "12_b.jpg\t11_a.jpg#2\t3\t2\t2",
+        ],
+        "CrowdFlowerAnnotations.txt": [
+            "11_a.jpg\t11_a.jpg#2\t1.0\t3\t0",
+            "12_b.jpg\t11_a.jpg#2\t0.333\t1\t2",
+        ],
+    }
+    files = {name: "\n".join([*lines, ""]).encode() for name, lines in texts.items()}
+    server.mirror(f"{release}/Flickr8k_text.zip", zip_bytes(files))
+    images = {f"Flicker8k_Dataset/{name}": image_bytes(n, format="JPEG") for n, name in enumerate(photos)}
+    server.mirror(f"{release}/Flickr8k_Dataset.zip", zip_bytes(images))
+
+    header, tables = "Input.image_url;Input.text1;Input.text2;Answer.Q1Answer;Answer.Q2Answer", {}
+    for corpus, image in {"8k": "11_a.jpg", "30k": "7.jpg", "coco": "COCO_val2014_000000000139.jpg"}.items():
+        for scale, given in {"correctness": "5;1", "throughness": "4;3"}.items():
+            tables[f"{corpus}_{scale}.csv"] = f"{header}\r\nhttp://x/{image};a cat;a dog;{given}\r\n".encode()
+    server.mirror("https://www.dropbox.com/scl/fi/pktyhl9th4ycluq/AMT_eval.zip", zip_bytes(tables))
+
+    iglue = "https://raw.githubusercontent.com/e-bug/iglue/43cbac91513388d40b2c6d93925f00ca9fc08a98"
+    rows = [
+        {"gold_label": label, "sentence2": f"قطة {label}", "Flikr30kID": "7", "captionID": "7.jpg#0"}
+        for label in ("entailment", "neutral", "-", "contradiction")
+    ]
+    for language in ("en", "ar", "es", "fr", "ru"):
+        server.mirror(f"{iglue}/datasets/XVNLI/annotations/{language}/test.jsonl", jsonl(rows))
+
+    rows = [
+        {"id": f"1-{n}", "hypothesis": "இரண்டு படங்கள் 兩張圖", "label": n < 2, "concept": "1"}
+        | {
+            side: {"bytes": image_bytes(2 * n + k, format="JPEG"), "path": None}
+            for k, side in enumerate(("left_img", "right_img"))
+        }
+        for n in range(4)
+    ]
+    files = {
+        f"data/{code}-00000-of-00001.parquet": parquet_bytes(rows) for code in ("id", "sw", "ta", "tr", "zh")
+    }
+    server.put_dataset("floschne/marvl", "d25b0dc0bce9d8e9b56bf666d3442dc907180667", files)

@@ -83,7 +83,7 @@ class Place:
     def _names_in_data_dir(self) -> list[str]:
         source, names = self.source, [self.source.local] if self.source.local else []
         if self.hub_id:
-            names += [f"{name}/{source.file or ''}" for name in (self.hub_id, self.hub_id.split("/")[1])]
+            names.append(f"{self.hub_id}/{source.file or ''}")
         elif self.url:
             names.append(self.url.split("://", 1)[1].split("?")[0])
         elif source.path:
