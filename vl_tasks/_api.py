@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -149,6 +150,10 @@ def score(
 
     `predictions` is one task's file, or the output folder of a run. Returns what `evaluate` returns.
     """
+    if not isinstance(predictions, str | os.PathLike):
+        raise UsageError(
+            f"predictions: expected the path of a file or folder, not a {type(predictions).__name__}."
+        )
     task_args = settings.as_arguments(task_args, "--task_args") | ({"parser": parser} if parser else {})
     tasks, path = settings.as_names(tasks), Path(predictions).expanduser()
     limit, seed = settings.as_limit(limit), settings.as_seed(seed)

@@ -1,7 +1,7 @@
 task: demo_retrieval
 kind: retrieval
 version: 1
-description: "Drawn scenes: match images and captions."
+description: "Drawn scenes: match images and captions. Scenes with the same caption tie, so text to image cannot reach 100."
 license: MIT
 dataset:
   format: drawn_scenes

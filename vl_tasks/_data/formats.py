@@ -28,6 +28,7 @@ _BY_SUFFIX = {
     ".parquet": "parquet",
 }
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"}
+_SPLIT_NAMES = {"train", "val", "valid", "validation", "dev", "test"}
 _METADATA_FILES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 
 
@@ -187,6 +188,8 @@ def read_folder(path: Path, name: str | None = None, split: str | None = None) -
         from vl_tasks._data.hub import local_rows
 
         yield from local_rows(path, name, split)
+    elif (tops := {image.relative_to(path).parts[0] for image in images}) <= _SPLIT_NAMES:
+        raise UsageError(f"{path} holds the splits {', '.join(sorted(tops))}. Choose one with 'split'.")
     else:
         yield from _image_rows(path, images, "")
 

@@ -4,6 +4,7 @@ from itertools import chain
 from typing import Any
 
 from vl_tasks._data.media import Media, MediaList
+from vl_tasks._progress import log
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,3 +34,17 @@ def all_media(samples: Sequence[Sample]) -> list[Media]:
     lists = {id(each): each for sample in samples for each in sample.media_lists}
     found = dict.fromkeys(chain((media for sample in samples for media in sample.media), *lists.values()))
     return [media for media in found if media is not None]
+
+
+def warn_of_repeats(samples: Sequence[Sample], column: str) -> None:
+    """For kinds that take all the texts of an image from one row."""
+    seen = set()
+    for sample in samples:
+        if (name := sample[column].name) in seen:
+            log.warning(
+                "%s repeats the %s of an earlier row, and counts as another. Give each one row, with a list of texts.",
+                sample.where,
+                column,
+            )
+            return
+        seen.add(name)

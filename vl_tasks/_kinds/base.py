@@ -128,6 +128,13 @@ class Kind(ABC):
     def target(self, sample: Sample, answer: Answer) -> Any:
         """JSON data, as the metrics take it. Raises `ValueError` if the row's annotation is faulty."""
 
+    def context(self, samples: Sequence[Sample]) -> Any:
+        """JSON data outside a row that its output rests on, as a rank does on the other candidates.
+
+        Saved outputs are not scored again in another context.
+        """
+        return None
+
     def cluster(self, sample: Sample) -> Hashable:
         """Rows for which this is equal are not independent, and are resampled together."""
         return tuple(sample.media) or sample

@@ -63,6 +63,9 @@ class _Classifying(Kind):
                 raise ValueError(f"{sample.where}: {error}") from error
         return labels
 
+    def context(self, samples: Sequence[Sample]) -> Any:
+        return list(self.classes.names)
+
     def _answers(self, blocks: Iterable[Any]) -> list[Answer]:
         """Of equal scores the lowest index wins: the order of the classes knows nothing of the answer."""
         answers = []
@@ -76,9 +79,10 @@ class _Classifying(Kind):
         output = answer.output if isinstance(answer.output, Mapping) else {"classes": answer.output}
         best, scores = output.get("classes"), list(output.get("scores") or ())
         indices = [as_whole_number(each) for each in (best if isinstance(best, list) else [best])]
-        if not (indices and all(0 <= index < len(self.classes.names) for index in indices)):
+        in_range = {index for index in indices if 0 <= index < len(self.classes.names)}
+        if not indices or len(in_range) != len(indices):
             raise ValueError(
-                f"expected indices of the {len(self.classes.names)} classes, not {excerpt(best)}"
+                f"expected distinct indices of the {len(self.classes.names)} classes, not {excerpt(best)}"
             )
         answer.details["class_name"] = self.classes.names[indices[0]]
         return Prediction(indices, {"ties": len(scores) > 1 and scores[0] == scores[1]})

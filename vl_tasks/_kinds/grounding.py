@@ -63,9 +63,18 @@ def corners_of(cell: Any, box_format: str) -> Box:
 
 
 def in_pixels(box: Box, scale: Literal["pixels"] | float, answer: Answer) -> list[float]:
-    return list(
-        box if scale == "pixels" else Frame(*answer.details["image_size"]).to_pixels(box, scale, scale)
-    )
+    width, height = answer.details["image_size"]
+    pixels = box if scale == "pixels" else Frame(width, height).to_pixels(box, scale, scale)
+    if _is_within_first_pixel(pixels) or pixels[2] > 2 * width or pixels[3] > 2 * height:
+        raise ValueError(
+            f"{list(box)} is no plausible box in an image of {width} x {height}; check box_scale"
+        )
+    return list(pixels)
+
+
+def _is_within_first_pixel(box: Box) -> bool:
+    """The mark of fractions that were read as pixels."""
+    return max(box) <= 1 and any(0 < value < 1 for value in box)
 
 
 def is_inverted(box: Box) -> bool:
@@ -76,4 +85,8 @@ def oddities(boxes: Sequence[Box], answer: Answer) -> dict[str, int]:
     """Such boxes are scored as written. Many of them mean that the parser is not the model's convention."""
     width, height = answer.details["image_size"]
     outside = (min(box) < -1 or max(box[::2]) > width + 1 or max(box[1::2]) > height + 1 for box in boxes)
-    return {"inverted": sum(map(is_inverted, boxes)), "out_of_range": sum(outside)}
+    return {
+        "inverted": sum(map(is_inverted, boxes)),
+        "out_of_range": sum(outside),
+        "under_one_pixel": sum(map(_is_within_first_pixel, boxes)),
+    }

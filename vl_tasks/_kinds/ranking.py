@@ -139,6 +139,17 @@ class CandidateRanking(Kind):
             answers.append(Answer(_ranks(scores[own], is_rival, grades), {"truncated": asked[row].truncated}))
         return answers
 
+    def context(self, samples: Sequence[Sample]) -> Any:
+        lists = {
+            id(sample[name]): sample[name] for sample in samples for name in _LISTS if name in sample.values
+        }
+        rows = [[sample.values.get(name) for name in _TARGETS] for sample in samples]
+        named = [
+            [each.name if isinstance(each, Media) else each for each in row]
+            for row in (*lists.values(), *rows)
+        ]
+        return [named, [sample.values.get("relevant") for sample in samples], self.options.model_dump()]
+
     def _request(self, item: Item) -> Request:
         instruction, text, image, video = item
         if image and video:

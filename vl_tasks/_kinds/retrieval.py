@@ -11,7 +11,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validat
 
 from vl_tasks._data.columns import Column, as_number, as_records, as_text, as_texts, as_whole_number
 from vl_tasks._data.media import Media
-from vl_tasks._data.sample import Sample
+from vl_tasks._data.sample import Sample, warn_of_repeats
 from vl_tasks._data.video import Clip
 from vl_tasks._engine.requests import Request
 from vl_tasks._errors import excerpt
@@ -80,12 +80,19 @@ class Retrieval(Kind):
                     f"{sample.where}: expected the column 'image' in every row, or else 'video'. "
                     "Map it with `columns: {image: NAME}`"
                 )
+        warn_of_repeats(samples, self.medium)
 
     def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
         sides, answers = yield from self._encode(samples)
         own = list(enumerate(sides["t"].rows))
         _rank(sides, dict(zip(self.directions, (own, [pair[::-1] for pair in own]), strict=True)), answers)
         return answers
+
+    def context(self, samples: Sequence[Sample]) -> Any:
+        rows = [
+            [sample[self.medium].name, sample["captions"], sample.values.get("ratings")] for sample in samples
+        ]
+        return [rows, self.options.model_dump(exclude={"recipe"})]
 
     def _encode(
         self, samples: Sequence[Sample]

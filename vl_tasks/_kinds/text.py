@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from vl_tasks._data.columns import Column, as_filled_text, as_text, as_texts
-from vl_tasks._data.sample import Sample
+from vl_tasks._data.sample import Sample, warn_of_repeats
 from vl_tasks._errors import UsageError
 from vl_tasks._kinds.base import Answer, Kind, Parse, Prediction
 from vl_tasks._kinds.clipscore import ClipScoreOptions
@@ -53,6 +53,9 @@ class Captioning(TextKind):
                 require_java()
             except UsageError as error:
                 raise UsageError(f"tokenizer: {error}") from error
+
+    def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        warn_of_repeats(samples, "image")
 
     def target(self, sample: Sample, answer: Answer) -> list[str]:
         return sample["references"]

@@ -73,6 +73,8 @@ def _from_plugin(
 
 
 def _from_object(choice: object, arguments: Mapping[str, Any], registry: Registry) -> Model:
+    if isinstance(choice, type):
+        raise UsageError(f"The model is the class {choice.__name__}. Pass an object of it.")
     if not isinstance(choice, Model):
         wrapped = registry.manager.hook.vl_wrap_model(model=choice, model_args=arguments)
         if wrapped is not None:

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.columns import as_id
+from vl_tasks._data.columns import as_id, from_json_text
 from vl_tasks._data.formats import FORMATS, format_of
 from vl_tasks._data.loading import TaskData, load_samples
+from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample
 from vl_tasks._data.sources import Storage
 from vl_tasks._errors import UsageError, excerpt, some, unknown
@@ -38,6 +39,13 @@ def join_predictions(
             )
         log.warning("%s Their predictions are not scored.", problem)
     if is_submission and (absent := task.kind.absent_from_submission()) is not None:
+        if unmentioned := sum(str(sample.id) not in records for sample in data.samples):
+            log.warning(
+                "%s does not mention %d of the %d rows; they count as empty.",
+                path,
+                unmentioned,
+                len(data.samples),
+            )
         records = {str(sample.id): {"output": absent} for sample in data.samples} | records
     if skip_missing or from_partial_run:
         data.keep([sample for sample in data.samples if str(sample.id) in records], as_skipped=skip_missing)
@@ -76,6 +84,7 @@ def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
     if pairs is not None:
         rows = [{"id": identifier, "output": output} for identifier, output in pairs]
     records: dict[str, Record] = {}
+    is_cell = format_of(path) == "csv" and not task.kind.parses_text
     for number, record in enumerate(rows, 1):
         for key in ("id", "output"):
             if key not in record:
@@ -88,7 +97,7 @@ def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
             raise UsageError(f"{path}: row {number}: id: {error}.") from error
         if identifier in records:
             raise UsageError(f"{path}: row {number}: the id '{identifier}' is repeated.")
-        records[identifier] = record
+        records[identifier] = {**record, "output": from_json_text(record["output"])} if is_cell else record
     if not records and pairs is None:
         raise UsageError(f"{path} holds no predictions.")
     return records, pairs is not None
@@ -99,7 +108,9 @@ def _answer(path: Path, record: Record, sample: Sample) -> Answer:
     if not (isinstance(inputs, Mapping) and isinstance(details, Mapping)):
         raise UsageError(f"{path}: id {sample.id}: 'inputs' and 'details' must be JSON objects.")
     for name, saved in inputs.items():
-        if isinstance(current := sample.values.get(name), str) and current != saved:
+        current = sample.values.get(name)
+        current = current.name if isinstance(current, Media) else current
+        if isinstance(current, str) and current != saved:
             raise UsageError(
                 f"{path}: id {sample.id} answers the {name} {excerpt(saved)}, but {sample.where} has "
                 f"{excerpt(current)}. The predictions are for another task or another copy of the data."

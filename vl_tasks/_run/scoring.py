@@ -58,6 +58,13 @@ def score_task(
     samples = data.samples
     if len(answers) != len(samples):
         raise HarnessError(f"{task.name}: {len(answers)} answers for {len(samples)} samples.")
+    if (context := task.kind.context(samples)) is not None:
+        digest = hash_value(context)[:12]
+        if any(answer.details.setdefault("context", digest) != digest for answer in answers):
+            raise UsageError(
+                f"{task.name}: these outputs were computed among other rows, candidates or classes, and do not hold "
+                "for the present ones. Run the model again; its embeddings are in the cache."
+            )
     lines: list[Line] = [
         _line(task, sample, answer, dialect, predict_only)
         | {"partial": data.is_partial, "format_version": SAMPLES_VERSION}

@@ -78,6 +78,8 @@ def as_limit(limit: float | str | None) -> float | None:
     number = plain_scalar(limit) if isinstance(limit, str) else limit
     if number is None or (isinstance(number, int | float) and 0 < number < 1):
         return number
+    if isinstance(number, float) and number == 1:
+        raise UsageError("--limit: 1.0 could be one row or all of them. Write 1, or leave it out.")
     if isinstance(number, int | float) and number >= 1 and number % 1 == 0:
         return int(number)
     raise UsageError(f"--limit: expected a number of rows, or a fraction between 0 and 1, not '{limit}'.")

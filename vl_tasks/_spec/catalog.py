@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vl_tasks._errors import UsageError, some, unknown
 from vl_tasks._progress import log
-from vl_tasks._spec.document import Document, read_document
+from vl_tasks._spec.document import Document, changed_by, read_document
 from vl_tasks._spec.expansion import expand
 from vl_tasks._spec.schema import GroupSpec, validate
 
@@ -120,7 +120,8 @@ class Catalog:
             known = [*self.entries, *(base.stem for base in self._bases)]
             raise _NotYetKnown(document.error(("include",), unknown("task", included, known)))
         # These belong to the included task's protocol, which the including file is about to change.
-        return base.without("task", "group", "published").overlaid(document.without("include"))
+        overlay = changed_by if "task" in base.data else Document.overlaid
+        return overlay(base.without("task", "group", "published"), document.without("include"))
 
     def select(self, wanted: Sequence[str]) -> Selection:
         selection, seen = Selection(), dict(self.entries)

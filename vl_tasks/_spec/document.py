@@ -142,3 +142,15 @@ class _Builder:
 
     def _error(self, node: yaml.Node, message: str) -> UsageError:
         return UsageError(f"{self.path}:{node.start_mark.line + 1}: {message}")
+
+
+def changed_by(task: Document, changes: Document) -> Document:
+    """A finished task under an `include` or `--task_args`. Copies of its old rows must not stand in for new ones."""
+    dataset = changes.data.get("dataset", {})
+    keys = set(dataset) if isinstance(dataset, dict) else {"path"}
+    if keys - {"rows"} or "columns" in changes.data:
+        task = task.without("local_layouts")
+    if keys & {"path", "file", "member"} and isinstance(old := task.data.get("dataset"), dict):
+        kept = {key: value for key, value in old.items() if key not in ("local", "sha256")}
+        task = Document(task.data | {"dataset": kept}, task.origins)
+    return task.overlaid(changes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from vl_tasks._errors import UsageError, option_problem, unknown, wanted_by
 from vl_tasks._parsers.base import Frame
 from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Entry
-from vl_tasks._spec.document import Document, Key, from_dotted
+from vl_tasks._spec.document import Document, Key, changed_by, from_dotted
 from vl_tasks._spec.schema import Columns, Dataset, Decoding, TaskSpec, validate
 from vl_tasks._spec.templates import template
 
@@ -104,7 +105,7 @@ def build_tasks(
         }
         known |= keys
         mine = {key: value for key, value in task_args.items() if _applies(key, keys)}
-        document = entry.document.overlaid(from_dotted(mine, "--task_args"))
+        document = changed_by(entry.document, from_dotted(mine, "--task_args"))
         document = document.overlaid(decoding) if "generate" in kind.protocols else document
         tasks.append(_build(document, kind, registry, trust_remote_code))
     for key in task_args:
@@ -188,6 +189,10 @@ def _check_prompts(task: Task) -> None:
         if dialect not in task.registry.parsers:
             raise task.document.error(("prompt", dialect), unknown("dialect", dialect, task.registry.parsers))
         _check_template(task, ("prompt", dialect), source)
+        if single := set(re.findall(r"(?<!\{)\{(\w+)\}", source)) & {*task.kind.columns}:
+            raise task.document.error(
+                ("prompt", dialect), f"write {{{{ {min(single)} }}}}, with double braces."
+            )
         if leaked := targets & template(source).variables:
             raise task.document.error(
                 ("prompt", dialect), f"'{min(leaked)}' would show the model its target."
