@@ -156,3 +156,35 @@ def test_a_multilingual_text_encoder_with_a_separate_image_model(checkpoint):
     task = foil_task(rows=[{"image": "a.png", "caption": "قطة", "foil": "猫"}])
     scores = evaluate("st:texts", task, model_args="image_model=images")["samples"]["pairs"][0]["output"]
     assert scores["caption"] != scores["foil"]
+
+
+@pytest.mark.slow
+def test_open_clip_with_an_xlm_roberta_text_tower():
+    import open_clip
+    import torch
+    import transformers as tf
+    from PIL import Image
+
+    # Byte-level, so that any script has tokens, and with XLM-R's ids for the special ones.
+    tokenizer = tf.AutoTokenizer.from_pretrained("facebook/bart-large-cnn")
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    tf.XLMRobertaModel(tf.XLMRobertaConfig(vocab_size=len(tokenizer), **sizes)).save_pretrained("clip")
+    tokenizer.save_pretrained("clip")
+    text = {"hf_model_name": "clip", "hf_tokenizer_name": "clip", "hf_pooler_type": "mean_pooler"}
+    vision = {"image_size": 32, "patch_size": 16, "layers": 1, "width": 64}
+    config = {"embed_dim": 8, "vision_cfg": vision, "text_cfg": text}
+    network = open_clip.CustomTextCLIP(**config).eval()
+    Path("clip/model.safetensors").unlink()
+    torch.save(network.state_dict(), "clip/open_clip_pytorch_model.bin")
+    write("clip/open_clip_config.json", json.dumps({"model_cfg": config}))
+
+    texts = ["قطة صغيرة", "猫" * 100]
+    task = foil_task(rows=[{"image": "a.png", "caption": texts[0], "foil": texts[1]}])
+    results = evaluate("open_clip:local-dir:clip", task)
+    pixels = open_clip.image_transform(32, is_train=False)(Image.open("a.png"))
+    ids = tokenizer(texts, padding=True, truncation=True, max_length=77, return_tensors="pt").input_ids
+    with torch.no_grad():
+        cosines = network.encode_text(ids, normalize=True) @ network.encode_image(pixels[None], True)[0]
+    output = results["samples"]["pairs"][0]["output"]
+    assert [output["caption"], output["foil"]] == pytest.approx(cosines.tolist(), abs=1e-5)
+    assert results["counts"]["pairs"]["truncated"] == 1
