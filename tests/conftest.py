@@ -163,3 +163,10 @@ def checkpoint(tmp_path_factory):
         return folder
 
     return folder_of
+
+
+@pytest.fixture(scope="session")
+def unsplit_smolvlm(tmp_path_factory):
+    from unsplit_smolvlm import write_unsplit_smolvlm
+
+    return write_unsplit_smolvlm(tmp_path_factory.mktemp("smolvlm"))

@@ -1,7 +1,12 @@
 """The examples in the docs run, and their links lead somewhere."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -18,7 +23,8 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_page_and_heading(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = (page.parent / path if path else page).read_text()
+        assert (page.parent / path).exists(), path
+        target = (page.parent / path if path else page).read_text() if anchor else ""
         headings = [
             re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
             for each in re.findall("(?m)^#+ (.*)", target)
@@ -71,3 +77,30 @@ def test_the_transfer_examples(cli):
         ]
         == 32
     )
+
+
+def test_the_walk_through_for_contributors(child, install):
+    """Each file is written and each command run, in order. Only pip is stood in for."""
+    for language, text in re.findall(
+        r"```(\w+)\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL
+    ):
+        if language != "sh":
+            name, appends, content = re.fullmatch(r"# (\S+)( \(append\))?\n(.*)", text, re.DOTALL).groups()
+            write(name, (Path(name).read_text() if appends else "") + content)
+        for line in text.splitlines() if language == "sh" else ():
+            if line.startswith("vl-harness"):
+                outcome = child(line.removeprefix("vl-harness")).succeeded()
+                shutil.rmtree("out", ignore_errors=True)
+            elif line == "pip install --editable ./acme":
+                site = install(
+                    "acme", tomllib.loads(Path("acme/pyproject.toml").read_text())["project"]["entry-points"]
+                )
+                (site / "vl_harness_acme").symlink_to(Path("acme/vl_harness_acme").absolute())
+            elif line != "pip install pytest":
+                assert line.startswith("python ")
+                subprocess.run(
+                    [sys.executable, *line.split()[1:]],
+                    env=os.environ | {"PYTHONPATH": str(site)},
+                    check=True,
+                )
+    assert re.search(r"exact_box +\| +100.00", outcome.out)

@@ -178,7 +178,9 @@ def test_two_offline_runs_at_once_share_an_empty_cache_and_contact_nobody(child,
 def seen_by_the_model(content):
     write("0.png", content)
     model = fakes.saying()
-    line = evaluate(model, grounding_task(rows=grounding_rows(1)))["samples"]["boxes"][0]
+    line = evaluate(model, grounding_task(rows=[grounding_rows(1)[0] | {"box": [0, 0, 1, 1]}]))["samples"][
+        "boxes"
+    ][0]
     image = model.inputs[0].image
     assert (image.mode, list(image.size)) == ("RGB", line["details"]["image_size"])
     return image

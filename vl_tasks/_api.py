@@ -21,6 +21,7 @@ from vl_tasks._run.evaluation import Evaluation
 from vl_tasks._run.judging import Judges
 from vl_tasks._run.models import choose_model
 from vl_tasks._run.predictions import join_predictions
+from vl_tasks._run.preparing import Preparation
 from vl_tasks._run.scoring import score_task
 from vl_tasks._run.settings import Arguments, Names, PathLike
 
@@ -106,18 +107,23 @@ def evaluate(
     )
     Evaluation(
         chosen=chosen,
+        preparation=Preparation(
+            model=chosen.model,
+            storage=storage,
+            limit=limit,
+            seed=seed,
+            skip_missing=skip_missing,
+            predict_only=predict_only,
+        ),
         storage=storage,
         world=world,
-        limit=limit,
         batch_size=fixed_batch_size,
         seed=seed,
-        skip_missing=skip_missing,
-        predict_only=predict_only,
         no_cache=no_cache,
     ).run(selection, chosen_tasks, results)
     if world.rank == 0:
         results.finish(selection.groups)
-    world.gather(None)  # no process may leave while another still talks to it
+    world.finish()
     return results.document | {"samples": results.samples} if world.rank == 0 else {}
 
 

@@ -6,10 +6,12 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 _REMEMBER_HASH_ABOVE = 64 << 20
+_CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
 
 
 def default_cache_dir() -> Path:
@@ -36,19 +38,26 @@ def write_atomically(path: Path, content: bytes) -> None:
         stream.write(content)
 
 
+@cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent)
+
+
 def json_bytes(value: Any, indent: int | None = None) -> bytes:
     """Strict JSON in UTF-8. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
-    return text.encode("utf-8", "backslashreplace")
+    return _encoder(indent).encode(value).encode("utf-8", "backslashreplace")
 
 
 def hash_value(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(_CANONICAL.encode(value).encode()).hexdigest()[:32]
 
 
 def hash_file(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as stream:
+        while chunk := stream.read(1 << 18):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def hash_files(paths: Iterable[str | Path], cache_dir: str | Path | None = None) -> str:

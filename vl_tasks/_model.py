@@ -25,6 +25,8 @@ class Input:
     """The sampled frames, in place of `image`, for a model that `embeds` video."""
     image_key: str | None = None
     """A hash of the image or the frames, under which to reuse work on it."""
+    preprocessed: Any = None
+    """What `Model.preprocess_ahead` made of the image. `None` for the frame of a video."""
     prompt: str | None = None
     """What the model is asked; for `embed`, the instruction."""
     text: str | None = None
@@ -96,6 +98,8 @@ class Model:
     image or video. Otherwise frames are pooled, instructions dropped, and the parts of a mix added."""
     gives_match_probability: bool = False
     """Whether `score` fills `Score.match_probability`."""
+    parallel_requests: int | None = None
+    """For a model behind a server: so many threads call it at once, each with a batch of one."""
     version: str | None = None
     """Change it when the plugin's outputs change. The default is the version of its package."""
 
@@ -118,3 +122,6 @@ class Model:
 
     def load(self, device: str) -> None:
         """Load the weights onto `device`, such as `cpu` or `cuda:1`."""
+
+    def preprocess_ahead(self, image: Image) -> Any:
+        """Work on one image that threads can do while earlier batches run. It arrives as `Input.preprocessed`."""

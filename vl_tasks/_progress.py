@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from rich import progress as bars
-from rich.console import Console
-from rich.filesize import decimal
+if TYPE_CHECKING:
+    from rich.console import Console
 
 log = logging.getLogger("vl_tasks")
-stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -20,15 +19,25 @@ Advance = Callable[[int], None]
 T = TypeVar("T")
 
 
+@cache
+def _stderr() -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
 @contextmanager
 def progress(label: str, total: int | None, *, in_bytes: bool = False) -> Iterator[Advance]:
-    if log.isEnabledFor(logging.INFO) and stderr.is_terminal:
+    from rich import progress as bars
+    from rich.filesize import decimal
+
+    if log.isEnabledFor(logging.INFO) and _stderr().is_terminal:
         with bars.Progress(
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
             bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn(),
             bars.TimeRemainingColumn(),
-            console=stderr,
+            console=_stderr(),
             transient=True,
             redirect_stdout=False,
         ) as display:
@@ -58,9 +67,11 @@ def in_parallel(action: Callable[[T], Any], items: list[T], label: str) -> None:
     pool = ThreadPoolExecutor(8)
     try:
         with progress(label, len(items)) as advance:
-            for first in range(0, len(items), 4096):
-                for _ in pool.map(action, items[first : first + 4096]):
-                    advance(1)
+            # In runs, since handing a thread one small file costs more than reading it.
+            step = max(1, min(32, len(items) // 256))
+            runs = [items[first : first + step] for first in range(0, len(items), step)]
+            for done in pool.map(lambda run: len([*map(action, run)]), runs):
+                advance(done)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -71,7 +82,7 @@ class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         style = {logging.WARNING: "yellow", logging.ERROR: "red"}.get(record.levelno)
-        stderr.print(prefix + self.format(record), style=style, soft_wrap=True)
+        _stderr().print(prefix + self.format(record), style=style, soft_wrap=True)
 
 
 def log_to_stderr(level: int) -> None:

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from vl_tasks._api import evaluate
+from vl_tasks._cli import collect_garbage_rarely
 from vl_tasks._errors import UsageError, describe
 from vl_tasks._files import json_bytes, write_atomically
 from vl_tasks._progress import log, log_to_stderr
@@ -20,6 +21,7 @@ def _exit_with_the_launcher() -> None:
 
 
 def main(reports: Path) -> int:
+    collect_garbage_rarely()
     arguments = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_the_launcher, daemon=True).start()
     level = arguments.pop("log_level")

@@ -63,6 +63,7 @@ def chat_template(image):
 
 def clip():
     tok = tokenizer(framing="<s> $A </s>")
+    tok.model_max_length = 77
     vision = VISION | {"initializer_range": 0.02}  # the usual scale, since tests train this one
     config = tf.CLIPConfig(text_config=text_config(tok, TOWER), vision_config=vision, projection_dim=16)
     return tf.CLIPModel(config), tf.CLIPProcessor(tf.CLIPImageProcessor(size=SQUARE, crop_size=SQUARE), tok)

@@ -1,12 +1,23 @@
 """The `vl-harness` command: turns failures into one message and an exit status."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
 
-from vl_tasks._cli.arguments import parse_arguments
+from vl_tasks._cli.arguments import HANDLERS, parse_arguments
 from vl_tasks._errors import UsageError, describe
+
+
+def collect_garbage_rarely() -> None:
+    """Imports and rows make millions of lasting objects, which the collector would walk again and again."""
+    gc.set_threshold(50_000)
+    atexit.unregister(gc.freeze)
+    atexit.register(gc.freeze)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,13 +26,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
 
-    from vl_tasks._cli.commands import COMMANDS
+    status = _run(arguments)
+    if status and int(os.environ.get("WORLD_SIZE", "1")) > 1 and "torch" in sys.modules:
+        os._exit(status)  # the others wait for this process to end, and a process group's teardown can hang
+    return status
+
+
+def _run(arguments: dict[str, Any]) -> int:
     from vl_tasks._progress import log, log_to_stderr
 
+    collect_garbage_rarely()
     level = getattr(logging, arguments.pop("verbosity"))
     log_to_stderr(level if os.environ.get("RANK", "0") == "0" else max(level, logging.ERROR))
     try:
-        COMMANDS[arguments.pop("command")](**arguments)
+        module, _, name = HANDLERS[arguments.pop("command")].partition(":")
+        getattr(import_module(f"vl_tasks.{module}"), name)(**arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         log.error("Interrupted. The same command goes on from what is in the cache.")

@@ -20,6 +20,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "a file of outputs, or a run's output folder",
     },
     "languages": {"required": True, "metavar": "CODES", "help": "such as de,fr"},
+    "to": {"required": True, "choices": ("lmms-eval", "lm-eval"), "help": "the harness that will run them"},
+    "kind": {"help": "of a new task, such as grounding; default: vqa"},
     "parser": {"metavar": "NAME", "help": "how to read the outputs; see `list parsers`"},
     "model_args": {"metavar": "K=V,...", "help": "options of the model, such as dtype=float16"},
     "gen_kwargs": {"metavar": "K=V,...", "help": "decoding settings, such as num_beams=1"},
@@ -29,7 +31,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "num_processes": {"metavar": "N", "help": "processes to start, one for each GPU"},
     "limit": {"metavar": "N", "help": "only the first N rows of each task, or a fraction below 1"},
     "seed": {"metavar": "N", "help": "for sampling, the random model and intervals; default: 0"},
-    "output_path": {"metavar": "PATH", "help": "default: a new folder under results/, or translations.jsonl"},
+    "output_path": {"metavar": "PATH", "help": "default: a new folder under results/"},
     "include_path": {"metavar": "DIR", "action": "append", "help": "a folder of more task files"},
     "data_dir": {"metavar": "DIR", "help": "local copies of datasets, looked at before any download"},
     "cache_dir": {"metavar": "DIR", "help": "default: $VL_HARNESS_CACHE, or ~/.cache/vl-harness"},
@@ -61,10 +63,37 @@ _COMMANDS = {
         "write a file of machine translations of foil or correlation tasks",
         f"tasks model languages output_path model_args batch_size device limit {_PLACES}",
     ),
+    "export": (
+        "write tasks for the --include_path of lmms-eval or lm-eval",
+        f"tasks to model model_args gen_kwargs task_args limit output_path skip_missing {_PLACES}",
+    ),
     "list": ("show what is installed", "include_path verbosity"),
-    "validate": ("check task files, and their rows where these are at hand", _PLACES),
+    "new": ("write a working task or plugin to start from", "kind output_path verbosity"),
+    "schema": ("print the JSON Schema of task files, for editors", "verbosity"),
+    "validate": ("check task files, and show their first rows", f"model model_args limit {_PLACES}"),
     "data": ("fetch and check tasks' data now, to run offline later", f"limit {_PLACES}"),
 }
+_DIALECT_ONLY = {"required": False, "help": "whose prompts and parser to use; no weights are loaded"}
+_DIFFERENCES: dict[tuple[str, str], dict[str, Any]] = {
+    ("translate", "output_path"): {"help": "default: translations.jsonl"},
+    ("export", "output_path"): {"help": "default: lmms-eval-tasks or lm-eval-tasks"},
+    ("export", "model"): _DIALECT_ONLY,
+    ("new", "output_path"): {"help": "default: a folder called NAME"},
+    ("validate", "model"): _DIALECT_ONLY,
+    ("validate", "limit"): {"help": "fetch and show the first N rows; without it nothing is fetched"},
+}
+HANDLERS = {
+    "run": "_cli.commands:run",
+    "score": "_cli.commands:score",
+    "translate": "_run.translating:translate",
+    "export": "_export.writer:export",
+    "list": "_cli.listing:list_installed",
+    "new": "_cli.authoring:new",
+    "schema": "_cli.authoring:schema",
+    "validate": "_cli.authoring:validate",
+    "data": "_cli.commands:data",
+}
+"""Each is imported only when chosen, so that `list` stays quick."""
 LISTS = ("tasks", "models", "kinds", "parsers", "metrics")
 
 
@@ -100,10 +129,13 @@ def _build(command: str) -> _Parser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     if command == "list":
         parser.add_argument("what", nargs="?", default="tasks", choices=LISTS)
+    if command == "new":
+        parser.add_argument("what", choices=("task", "plugin"))
+        parser.add_argument("name", metavar="NAME")
     if command in ("validate", "data"):
         parser.add_argument("tasks", nargs="+", metavar="TASK", help=_FLAGS["tasks"]["help"])
     for name in flags.split():
-        parser.add_argument(f"--{name}", **_FLAGS[name])
+        parser.add_argument(f"--{name}", **_FLAGS[name] | _DIFFERENCES.get((command, name), {}))
     return parser
 
 

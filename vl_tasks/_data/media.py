@@ -34,13 +34,13 @@ class Media:
     known_key: str | None = None
     is_video: bool = False
 
-    @cached_property
+    @property
     def key(self) -> str:
-        """A hash of the file's bytes."""
-        if self.known_key:
-            return self.known_key
-        with self._reporting() as path:
-            return hash_file(path)[:32]
+        """A hash of the file's bytes. No `cached_property`, whose lock would make threads take turns."""
+        if self.known_key is None:
+            with self._reporting() as path:
+                self.known_key = hash_file(path)[:32]
+        return self.known_key
 
     @cached_property
     def size(self) -> tuple[int, int]:
@@ -52,7 +52,7 @@ class Media:
         """Upright RGB. Transparency is laid on white, and 16 bits are scaled to 8."""
         with self._opened() as image:
             image.load()
-            return _upright(_to_rgb(image), _orientation(image))
+            return upright_rgb(image)
 
     def load_values(self) -> Any:
         """The stored numbers of a label map, which colour conversion would destroy."""
@@ -92,6 +92,10 @@ class Media:
 
 class MediaList(tuple[Media | None, ...]):
     """Told apart from other lists by its type, so that finding a sample's media walks through no texts."""
+
+
+def upright_rgb(image: Image) -> Image:
+    return _upright(_to_rgb(image), _orientation(image))
 
 
 def _orientation(image: Image) -> int:

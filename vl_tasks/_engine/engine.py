@@ -61,6 +61,10 @@ class Engine:
         self._planned_size = self._executor.batch_size
         self._unclaimed: set[str] = set()
 
+    @property
+    def loaded_date(self) -> float | None:
+        return self._executor.loaded_date
+
     def run(self, jobs: Mapping[str, Job[Any]]) -> Iterator[tuple[str, Any, Usage]]:
         """Yields each job's result as soon as it has one. All first rounds are checked before any runs."""
         waiting = [_Running(name, job, self._model) for name, job in jobs.items()]

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import os
+import time
 from collections import deque
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from typing import Any
 
+from vl_tasks._data.media import Media
+from vl_tasks._data.video import Clip
 from vl_tasks._engine.batching import Block
 from vl_tasks._engine.embedding import pooled_frames
 from vl_tasks._engine.requests import Request, checked
 from vl_tasks._engine.store import Store
+from vl_tasks._engine.threads import as_finished
 from vl_tasks._engine.world import World
 from vl_tasks._errors import HarnessError
 from vl_tasks._model import Input, Model
@@ -21,6 +26,10 @@ from vl_tasks._progress import Advance, log
 _BLOCKS_AHEAD = 2
 _FIRST_AUTOMATIC_SIZE = 32
 _FIRST_AUTOMATIC_SIZE_ON_CPU = 16
+_MOST_DECODERS = 16
+
+Decoded = Mapping[str, Mapping[str, Any]]
+"""By the key of an image or video, the fields of `Input` that hold it."""
 
 
 class Executor:
@@ -30,62 +39,82 @@ class Executor:
         self.may_shrink = batch_size is None
         on_cpu = world.device == "cpu"
         self.batch_size = batch_size or (_FIRST_AUTOMATIC_SIZE_ON_CPU if on_cpu else _FIRST_AUTOMATIC_SIZE)
-        self.is_loaded = False
+        self.loaded_date: float | None = None
 
     def load(self) -> None:
-        if not self.is_loaded:
+        if self.loaded_date is None:
             self.world.check_device()
             self.model.load(self.world.device)
-            self.is_loaded = True
+            self.loaded_date = time.time()
 
     def run(self, blocks: Sequence[Block], requests: Mapping[str, Request], advance: Advance) -> None:
-        with closing(_with_images(blocks)) as decoded:
-            for block, images in decoded:
-                for keys in block.keys_by_shape.values():
-                    done = 0
-                    while done < len(keys):
-                        batch = {key: requests[key] for key in keys[done : done + self.batch_size]}
-                        if self._try_batch(batch, images):
-                            done += len(batch)
-                            advance(len(batch))
+        with closing(self._decoded_ahead(blocks)) as decoded:
+            if self.model.parallel_requests:
+                calls = (
+                    partial(self._answers, {key: requests[key]}, media)
+                    for block, media in decoded
+                    for keys in block.keys_by_shape.values()
+                    for key in keys
+                )
+                finished: Iterable[dict[str, Any]] = as_finished(calls, self.model.parallel_requests)
+            else:
+                finished = (
+                    answers
+                    for block, media in decoded
+                    for keys in block.keys_by_shape.values()
+                    for answers in self._in_batches(keys, requests, media)
+                )
+            for answers in finished:
+                self.store.add(answers)
+                advance(len(answers))
 
-    def _try_batch(self, batch: Mapping[str, Request], images: Mapping[str, Any]) -> bool:
+    def _in_batches(
+        self, keys: Sequence[str], requests: Mapping[str, Request], media: Decoded
+    ) -> Generator[dict[str, Any], None, None]:
+        done = 0
+        while done < len(keys):
+            batch = {key: requests[key] for key in keys[done : done + self.batch_size]}
+            try:
+                answers = self._answers(batch, media)
+            except (RuntimeError, MemoryError) as error:
+                if not (self.may_shrink and self._width(batch) > 1 and _is_out_of_memory(error)):
+                    raise
+            else:
+                done += len(batch)
+                yield answers
+                continue
+            # Outside the handler, whose traceback keeps the failed batch's tensors alive.
+            _free_device_memory()
+            self.batch_size = self._width(batch) // 2
+            log.warning("Out of memory; going on with a batch size of %d.", self.batch_size)
+
+    def _width(self, batch: Mapping[str, Request]) -> int:
+        """How many inputs the model gets at once."""
+        if "video" in self.model.embeds:
+            return len(batch)
+        return min(self.batch_size, sum(each.video.frames if each.video else 1 for each in batch.values()))
+
+    def _answers(self, batch: Mapping[str, Request], media: Decoded) -> dict[str, Any]:
+        requests = list(batch.values())
         inputs = [
             Input(
-                image=images[request.image.key] if request.image else None,
-                video=images[request.video.key] if request.video else None,
-                image_key=request.media.key if request.media else None,
+                **(media[request.media.key] if request.media else {}),
                 prompt=request.prompt,
                 text=request.text,
                 settings=request.settings,
             )
-            for request in batch.values()
+            for request in requests
         ]
-        requests, width = list(batch.values()), len(batch)
-        try:
-            if inputs[0].video and "video" not in self.model.embeds:
-                width = min(self.batch_size, sum(len(item.video or ()) for item in inputs))
-                owners = (
-                    request
-                    for request in requests
-                    for _ in range(request.video.frames if request.video else 0)
-                )
-                answers = pooled_frames(
-                    inputs, lambda frames: self._ask([next(owners) for _ in frames], frames), width
-                )
-            else:
-                answers = self._ask(requests, inputs)
-        except (RuntimeError, MemoryError) as error:
-            if not (self.may_shrink and width > 1 and _is_out_of_memory(error)):
-                raise
+        if inputs[0].video and "video" not in self.model.embeds:
+            owners = (
+                request for request in requests for _ in range(request.video.frames if request.video else 0)
+            )
+            answers = pooled_frames(
+                inputs, lambda frames: self._ask([next(owners) for _ in frames], frames), self._width(batch)
+            )
         else:
-            self.store.add(dict(zip(batch, answers, strict=True)))
-            return True
-        # Outside the handler, whose traceback keeps the failed batch's tensors alive.
-        _free_device_memory()
-        self.batch_size = width // 2
-        log.warning("Out of memory; going on with a batch size of %d.", self.batch_size)
-        return False
+            answers = self._ask(requests, inputs)
+        return dict(zip(batch, answers, strict=True))
 
     def _ask(self, requests: Sequence[Request], inputs: list[Input]) -> list[Any]:
         protocol = requests[0].protocol
@@ -98,6 +127,32 @@ class Executor:
             )
         return list(map(checked, requests, answers))
 
+    def _decoded_ahead(self, blocks: Sequence[Block]) -> Generator[tuple[Block, Decoded], None, None]:
+        """Pillow and torch release the interpreter lock while they work, so threads are enough."""
+        pool = ThreadPoolExecutor(min(_MOST_DECODERS, cores_for_each(self.world.local_size)))
+        ahead: deque[dict[str, Future[Any]]] = deque()
+        try:
+            for index, block in enumerate(blocks):
+                for upcoming in blocks[index + len(ahead) : index + 1 + _BLOCKS_AHEAD]:
+                    ahead.append(
+                        {key: pool.submit(self._decode, each) for key, each in upcoming.images.items()}
+                    )
+                yield block, {key: future.result() for key, future in ahead.popleft().items()}
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _decode(self, media: Media | Clip) -> dict[str, Any]:
+        if isinstance(media, Clip):
+            return {"video": media.load(), "image_key": media.key}
+        image = media.load()
+        return {"image": image, "image_key": media.key, "preprocessed": self.model.preprocess_ahead(image)}
+
+
+def cores_for_each(processes: int) -> int:
+    """Of those that this process may use, which under Slurm or in a container are not all."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores // processes)
+
 
 def _is_out_of_memory(error: Exception) -> bool:
     from accelerate.utils.memory import should_reduce_batch_size
@@ -109,16 +164,3 @@ def _free_device_memory() -> None:
     from accelerate.utils.memory import clear_device_cache
 
     clear_device_cache(garbage_collection=True)
-
-
-def _with_images(blocks: Sequence[Block]) -> Generator[tuple[Block, dict[str, Any]], None, None]:
-    """Pillow releases the interpreter lock while decoding, so threads are enough."""
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    ahead: deque[dict[str, Future[Any]]] = deque()
-    try:
-        for index, block in enumerate(blocks):
-            for upcoming in blocks[index + len(ahead) : index + 1 + _BLOCKS_AHEAD]:
-                ahead.append({key: pool.submit(media.load) for key, media in upcoming.images.items()})
-            yield block, {key: future.result() for key, future in ahead.popleft().items()}
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vl_tasks._engine.executor import cores_for_each
 from vl_tasks._errors import HarnessError, UsageError
 
 
@@ -22,7 +23,7 @@ def launch(count: int, arguments: Mapping[str, Any]) -> None:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     shared = {
-        "OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // count)),
+        "OMP_NUM_THREADS": str(cores_for_each(count)),
         **os.environ,
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(port),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import numbers
 from collections.abc import Mapping
@@ -53,7 +52,7 @@ def key_of(request: Request) -> str:
 def shape_of(request: Request) -> str:
     """Requests of one shape can share a batch."""
     filled = [value is not None for value in (request.image, request.video, request.prompt, request.text)]
-    return f"{request.protocol}{filled}{json.dumps(dict(request.settings), sort_keys=True)}"
+    return f"{request.protocol}{filled}{sorted(request.settings.items())}"
 
 
 def length_of(request: Request) -> int:

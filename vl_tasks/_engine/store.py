@@ -64,7 +64,8 @@ class Store:
 
 
 def _line(key: str, output: Any) -> bytes:
-    record = {"key": key, "type": _TYPE_NAMES[type(output)], "output": dataclasses.asdict(output)}
+    fields = dataclasses.asdict(output) if isinstance(output, Parsed) else vars(output)
+    record = {"key": key, "type": _TYPE_NAMES[type(output)], "output": fields}
     body = json_bytes(record)[:-1]
     return b'%s, "crc": "%08x"}\n' % (body, zlib.crc32(body))
 

@@ -17,6 +17,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from vl_tasks._engine.watch import Watch
 from vl_tasks._errors import UsageError
 
 T = TypeVar("T")
@@ -55,6 +56,14 @@ class World:
             self._state = PartialState(cpu=self._is_on_cpu(), timeout=_PATIENCE)
         self.rank: int = self._state.process_index if self._state else 0
         self.size: int = self._state.num_processes if self._state else 1
+        self.local_size = int(os.environ.get("LOCAL_WORLD_SIZE", "1")) if self._state else 1
+        self._watch = Watch(self.rank, self.size, _PATIENCE) if self.local_size < self.size else None
+
+    def finish(self) -> None:
+        """No process may leave while another still talks to it."""
+        self.gather(None)
+        if self._watch:
+            self._watch.close()
 
     def _is_on_cpu(self) -> bool:
         if self._requested is not None:

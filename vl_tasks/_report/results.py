@@ -86,6 +86,7 @@ class Results:
             "config": dict(config),
             "environment": _environment(),
             "date": time.time(),
+            "model_loaded_date": None,
         }
         if folder:
             folder.check(self.document)

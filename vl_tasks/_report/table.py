@@ -2,27 +2,48 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[str] = ()) -> None:
-    table = Table(box=box.MARKDOWN)
+    if not sys.stdout.isatty():
+        print(markdown_table(header, rows, numeric))
+        return
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table, console = Table(box=box.MARKDOWN), Console()
     for name in header:
-        table.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
+        table.add_column(Text(_cell(name)), justify="right" if name in numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(cell.replace("|", "\\|")) for cell in row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 10_000
+        table.add_row(*(Text(_cell(cell)) for cell in row))
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line for line in captured.get().splitlines() if line.strip()))
+
+
+def markdown_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[str] = ()
+) -> str:
+    lines = [[*map(_cell, row)] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    pads = [str.rjust if name in numeric else str.ljust for name in header]
+    texts = [
+        "| "
+        + " | ".join(pad(cell, width) for cell, width, pad in zip(line, widths, pads, strict=True))
+        + " |"
+        for line in lines
+    ]
+    return "\n".join([texts[0], "|" + "|".join("-" * (width + 2) for width in widths) + "|", *texts[1:]])
+
+
+def _cell(text: str) -> str:
+    """On one line, and without the control characters that a terminal would obey."""
+    return "".join(each if each.isprintable() else " " for each in text).replace("|", "\\|")
 
 
 def print_results(document: Mapping[str, Any]) -> None:

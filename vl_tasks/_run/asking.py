@@ -18,6 +18,12 @@ from vl_tasks._spec.templates import template
 _DEFAULT_SCALE = " Give coordinates as fractions of the image's width and height, between 0 and 1."
 
 
+class GenericModel(Model):
+    """Stands for any model that answers in text: it gets the default prompts and parser."""
+
+    protocols = frozenset({"generate", "score"})
+
+
 def protocol_for(task: Task, model: Model) -> str | None:
     return next((each for each in task.kind.protocols if serving_protocol(model, each)), None)
 

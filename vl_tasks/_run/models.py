@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -56,8 +57,6 @@ def _from_plugin(
     if plugin not in registry.models:
         hint = f" For a Hugging Face checkpoint, write hf:{choice}." if ":" not in choice else ""
         raise UsageError(f"--model: {unknown('model plugin', plugin, registry.models)}{hint}")
-    if name and arguments.setdefault("pretrained", name) != name:
-        raise UsageError(f"--model names '{name}', but --model_args names '{arguments['pretrained']}'.")
     entry = registry.models[plugin]
     try:
         factory = entry.load()
@@ -65,11 +64,18 @@ def _from_plugin(
         raise HarnessError(
             f"The model plugin '{plugin}' of {owner_of(entry)} is broken: {type(error).__name__}: {error}"
         ) from error
-    label = f"{plugin}:{arguments['pretrained']}" if "pretrained" in arguments else plugin
+    # A factory whose first parameter is positional-only gets NAME there, and `pretrained` is then its own.
+    takes_name = any(p.kind is p.POSITIONAL_ONLY for p in inspect.signature(factory).parameters.values())
+    if takes_name and not name:
+        raise UsageError(f"--model: write {plugin}:NAME.")
+    if name and not takes_name and arguments.setdefault("pretrained", name) != name:
+        raise UsageError(f"--model names '{name}', but --model_args names '{arguments['pretrained']}'.")
+    names = [name] * takes_name
+    label = ":".join([plugin, *names, *([str(arguments["pretrained"])] if "pretrained" in arguments else [])])
     arguments = wanted_by(factory, offered) | arguments
-    if problem := option_problem(factory, arguments):
+    if problem := option_problem(factory, arguments, skip=len(names)):
         raise UsageError(f"--model_args for {plugin}: {problem}")
-    return _as_model(factory(**arguments)), label
+    return _as_model(factory(*names, **arguments)), label
 
 
 def _from_object(choice: object, arguments: Mapping[str, Any], registry: Registry) -> Model:

@@ -99,6 +99,14 @@ def score_task(
     )
 
 
+def inputs_of(task: Task, sample: Sample) -> dict[str, Any]:
+    return {
+        name: value.name if isinstance(value := sample[name], Media) else value
+        for name, column in task.columns.items()
+        if name in sample.values and not (column.is_target or column.is_shared)
+    }
+
+
 def target_of(task: Task, sample: Sample, answer: Answer) -> Any:
     try:
         return task.kind.target(sample, answer)
@@ -118,11 +126,7 @@ def _line(task: Task, sample: Sample, answer: Answer, dialect: str | None, predi
     events = {"truncated": answer.details.get("truncated"), **prediction.counts}
     return {
         "id": sample.id,
-        "inputs": {
-            name: value.name if isinstance(value := sample[name], Media) else value
-            for name, column in task.kind.columns.items()
-            if name in sample.values and not (column.is_target or column.is_shared)
-        },
+        "inputs": inputs_of(task, sample),
         "output": answer.output,
         "prediction": prediction.value,
         "target": None if predict_only else target_of(task, sample, answer),

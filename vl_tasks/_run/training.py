@@ -11,6 +11,7 @@ from vl_tasks._progress import in_parallel, log
 from vl_tasks._run.settings import rows_needed
 from vl_tasks._spec.document import Document
 from vl_tasks._spec.task import Task
+from vl_tasks._transfer.tuned import Lesson
 
 
 def load_training_rows(task: Task, storage: Storage, limit: float | None) -> TaskData:
@@ -68,3 +69,11 @@ def prepare_training_rows(
         log.warning(
             "%s: %d training images are also test images, and are not trained on.", task.name, dropped
         )
+
+
+def lessons_of(task: Task, data: TaskData) -> list[Lesson]:
+    assert data.training is not None
+    try:
+        return task.kind._lessons(data.training.samples)
+    except ValueError as error:
+        raise task.document.error(("train",), f"{error}.") from error

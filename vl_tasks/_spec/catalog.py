@@ -6,12 +6,15 @@ import fnmatch
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vl_tasks._errors import UsageError, some, unknown
 from vl_tasks._progress import log
 from vl_tasks._spec.document import Document, changed_by, read_document
 from vl_tasks._spec.expansion import expand
-from vl_tasks._spec.schema import GroupSpec, validate
+
+if TYPE_CHECKING:
+    from vl_tasks._spec.schema import GroupSpec
 
 MAX_INCLUDE_DEPTH = 20
 
@@ -124,6 +127,8 @@ class Catalog:
         return overlay(base.without("task", "group", "published"), document.without("include"))
 
     def select(self, wanted: Sequence[str]) -> Selection:
+        from vl_tasks._spec.schema import GroupSpec, validate  # pydantic, which `list` does without
+
         selection, seen = Selection(), dict(self.entries)
 
         def visit(entry: Entry, required: bool, above: tuple[str, ...]) -> None:

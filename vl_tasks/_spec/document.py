@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,12 @@ from typing import Any
 import yaml
 
 from vl_tasks._errors import UsageError
+from vl_tasks._spec.foreign_keys import foreign_key
 
 MAX_BYTES = 8 << 20
 MAX_DEPTH = 50
 MAX_VALUES = 1_000_000
+_SAFE_NESTING = 2000
 
 Key = tuple[str | int, ...]
 
@@ -91,8 +94,7 @@ def read_document(path: Path) -> Document:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path}: a task file may have at most {MAX_BYTES >> 20} MiB.")
-        # The pure-Python composer, since the C one overflows the stack on deep nesting.
-        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
+        root = _composed(path.read_bytes())
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from error
     except RecursionError:
@@ -108,6 +110,14 @@ def read_document(path: Path) -> Document:
     return Document(builder.build(root, ()), builder.origins)
 
 
+def _composed(content: bytes) -> Any:
+    """The C composer is ten times faster, but overflows the stack on deep nesting and words its errors less well."""
+    if yaml.__with_libyaml__ and sum(map(content.count, b"[{-:?")) < _SAFE_NESTING:
+        with suppress(yaml.YAMLError):
+            return yaml.compose(content, yaml.CBaseLoader)
+    return yaml.compose(content, yaml.BaseLoader)
+
+
 class _Builder:
     def __init__(self, path: Path) -> None:
         self.path, self.folder = path, path.absolute().parent
@@ -119,7 +129,10 @@ class _Builder:
         if len(self.origins) > MAX_VALUES:
             raise self._error(node, f"more than {MAX_VALUES:,} values once its aliases are written out.")
         if node.tag not in ("tag:yaml.org,2002:str", "tag:yaml.org,2002:seq", "tag:yaml.org,2002:map"):
-            raise self._error(node, f"the tag {node.tag} is not allowed: a task file runs no code.")
+            hint = foreign_key(key[0]) if key else None
+            raise self._error(
+                node, f"the tag {node.tag} is not allowed: a task file runs no code. {hint or ''}".rstrip()
+            )
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else plain_scalar(node.value)
         if isinstance(node, yaml.SequenceNode):

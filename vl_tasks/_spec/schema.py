@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     PositiveInt,
     ValidationError,
     model_validator,
@@ -16,6 +17,7 @@ from pydantic import (
 
 from vl_tasks._errors import excerpt, unknown
 from vl_tasks._spec.document import Document, Key
+from vl_tasks._spec.foreign_keys import foreign_key
 
 NAME_PATTERN = r"^\w[\w.+-]*$"
 
@@ -26,11 +28,19 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
 
+class _Shorthand(BeforeValidator):
+    """A shorter way to write a value, which the JSON Schema offers too."""
+
+    def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        full = handler(core)
+        return {"anyOf": [full, full.get("items", {"type": "string"})]}
+
+
 def _shorthand(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+    return _Shorthand(lambda value: {key: value} if isinstance(value, str) else value)
 
 
-_one_or_many = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+_one_or_many = _Shorthand(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
 class Source(Options):
@@ -159,7 +169,7 @@ def validate(schema: type[Schema], document: Document, also_known: tuple[str, ..
     if problem["type"] == "extra_forbidden":
         *parents, name = problem["loc"]
         known = [*_schema_at(schema, tuple(parents)).model_fields, *(() if parents else also_known)]
-        raise document.error(key, unknown("key", name, known))
+        raise document.error(key, foreign_key(name, key[:-1]) or unknown("key", name, known))
     if problem["type"] == "missing":
         name = problem["loc"][-1]
         raise document.error(key, f"the key '{name}' is missing.{_HINTS.get(str(name), '')}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +14,12 @@ from vl_tasks._parsers.base import Frame
 from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Entry
 from vl_tasks._spec.document import Document, Key, changed_by, from_dotted
+from vl_tasks._spec.foreign_keys import foreign_key
 from vl_tasks._spec.schema import Columns, Dataset, Decoding, TaskSpec, validate
 from vl_tasks._spec.templates import template
 
 if TYPE_CHECKING:
+    from vl_tasks._data.columns import Column
     from vl_tasks._kinds.base import Kind
     from vl_tasks._metrics.base import Metric
 
@@ -43,6 +46,10 @@ class Task:
     @property
     def name(self) -> str:
         return self.spec.task
+
+    @cached_property
+    def columns(self) -> Mapping[str, Column]:
+        return self.kind.columns
 
     @property
     def config(self) -> dict[str, Any]:
@@ -122,6 +129,8 @@ def _applies(key: str, known: set[str]) -> bool:
 
 def _kind_of(document: Document, registry: Registry) -> type[Kind]:
     name = document.data.get("kind")
+    if hints := [(key, hint) for key in document.data if (hint := foreign_key(key))] * (name is None):
+        raise document.error((hints[0][0],), "\n  ".join(hint for _, hint in hints))
     if not isinstance(name, str):
         raise document.error(("kind",), f"every task needs a kind: {', '.join(registry.kinds)}.")
     if name not in registry.kinds:

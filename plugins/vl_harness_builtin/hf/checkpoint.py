@@ -60,10 +60,10 @@ def resolve_name(name: str) -> str:
     return name
 
 
-def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
-    location = resolve_name(name)
+def find_checkpoint(name: str, revision: str | None, aliases: bool = True) -> Checkpoint:
+    location = resolve_name(name) if aliases else name
     folder = Path(location).expanduser()
-    if folder.is_dir() and name.lower() not in ALIASES:
+    if folder.is_dir() and not (aliases and name.lower() in ALIASES):
         if revision:
             raise UsageError(f"--model_args: a revision applies to the Hub, but {name} is a folder.")
         return Checkpoint(str(folder.absolute()), None, _read_config(folder / "config.json"))

@@ -1,0 +1,128 @@
+"""The commands for people who write tasks and plugins: `new`, `schema` and `validate`."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from vl_tasks._data.loading import TaskData, load_samples
+from vl_tasks._data.sources import NotAtHand, Storage
+from vl_tasks._errors import UsageError
+from vl_tasks._files import write_atomically
+from vl_tasks._kinds.base import Answer
+from vl_tasks._model import Model
+from vl_tasks._progress import log
+from vl_tasks._registry import Registry
+from vl_tasks._run import settings
+from vl_tasks._run.asking import GenericModel, asking_for, prompt_source, refusal
+from vl_tasks._run.models import choose_model
+from vl_tasks._run.scoring import inputs_of, target_of
+from vl_tasks._run.training import load_training_rows
+from vl_tasks._skeletons.plugin import plugin_files
+from vl_tasks._skeletons.task import task_files
+from vl_tasks._spec.json_schema import task_file_schema
+from vl_tasks._spec.task import Task, build_tasks
+from vl_tasks._spec.templates import template
+
+_ROWS_SHOWN = 2
+_WIDTH = 300
+
+
+def new(what: str, name: str, kind: str | None = None, output_path: str | None = None) -> None:
+    if not re.fullmatch("[a-z][a-z0-9_]*", name):
+        raise UsageError(f"'{name}' will not do as a name: use lower-case letters, digits and underscores.")
+    folder, registry = Path(output_path or name).expanduser(), Registry()
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise UsageError(f"{folder} exists already. Choose another name or --output_path.")
+    if name in (registry.models if what == "plugin" else settings.open_catalog(registry, None).entries):
+        raise UsageError(f"There is already a {what} named '{name}'.")
+    if what == "plugin" and kind:
+        raise UsageError("--kind is for `new task`.")
+    files = plugin_files(name, registry) if what == "plugin" else task_files(name, kind or "vqa", registry)
+    for path, content in files.items():
+        write_atomically(folder / path, content)
+    print(f"Wrote {folder}. Try:\n")
+    if what == "plugin":
+        print(
+            f"  pip install --editable {folder.absolute()}\n  vl-harness --tasks {name}_colours --model {name}"
+        )
+    else:
+        print(
+            f"  vl-harness validate {folder / name}.yaml\n  vl-harness --tasks {folder / name}.yaml --model random"
+        )
+
+
+def schema() -> None:
+    print(json.dumps(task_file_schema(Registry())))
+
+
+def validate(
+    tasks: str,
+    model: str | None = None,
+    model_args: str | None = None,
+    limit: str | None = None,
+    include_path: str | None = None,
+    data_dir: str | None = None,
+    cache_dir: str | None = None,
+    trust_remote_code: bool = False,
+) -> None:
+    """Reports on every task, not only up to the first faulty one. It fetches only if given a `limit`."""
+    count = settings.as_count(limit, "--limit") if limit else None
+    registry, storage = Registry(), settings.open_storage(cache_dir, data_dir, may_fetch=count is not None)
+    catalog = settings.open_catalog(registry, include_path)
+    entries = catalog.select(settings.as_names(tasks)).tasks
+    catalog.warn_of_broken_files()
+    offered = {"cache_dir": storage.cache_dir, "trust_remote_code": trust_remote_code}
+    arguments = settings.as_arguments(model_args, "--model_args")
+    asked = choose_model(model or GenericModel(), arguments, registry, offered).model
+    faulty = 0
+    for name, entry in entries.items():
+        try:
+            [task] = build_tasks([entry], registry, trust_remote_code=trust_remote_code)
+            unsuited = model and refusal(task, asked, model)
+            print(f"{name}: valid; " + "\n".join(_check_rows(task, storage, asked, count)))
+            if unsuited:
+                log.warning("%s: %s", name, unsuited)
+        except UsageError as error:
+            log.error("%s", error)
+            faulty += 1
+    if faulty:
+        raise UsageError(f"{faulty} of {len(entries)} tasks failed the check.")
+
+
+def _check_rows(task: Task, storage: Storage, model: Model, count: int | None) -> Iterator[str]:
+    sources = [*task.spec.prompt.values(), prompt_source(task, model) or ""]
+    variables = {name for source in sources for name in template(source).variables}
+    try:
+        data = load_samples(
+            task, storage, enough=count, variables=variables, with_targets=not task.spec.predict_only
+        )
+        if task.kind.needs_training_rows:
+            load_training_rows(task, storage, count)
+    except NotAtHand:
+        if count:
+            raise
+        yield "its rows are not at hand and were not checked (--limit N fetches some)"
+        return
+    data.limit_to(count)
+    first, rows = data.samples[: count or _ROWS_SHOWN], len(data.samples)
+    data.fetch_media(data.samples, skip_missing=count is None)
+    yield f"{rows} rows, {len(data.samples)} with their images at hand"
+    has_media = bool(data.samples)
+    data.keep(data.samples[: len(first)] or first)
+    yield from _shown_rows(task, data, model, has_media)
+
+
+def _shown_rows(task: Task, data: TaskData, model: Model, has_media: bool) -> Iterator[str]:
+    asking = asking_for(task, model, 0, (), "cpu")
+    for sample in data.samples:
+        shown = inputs_of(task, sample)
+        if prompt_source(task, model) is not None:
+            shown["prompt"] = next(task.kind.infer([sample], asking))[0].prompt
+        if not task.spec.predict_only and (has_media or not task.kind.needs_image_size):
+            size = {"image_size": list(sample["image"].size)} if task.kind.needs_image_size else {}
+            shown["target"] = target_of(task, sample, Answer(None, size))
+        yield f"  id {sample.id}"
+        for name, value in shown.items():
+            text = json.dumps(value, ensure_ascii=False, default=str)
+            yield f"    {name}: {text if len(text) <= _WIDTH else text[:_WIDTH] + '...'}"
