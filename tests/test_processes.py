@@ -1,27 +1,58 @@
-"""The number of processes changes no sample, and a failure in one ends them all (P2, P3)."""
+"""The number of processes and machines changes no sample, and a failure in one ends them all (P2, P3)."""
 
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from support.files import foil_task, grounding_rows, grounding_task, read_jsonl
+from support.every_kind import write_tasks
+from support.files import foil_task, grounding_rows, grounding_task, image_bytes, jsonl, read_jsonl
+from vl_tasks._registry import Registry
 
 
-@pytest.mark.parametrize("processes", [2, 3])
-def test_processes_give_the_samples_of_one(child, processes):
-    tasks = [
-        grounding_task(rows=grounding_rows(7)),
-        foil_task(),
-        grounding_task("lone", grounding_rows(9)[-1:]),
-    ]
-    command = f"--tasks {','.join(tasks)} --model random --batch_size 2 --no_cache"
-    one, many = child(f"{command} --output_path one"), child(f"{command} --num_processes {processes}")
-    assert many.results()["config"]["num_processes"] == processes
-    assert many.results()["results"] == one.results("one")["results"]
-    assert many.out == one.out
-    for task in ("boxes", "pairs", "lone"):
-        assert many.samples(task) == one.samples(task, "one")
+def on_two_machines(child, command, variables=({}, {})):
+    """Each has its own launcher, cache and output folder."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+
+    def machine(number):
+        launcher = (
+            "-m accelerate.commands.launch --multi_gpu --num_machines 2 --num_processes 2 "
+            f"--machine_rank {number} --main_process_ip 127.0.0.1 --main_process_port {port} -m vl_tasks"
+        )
+        places = f"--cache_dir cache{number} --output_path out{number}"
+        return child(
+            f"{command} {places}", launcher=launcher.split(), GLOO_SOCKET_IFNAME="lo", **variables[number]
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(machine, range(2)))
+
+
+@pytest.mark.slow
+def test_every_kind_gives_the_same_samples_on_1_2_and_3_processes_and_on_two_machines(child):
+    tasks = write_tasks()
+    command = f"--tasks {','.join(tasks)} --model random --batch_size 2"
+    one = child(f"{command} --no_cache --output_path one")
+    results = one.results("one")
+    # Fine-tuning needs a model with weights: see test_transfer.py.
+    kinds = {kind for kind in Registry().kinds if not kind.startswith("fine_tuned")}
+    assert {config["kind"] for config in results["configs"].values()} == kinds
+    assert results["n-samples"]["lone"]["effective"] == 1
+    runs = {
+        f"many{n}": child(f"{command} --no_cache --num_processes {n} --output_path many{n}") for n in (2, 3)
+    }
+    runs["out0"], second = on_two_machines(child, command)
+    assert (second.succeeded().out, Path("out1").exists()) == ("", False)
+    assert all(list(Path(f"cache{n}/outputs").rglob("*.jsonl")) for n in range(2))
+    for (folder, run), processes in zip(runs.items(), (2, 3, 2), strict=True):
+        assert run.results(folder)["config"]["num_processes"] == processes
+        assert (run.results(folder)["results"], run.out) == (results["results"], one.out)
+        for task in results["counts"]:
+            assert run.samples(task, folder) == one.samples(task, "one")
 
 
 def test_a_launchers_processes_share_the_work_by_image(child):
@@ -44,12 +75,50 @@ def test_a_launchers_processes_share_the_work_by_image(child):
         ({"KILL_AFTER": "0", "ON_RANK": "1"}, "killed by signal 9"),
     ],
 )
-def test_a_failure_on_one_process_ends_the_run(child, fault, message):
-    start = time.monotonic()
-    outcome = child(f"--tasks {grounding_task()} --model scripted --batch_size 1 --num_processes 2", **fault)
-    outcome.failed_with(message, status=1)
-    assert time.monotonic() - start < 120
+def test_a_failure_on_one_process_ends_another_that_is_busy(child, fault, message):
+    start, command = (
+        time.monotonic(),
+        f"--tasks {grounding_task()} --model scripted --batch_size 1 --num_processes 2",
+    )
+    child(command, SECONDS_ON_RANK_0="200", **fault).failed_with(message, status=1)
+    assert time.monotonic() - start < 100
     assert not Path("out/results.json").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("variables", "messages"),
+    [
+        (
+            ({"SECONDS_ON_RANK_0": "200"}, {"KILL_AFTER": "0", "ON_RANK": "1"}),
+            ("Process 1 of this run has ended", ""),
+        ),
+        (
+            ({"RAISE_ON_RANK": "0"}, {"SECONDS_ON_RANK_1": "200"}),
+            ("a fault in the model", "Process 0 of this run"),
+        ),
+    ],
+)
+def test_a_failure_on_one_machine_ends_another_that_is_busy(child, variables, messages):
+    start = time.monotonic()
+    outcomes = on_two_machines(
+        child, f"--tasks {grounding_task()} --model scripted --batch_size 1", variables
+    )
+    assert time.monotonic() - start < 100
+    for outcome, message in zip(outcomes, messages, strict=True):
+        assert outcome.status != 0
+        assert message in outcome.err
+
+
+def test_one_process_of_a_machine_downloads(child, server):
+    rows = [
+        row | {"image": server.put(f"/{n}.png", image_bytes(n))} for n, row in enumerate(grounding_rows())
+    ]
+    Path("boxes.yaml").write_text(
+        "task: boxes\nkind: grounding\nbox_format: xyxy\ndataset: " + server.put("/rows.jsonl", jsonl(rows))
+    )
+    child("--tasks boxes.yaml --model random --num_processes 2").succeeded()
+    assert sorted(path for _, path, _ in server.requests) == sorted(server.files)
 
 
 def test_a_mistake_is_reported_once_with_status_2(child):

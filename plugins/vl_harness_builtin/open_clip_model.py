@@ -54,7 +54,12 @@ class OpenClip(Model):
         return self._identity
 
     def load(self, device: str) -> None:
-        self._encoders, self._tokenizer = self._build(device, self._dtype)
+        self._encoders, self._tokenizer, self._transform = self._build(device, self._dtype)
+        self._device = device
+
+    def preprocess_ahead(self, image: Any) -> Any:
+        pixels = self._transform(image)
+        return pixels.pin_memory() if self._device.startswith("cuda") else pixels
 
     def trainable(self, device: str) -> Encoders:
         return self._build(device, "float32")[0]
@@ -64,16 +69,17 @@ class OpenClip(Model):
 
         with torch.no_grad():
             if batch[0].image is not None:
-                return [
-                    Embedding(each) for each in self._encoders.encode_images([item.image for item in batch])
-                ]
+                images = [item.image if item.preprocessed is None else item.preprocessed for item in batch]
+                return [Embedding(each) for each in self._encoders.encode_images(images).float().cpu()]
             texts = [item.text or "" for item in batch]
             # A text was cut if it still has something to say in one more position.
             longer = self._tokenizer([*texts, ""], context_length=self._tokenizer.context_length + 1)[:, -1]
-            pairs = zip(self._encoders.encode_texts(texts), longer[:-1] != longer[-1], strict=True)
+            pairs = zip(
+                self._encoders.encode_texts(texts).float().cpu(), longer[:-1] != longer[-1], strict=True
+            )
             return [Embedding(vector, truncated=bool(cut)) for vector, cut in pairs]
 
-    def _build(self, device: str, dtype_name: str) -> tuple[Encoders, Any]:
+    def _build(self, device: str, dtype_name: str) -> tuple[Encoders, Any, Any]:
         import open_clip
         import torch
 
@@ -94,12 +100,16 @@ class OpenClip(Model):
             require_pretrained=True,
         )
         network, tokenizer = network.to(device, dtype).eval(), open_clip.get_tokenizer(architecture)
+
+        def encode_images(images: list[Any]) -> Any:
+            pixels = (each if torch.is_tensor(each) else transform(each) for each in images)
+            moved = [each.to(device, non_blocking=device.startswith("cuda")) for each in pixels]
+            return network.encode_image(torch.stack(moved).to(dtype))
+
         encoders = Encoders(
             network=network,
-            encode_images=lambda images: network.encode_image(
-                torch.stack([*map(transform, images)]).to(device, dtype)
-            ),
+            encode_images=encode_images,
             encode_texts=lambda texts: network.encode_text(tokenizer(texts).to(device)),
             logit_scale=lambda: network.logit_scale.exp(),
         )
-        return encoders, tokenizer
+        return encoders, tokenizer, transform

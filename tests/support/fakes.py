@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 from vl_tasks import Model
@@ -59,6 +60,7 @@ class Scripted(Model):
             os.kill(os.getpid(), signal.SIGKILL)
         if os.environ.get("RAISE_ON_RANK") == rank:
             raise RuntimeError("a fault in the model")
+        time.sleep(float(os.environ.get(f"SECONDS_ON_RANK_{rank}", 0)))
         self.finished += 1
         with Path("calls.jsonl").open("a") as calls:
             calls.write(json.dumps({"rank": rank, "prompts": [item.prompt for item in batch]}) + "\n")

@@ -34,7 +34,9 @@ class Adapter:
         image_options: Mapping[str, Any],
         trust_remote_code: bool,
         attn_implementation: str | None,
+        placement: Mapping[str, Any],
     ) -> Self:
+        """`placement` is `device_map` and its companions, if the model is to be spread out."""
         source = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
         try:
             with _quiet():
@@ -47,6 +49,7 @@ class Adapter:
                     dtype=getattr(torch, dtype),
                     attn_implementation=attn_implementation,
                     output_loading_info=True,
+                    **placement,
                     **source,
                 )
         except (OSError, ValueError) as error:
@@ -56,7 +59,26 @@ class Adapter:
             raise UsageError(
                 f"{checkpoint.location} lacks weights of {type(network).__name__}: {some(missing)}."
             )
-        return cls(network.to(device), processor)
+        return cls(network if placement else network.to(device), processor)
+
+    @property
+    def device(self) -> Any:
+        """Where inputs go. Weights that are offloaded have no device, and their hooks fetch the inputs."""
+        return torch.device("cpu") if self.network.device.type == "meta" else self.network.device
+
+    def preprocess(self, image: Any) -> Any:
+        """Called from several threads."""
+
+    def pixels(self, image: Any) -> dict[str, Any]:
+        """A batch of one. For a GPU it is in pinned memory, from where it is copied without waiting."""
+        inputs = self.processor.image_processor([image], return_tensors="pt")
+        return {
+            name: each.pin_memory() if self.device.type == "cuda" else each for name, each in inputs.items()
+        }
+
+    def pixel_batch(self, batch: Sequence[Input]) -> dict[str, Any]:
+        parts = [self.on_device(item.preprocessed or self.pixels(item.image)) for item in batch]
+        return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
     def run(self, protocol: str, batch: Sequence[Input]) -> Any:
         """Leaves each module in the mode that it had, for the sake of a training loop."""
@@ -71,8 +93,10 @@ class Adapter:
 
     def on_device(self, values: Mapping[str, Any]) -> dict[str, Any]:
         def moved(tensor: Any) -> Any:
-            return tensor.to(self.network.device, self.network.dtype if tensor.is_floating_point() else None)
+            tensor = tensor.to(device, non_blocking=device.type == "cuda")
+            return tensor.to(dtype) if tensor.is_floating_point() else tensor
 
+        device, dtype = self.device, self.network.dtype
         return {name: moved(value) if torch.is_tensor(value) else value for name, value in values.items()}
 
     def once_per_image(
@@ -110,7 +134,7 @@ class Adapter:
         """Sampling that depends on the seed and the request, and on no batch mate."""
         answers = []
         for item in batch:
-            device = self.network.device
+            device = self.device
             with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
                 torch.manual_seed(
                     zlib.crc32(repr((item.settings["seed"], item.image_key, item.prompt)).encode())

@@ -1,15 +1,18 @@
 """Image-text-to-text models: generation, and the likelihood of a text as the answer."""
 
+import copy
 import inspect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from vl_harness_builtin.hf import chat_features
 from vl_harness_builtin.hf.adapter import Adapter, likelihood, log_probabilities, token_offsets
+from vl_harness_builtin.hf.chat_prefix import with_cached_prefixes
+from vl_harness_builtin.hf.chat_rows import LastImageMemo, Row, padded_tokens
 from vl_tasks import Generation, Input, Score, UsageError
 
 _MAX_NEW_TOKENS = 256
@@ -23,21 +26,14 @@ _PER_TOKEN = (
 _ANSWER_MARK = "\ue000"
 
 
-@dataclass
-class Row:
-    """One item as the processor prepares it alone. Padding is ours, since processors differ in it."""
-
-    item: Input
-    prompt: str
-    tokens: dict[str, list[int]]
-    vision: dict[str, Any]
-
-    def __len__(self) -> int:
-        return len(self.tokens["input_ids"])
-
-
 class Chat(Adapter):
     auto_class = "AutoModelForImageTextToText"
+
+    def __init__(self, network: Any, processor: Any) -> None:
+        super().__init__(network, copy.copy(processor))  # the caller's own processor stays as it is
+        self._memo = LastImageMemo(processor.image_processor.preprocess)
+        self.processor.image_processor = copy.copy(processor.image_processor)
+        self.processor.image_processor.preprocess = self._memo
 
     @property
     def _type(self) -> str:
@@ -59,7 +55,12 @@ class Chat(Adapter):
         may_pad = not (config.no_repeat_ngram_size or config.min_length or self._type == "kosmos-2")
         answers: dict[int, Generation] = {}
         for part in self._parts(rows, may_pad):
-            inputs = self._collate([rows[i] for i in part], [features[i] for i in part], on_the_left=True)
+            own = [rows[i] for i in part], [features[i] for i in part]
+            inputs = None
+            if may_pad and (config.num_beams or 1) == 1 and config.use_cache is not False:
+                ends_at = [len(rows[i]) for i in part]
+                inputs = with_cached_prefixes(self.network, self.device, *own, ends_at, on_the_left=True)
+            inputs = inputs or self._collate(*own, on_the_left=True)
             continuations = self.generate_ids(config, **inputs)[:, inputs["input_ids"].shape[1] :]
             for index, ids in zip(part, continuations.tolist(), strict=True):
                 end = next((position for position, token in enumerate(ids) if token in ends), None)
@@ -89,15 +90,24 @@ class Chat(Adapter):
         rows = [self._continued(*pair) for pair in zip(prompts, answers, strict=True)]
         logprobs: dict[int, list[float]] = {}
         for part in self._parts(rows, may_pad=True):
-            inputs = self._collate([rows[i] for i in part], [features[i] for i in part], on_the_left=False)
-            width = inputs["input_ids"].shape[1]
+            own, ends = (
+                ([rows[i] for i in part], [features[i] for i in part]),
+                [len(prompts[i]) for i in part],
+            )
+            inputs = with_cached_prefixes(self.network, self.device, *own, ends, on_the_left=False)
+            inputs = inputs or self._collate(*own, on_the_left=False)
+            mask, width = inputs["attention_mask"], inputs["input_ids"].shape[1]
+            # The column of each prompt's last token, whose logits are those of the answer's first.
+            starts = [int(line.nonzero()[end - 1]) for line, end in zip(mask, ends, strict=True)]
+            cached = inputs["cache"].get_seq_length() if "cache" in inputs else 0
+            for name in inputs.keys() & {*_PER_TOKEN, "position_ids"} - {"attention_mask"}:
+                inputs[name] = inputs[name][..., cached:]
             if "logits_to_keep" in inspect.signature(self.network.forward).parameters:
-                inputs["logits_to_keep"] = width - min(len(prompts[i]) for i in part) + 1
-            logits = self.network(**inputs, use_cache=False).logits
-            dropped = width - logits.shape[1]
-            for index, own in zip(part, logits, strict=True):
-                start = len(prompts[index]) - 1 - dropped
-                logprobs[index] = log_probabilities(own[start : start + len(answers[index])], answers[index])
+                inputs["logits_to_keep"] = width - min(starts)
+            logits = self.network(**inputs, use_cache=bool(cached)).logits
+            for index, start, line in zip(part, starts, logits, strict=True):
+                first = start - (width - len(line))
+                logprobs[index] = log_probabilities(line[first : first + len(answers[index])], answers[index])
         return [logprobs[index] for index in range(len(rows))]
 
     def _continued(self, row: Row, ids: list[int]) -> Row:
@@ -134,6 +144,7 @@ class Chat(Adapter):
     def _row(self, item: Input, prompt: str, media: Mapping[str, Any]) -> Row:
         start = self.tokenizer.bos_token
         options = {"add_special_tokens": False} if start and prompt.startswith(start) else {}
+        self._memo.key = item.image_key
         inputs = dict(self.processor(text=[prompt], return_tensors="pt", **media, **options))
         inputs.pop("labels", None)
         tokens = {name: inputs.pop(name)[0].tolist() for name in _PER_TOKEN if name in inputs}
@@ -167,14 +178,7 @@ class Chat(Adapter):
         return list(parts.values())
 
     def _collate(self, rows: Sequence[Row], features: Sequence[Any], on_the_left: bool) -> dict[str, Any]:
-        width, inputs = max(map(len, rows)), {}
-        for name in rows[0].tokens:
-            lines = []
-            for row in rows:
-                # A token that the row has anyway, so that a repetition penalty is the same with padding.
-                padding = [row.tokens[name][-1] if name == "input_ids" else 0] * (width - len(row))
-                lines.append(padding + row.tokens[name] if on_the_left else row.tokens[name] + padding)
-            inputs[name] = torch.tensor(lines, device=self.network.device)
+        inputs = padded_tokens(rows, self.device, on_the_left)
         if features[0] is None:
             return inputs | rows[0].vision
         return inputs | chat_features.merge(self.network, features, [row.vision for row in rows])

@@ -32,13 +32,12 @@ def text_rules(config: Any) -> TextRules:
 
 class DualEncoder(Adapter):
     auto_class = "AutoModel"
+    preprocess = Adapter.pixels
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
         if batch[0].image is not None:
-            return [
-                Embedding(vector)
-                for vector in self._encode_images([item.image for item in batch]).float().cpu()
-            ]
+            vectors = self.network.get_image_features(**self.pixel_batch(batch)).pooler_output
+            return [Embedding(vector) for vector in vectors.float().cpu()]
         texts, length = [item.text or "" for item in batch], text_rules(self.network.config).length
         uncut = self.tokenizer(self._cased(texts), verbose=False).input_ids
         return [

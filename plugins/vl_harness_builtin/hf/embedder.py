@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from vl_harness_builtin.hf import chat_features
-from vl_harness_builtin.hf.chat import Chat, Row
+from vl_harness_builtin.hf.chat import Chat
+from vl_harness_builtin.hf.chat_rows import Row
 from vl_harness_builtin.hf.families import EmbeddingPrompt
 from vl_tasks import Embedding, Input, UsageError
 from vl_tasks._spec.templates import template

@@ -18,10 +18,9 @@ from vl_harness_builtin.hf.families import (
     family_of,
     florence2_sentence,
 )
+from vl_harness_builtin.hf.options import automatic_dtype, check_options, placement_of
 from vl_tasks import Encoders, Input, Model, UsageError
-from vl_tasks._errors import option_problem, unknown
-
-_DTYPES = ("auto", "float32", "float16", "bfloat16")
+from vl_tasks._errors import option_problem
 
 
 class TransformersModel(Model):
@@ -63,6 +62,9 @@ class TransformersModel(Model):
         if self._embedding_prompt:
             self._adapter.prompt = self._embedding_prompt
 
+    def preprocess_ahead(self, image: Any) -> Any:
+        return self._adapter.preprocess(image)
+
     def trainable(self, device: str) -> Encoders:
         return self._new_adapter(device, for_training=True).encoders()
 
@@ -101,6 +103,9 @@ def from_checkpoint(
     embedder: str | None = None,
     trust_remote_code: bool = False,
     attn_implementation: str | None = None,
+    device_map: str | Mapping[str, Any] | None = None,
+    max_memory: Mapping[str, Any] | None = None,
+    offload_folder: str | None = None,
     device: str = "cpu",
     cache_dir: Path | None = None,
     **image_options: Any,
@@ -112,13 +117,14 @@ def from_checkpoint(
         raise UsageError(
             f"--model: write hf:HUB_ID, hf:FOLDER or hf:ALIAS. The aliases: {', '.join(ALIASES)}."
         )
-    _check_options(dtype, family, trust_remote_code, image_options)
+    check_options(from_checkpoint, dtype, family, trust_remote_code, image_options)
+    placement = placement_of(device_map, max_memory, offload_folder)
     checkpoint = find_checkpoint(str(pretrained), revision and str(revision))
     family, prompt = _family_and_prompt(checkpoint.config, str(pretrained), family, embedder)
     if prompt is EMBEDDING_PROMPTS["unite"] and checkpoint.config["model_type"] == "qwen2_vl":
         image_options = {"min_pixels": 256 * 28 * 28, "max_pixels": 1280 * 28 * 28} | image_options
     if dtype == "auto":
-        dtype = _automatic_dtype(checkpoint.config, device)
+        dtype = automatic_dtype(checkpoint.config, device)
     options = {"trust_remote_code": trust_remote_code, "attn_implementation": attn_implementation}
     identity = checkpoint.identity(cache_dir) | {
         "family": family,
@@ -130,8 +136,12 @@ def from_checkpoint(
     }
 
     def make_adapter(adapter: Any, device: str, for_training: bool) -> Any:
+        if for_training:
+            return adapter.from_checkpoint(
+                checkpoint, device, "float32", image_options, **options, placement={}
+            )
         return adapter.from_checkpoint(
-            checkpoint, device, "float32" if for_training else dtype, image_options, **options
+            checkpoint, device, dtype, image_options, **options, placement=placement
         )
 
     return TransformersModel(family, dialect or dialect_of(checkpoint.config), identity, make_adapter, prompt)
@@ -148,51 +158,6 @@ def _family_and_prompt(
     if embedder and (family or family_of(config, name)) not in ("chat", "embedder"):
         raise UsageError(f"--model_args: 'embedder' is for image-text-to-text models, which {name} is not.")
     return "embedder" if prompt else family or family_of(config, name), prompt
-
-
-# Options of image processors that change what a model sees. A list, so that a misspelt one is caught.
-_IMAGE_OPTIONS = (
-    "backend",
-    "crop_to_patches",
-    "do_image_splitting",
-    "max_num_patches",
-    "max_patches",
-    "max_pixels",
-    "min_pixels",
-    "size",
-)
-
-
-def _check_options(dtype: str, family: str | None, trust_remote_code: Any, extra: Mapping[str, Any]) -> None:
-    own = [
-        "pretrained",
-        "revision",
-        "dtype",
-        "family",
-        "dialect",
-        "embedder",
-        "trust_remote_code",
-        "attn_implementation",
-    ]
-    for name in extra:
-        if name not in _IMAGE_OPTIONS:
-            raise UsageError(f"--model_args for hf: {unknown('option', name, [*own, *_IMAGE_OPTIONS])}")
-    if dtype not in _DTYPES:
-        raise UsageError(f"--model_args for hf: {unknown('dtype', dtype, _DTYPES)}")
-    if family is not None and family not in FAMILIES:
-        raise UsageError(f"--model_args for hf: {unknown('family', family, FAMILIES)}")
-    switches = {"trust_remote_code": trust_remote_code} | {
-        name: value for name, value in extra.items() if name in ("crop_to_patches", "do_image_splitting")
-    }
-    for name, value in switches.items():
-        if not isinstance(value, bool):  # any text, even "no", would count as true
-            raise UsageError(f"--model_args for hf: {name} must be true or false, not '{value}'.")
-
-
-def _automatic_dtype(config: Mapping[str, Any], device: str) -> str:
-    """Half precision only on a GPU, and only the kind that the checkpoint was released in."""
-    stored = config.get("dtype") or config.get("torch_dtype")
-    return stored if device.startswith("cuda") and stored in ("float16", "bfloat16") else "float32"
 
 
 def from_memory(network: Any, model_args: Mapping[str, Any]) -> Model:

@@ -7,6 +7,7 @@ import torch
 from transformers.modeling_outputs import BaseModelOutput
 
 from vl_harness_builtin.hf.adapter import Adapter, likelihood, log_probabilities, padded, token_offsets
+from vl_harness_builtin.hf.beam_attention import shared_cross_attention
 from vl_harness_builtin.hf.families import florence2_sentence
 from vl_tasks import Generation, Input, Score
 
@@ -15,6 +16,7 @@ _MAX_NEW_TOKENS = 1024  # as on the model card
 
 class Florence2(Adapter):
     auto_class = "AutoModelForImageTextToText"
+    preprocess = Adapter.pixels
 
     @property
     def _positions(self) -> int:
@@ -28,7 +30,10 @@ class Florence2(Adapter):
     def _generate(self, batch: Sequence[Input]) -> list[Generation]:
         states, mask, cut_prompts = self._encode(batch)
         config = self.decoding(batch[0].settings, _MAX_NEW_TOKENS, room=self._positions)
-        sequences = self.generate_ids(config, encoder_outputs=BaseModelOutput(states), attention_mask=mask)
+        with shared_cross_attention(self.network.model.language_model.decoder, states, mask):
+            sequences = self.generate_ids(
+                config, encoder_outputs=BaseModelOutput(states), attention_mask=mask
+            )
         answers = []
         for row, (ids, cut_prompt) in enumerate(zip(sequences.tolist(), cut_prompts, strict=True)):
             end = self.tokenizer.eos_token_id
@@ -87,17 +92,18 @@ class Florence2(Adapter):
         """The text encoder's states and mask. Padding must be on the right: positions are absolute."""
 
         def encode_images(positions: list[int]) -> Any:
-            images = [batch[position].image for position in positions]
-            pixels = self.on_device(self.processor.image_processor(images, return_tensors="pt"))[
-                "pixel_values"
-            ]
-            return self.network.get_image_features(pixels).pooler_output
+            # On a CPU the activations of several 768-pixel images overflow its caches, and run slower.
+            parts = [[each] for each in positions] if self.device.type == "cpu" else [positions]
+            pixels = (self.pixel_batch([batch[each] for each in part])["pixel_values"] for part in parts)
+            return torch.cat([self.network.get_image_features(each).pooler_output for each in pixels])
 
         features = torch.stack(self.once_per_image(batch, encode_images))
         sentences = [florence2_sentence(item.prompt or "") for item in batch]
         prompts, cut = self._tokenize(sentences, self._positions - features.shape[1])
         ids, mask = padded(prompts, self.tokenizer.pad_token_id, features.device)
-        embeddings = torch.cat([features, self.network.get_input_embeddings()(ids)], dim=1)
+        embeddings = torch.cat(
+            [features, self.network.get_input_embeddings()(ids).to(features.device)], dim=1
+        )
         mask = torch.cat([mask.new_ones(features.shape[:2]), mask], dim=1)
         return self.network.get_encoder()(inputs_embeds=embeddings, attention_mask=mask)[0], mask, cut
 

@@ -22,7 +22,7 @@ class LanguageModel(Adapter):
         rows = [context + self._ids(text) for context, text in zip(contexts, texts, strict=True)]
         if max(map(len, contexts)) >= room:
             raise UsageError(f"The prompt leaves no room for the text in the model's {room} positions.")
-        ids, mask = padded([row[:room] for row in rows], 0, self.network.device)
+        ids, mask = padded([row[:room] for row in rows], 0, self.device)
         logits = self.network(input_ids=ids, attention_mask=mask).logits
         scores = []
         for item, context, row, own in zip(batch, contexts, rows, logits, strict=True):

@@ -1,0 +1,43 @@
+"""Lets the beams of a BART decoder share the keys and values of their prompt.
+
+Stock beam search projects a copy for each beam and reorders all copies at every step. With Florence-2's 577 image
+tokens, that is most of the cost of decoding.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+
+
+@contextmanager
+def shared_cross_attention(decoder: Any, states: Any, mask: Any) -> Iterator[None]:
+    """While it lasts, the decoder attends to these encoder states, whatever it is passed."""
+    modules = [layer.encoder_attn for layer in decoder.layers]
+    if any(
+        "forward" in vars(module) for module in modules
+    ):  # accelerate's hooks, in a model that is spread out
+        modules = []
+    try:
+        for module in modules:
+            keys, values = (_by_head(module, project(states)) for project in (module.k_proj, module.v_proj))
+            module.forward = partial(_attend, module, keys, values, mask[:, None, None].bool())
+        yield
+    finally:
+        for module in modules:
+            vars(module).pop("forward", None)
+
+
+def _by_head(module: Any, vectors: Any) -> Any:
+    return vectors.unflatten(-1, (-1, module.head_dim)).transpose(1, 2).contiguous()
+
+
+def _attend(module: Any, keys: Any, values: Any, mask: Any, hidden_states: Any, **_: Any) -> tuple[Any, None]:
+    # A prompt's beams are adjacent rows, and no query depends on another, so they can pass for one sequence.
+    queries = _by_head(module, module.q_proj(hidden_states).reshape(len(keys), -1, hidden_states.shape[-1]))
+    attended = torch.nn.functional.scaled_dot_product_attention(
+        queries, keys, values, mask, scale=module.scaling
+    )
+    return module.out_proj(attended.transpose(1, 2).reshape(hidden_states.shape)), None
