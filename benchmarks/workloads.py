@@ -142,25 +142,25 @@ def _clip_benchmark(inputs: Inputs, model: Path, photos: int, target: float) -> 
 
 
 def clip(inputs: Inputs) -> Workload:
-    task = _retrieval(inputs, 180)
+    task = _retrieval(inputs, 100)
     return ours(task, f"hf:{inputs.clip}", None), [
-        _clip_benchmark(inputs, inputs.clip, 180, 2.2),
+        _clip_benchmark(inputs, inputs.clip, 100, 2.2),
         Rival("bare passes", _script("embedding_bare", inputs.clip, task), 1 / 1.1, "after_loading"),
     ]
 
 
 def siglip(inputs: Inputs) -> Workload:
-    task = _retrieval(inputs, 40)
+    task = _retrieval(inputs, 24)
     mteb = Contender([_SCRIPTS / "with_mteb.py", SIGLIP, task.with_suffix(".jsonl"), "out.json"])
     return ours(task, f"hf:{SIGLIP}", None), [
-        _clip_benchmark(inputs, inputs.siglip, 40, 1),
+        _clip_benchmark(inputs, inputs.siglip, 24, 1),
         Rival("mteb", mteb, 1.8, package="mteb"),
         Rival("bare passes", _script("embedding_bare", inputs.siglip, task), 1 / 1.1, "after_loading"),
     ]
 
 
 def processes(inputs: Inputs) -> Workload:
-    task, model = _retrieval(inputs, 40), f"hf:{inputs.siglip}"
+    task, model = _retrieval(inputs, 32), f"hf:{inputs.siglip}"
     return ours(task, model, None, processes=2), [
         Rival("one process", ours(task, model, None), 1.7, "after_loading")
     ]
@@ -177,8 +177,8 @@ def start_up(arguments: list[str], _: Inputs) -> Workload:
 
 
 WORKLOADS: dict[str, Callable[[Inputs], Workload]] = {
-    "smolvlm_5": partial(smolvlm, 4, 5, 3),
-    "smolvlm_1": partial(smolvlm, 12, 1, 1.1),
+    "smolvlm_5": partial(smolvlm, 3, 5, 3),
+    "smolvlm_1": partial(smolvlm, 8, 1, 1.1),
     "florence2": florence2,
     "clip": clip,
     "siglip": siglip,

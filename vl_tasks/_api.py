@@ -24,6 +24,7 @@ from vl_tasks._run.predictions import join_predictions
 from vl_tasks._run.preparing import Preparation
 from vl_tasks._run.scoring import score_task
 from vl_tasks._run.settings import Arguments, Names, PathLike
+from vl_tasks._spec.blind import with_blind_twins
 
 
 def evaluate(
@@ -44,6 +45,8 @@ def evaluate(
     cache_dir: PathLike | None = None,
     no_cache: bool = False,
     skip_missing: bool = False,
+    skip_unreadable: bool = False,
+    blind: bool = False,
     predict_only: bool = False,
     trust_remote_code: bool = False,
     plugins: Iterable[object] = (),
@@ -78,6 +81,8 @@ def evaluate(
         "data_dir": storage.data_dir,
         "no_cache": no_cache,
         "skip_missing": skip_missing,
+        "skip_unreadable": skip_unreadable,
+        "blind": blind,
         "predict_only": predict_only,
         "trust_remote_code": trust_remote_code,
     }
@@ -85,6 +90,7 @@ def evaluate(
     selection, chosen_tasks = settings.choose_tasks(
         registry, tasks, include_path, task_args, gen_kwargs, trust_remote_code
     )
+    chosen_tasks = with_blind_twins(selection, chosen_tasks) if blind else chosen_tasks
     if processes > 1 and not is_launched():
         if plugins or not isinstance(model, str):
             raise UsageError("Objects in memory cannot be sent to other processes. Leave num_processes out.")
@@ -113,6 +119,7 @@ def evaluate(
             limit=limit,
             seed=seed,
             skip_missing=skip_missing,
+            skip_unreadable=skip_unreadable,
             predict_only=predict_only,
         ),
         storage=storage,

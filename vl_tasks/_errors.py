@@ -1,6 +1,7 @@
 """The errors that the command line reports without a traceback, and help for wording them."""
 
 import difflib
+import errno
 import inspect
 import traceback
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -60,6 +61,11 @@ def describe(error: BaseException) -> str:
     """One message for any failure. An unforeseen one also says where it was raised."""
     if isinstance(error, HarnessError):
         return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"Cannot write {error.filename or 'a file'}: {error.strerror}. Make room for the cache and the output "
+            "folder. The same command then goes on from what is in the cache."
+        )
     frames = traceback.extract_tb(error.__traceback__)
     place = f" (raised at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}. For the whole stack, pass --verbosity DEBUG."

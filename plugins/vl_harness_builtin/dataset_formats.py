@@ -10,7 +10,9 @@ from typing import Any
 from xml.etree import ElementTree
 
 from vl_tasks import UsageError
-from vl_tasks._data.formats import load_json, open_text, read_csv, read_folder
+from vl_tasks._data.formats import load_json, read_folder
+from vl_tasks._data.tables import read_csv
+from vl_tasks._data.text import open_text
 
 Row = dict[str, Any]
 

@@ -12,7 +12,9 @@ from vl_harness_builtin.dataset_formats import expecting
 from vl_tasks import UsageError
 from vl_tasks._data.columns import as_texts
 from vl_tasks._data.formats import FORMATS as TABLES
-from vl_tasks._data.formats import format_of, load_json, open_text, read_csv
+from vl_tasks._data.formats import format_of, load_json
+from vl_tasks._data.tables import read_csv
+from vl_tasks._data.text import open_text
 
 Row = dict[str, Any]
 

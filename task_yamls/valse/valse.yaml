@@ -15,4 +15,4 @@ tasks:
   - valse_foil_it
 published:
   - {model: CLIP, scores: {pairwise_accuracy: 0.640}, source: arXiv 2112.07566}
-  - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.601}, source: "arXiv 2112.07566, likelihood=valse_paper"}
+  - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.601}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}

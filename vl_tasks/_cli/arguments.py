@@ -37,6 +37,11 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "cache_dir": {"metavar": "DIR", "help": "default: $VL_HARNESS_CACHE, or ~/.cache/vl-harness"},
     "no_cache": _SWITCH | {"help": "neither reuse nor store model outputs"},
     "skip_missing": _SWITCH | {"help": "score the rows at hand, fetch no data, and mark the result partial"},
+    "skip_unreadable": _SWITCH
+    | {"help": "leave out rows with a damaged image or video; the result is partial"},
+    "blind": _SWITCH | {"help": "run each task a second time, with its images blanked"},
+    "metric": {"metavar": "NAME", "help": "default: each task's headline metric"},
+    "ignore": {"metavar": "KEYS", "help": "keys of the tasks that may differ, such as prompt,generation"},
     "predict_only": _SWITCH | {"help": "write the samples but no scores; targets are not needed"},
     "trust_remote_code": _SWITCH | {"help": "allow a checkpoint's own code, and metric scripts"},
     "log_samples": _SWITCH | {"help": "accepted for lm-eval's sake; samples are always written"},
@@ -53,12 +58,17 @@ _COMMANDS = {
     "run": (
         "evaluate a model (the default command)",
         "tasks model model_args gen_kwargs task_args batch_size device num_processes limit seed output_path "
-        f"no_cache skip_missing predict_only log_samples {_PLACES}",
+        f"no_cache skip_missing skip_unreadable blind predict_only log_samples {_PLACES}",
     ),
     "score": (
         "score saved outputs, with no model",
         f"tasks predictions parser task_args limit seed output_path skip_missing {_PLACES}",
     ),
+    "compare": (
+        "test whether runs differ from the first one",
+        "tasks metric ignore seed output_path verbosity",
+    ),
+    "report": ("write a leaderboard of runs, or one run's report.html again", "tasks output_path verbosity"),
     "translate": (
         "write a file of machine translations of foil or correlation tasks",
         f"tasks model languages output_path model_args batch_size device limit {_PLACES}",
@@ -75,6 +85,10 @@ _COMMANDS = {
 }
 _DIALECT_ONLY = {"required": False, "help": "whose prompts and parser to use; no weights are loaded"}
 _DIFFERENCES: dict[tuple[str, str], dict[str, Any]] = {
+    ("compare", "tasks"): {"required": False, "help": "names or wildcards; default: all that the runs share"},
+    ("compare", "output_path"): {"help": "a JSON file for the figures and all samples that changed"},
+    ("report", "tasks"): {"required": False, "help": "the leaderboard's columns, as names or wildcards"},
+    ("report", "output_path"): {"help": "default: a folder called leaderboard"},
     ("translate", "output_path"): {"help": "default: translations.jsonl"},
     ("export", "output_path"): {"help": "default: lmms-eval-tasks or lm-eval-tasks"},
     ("export", "model"): _DIALECT_ONLY,
@@ -85,6 +99,8 @@ _DIFFERENCES: dict[tuple[str, str], dict[str, Any]] = {
 HANDLERS = {
     "run": "_cli.commands:run",
     "score": "_cli.commands:score",
+    "compare": "_cli.analysis:compare",
+    "report": "_cli.analysis:report",
     "translate": "_run.translating:translate",
     "export": "_export.writer:export",
     "list": "_cli.listing:list_installed",
@@ -129,6 +145,8 @@ def _build(command: str) -> _Parser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     if command == "list":
         parser.add_argument("what", nargs="?", default="tasks", choices=LISTS)
+    if command in ("compare", "report"):
+        parser.add_argument("runs", nargs="+", metavar="RUN", help="the output folder of a run")
     if command == "new":
         parser.add_argument("what", choices=("task", "plugin"))
         parser.add_argument("name", metavar="NAME")

@@ -6,9 +6,8 @@ from typing import Any
 
 from vl_tasks import _api
 from vl_tasks._data.loading import load_samples
-from vl_tasks._data.media import Media
 from vl_tasks._data.sample import all_media
-from vl_tasks._data.video import Clip
+from vl_tasks._data.video import decode
 from vl_tasks._progress import in_parallel, log
 from vl_tasks._registry import Registry
 from vl_tasks._report.folder import new_folder_name
@@ -30,7 +29,7 @@ def score(predictions: str, output_path: str | None = None, **arguments: Any) ->
 def _show(document: Mapping[str, Any], folder: str | Path) -> None:
     if document:
         print_results(document)
-        log.info("Results and samples are in %s", folder)
+        log.info("Results, samples and report.html are in %s", folder)
 
 
 def data(
@@ -55,9 +54,5 @@ def data(
             training = load_training_rows(task, storage, count)
             training.fetch_media(training.samples, skip_missing=False)
         images = all_media(loaded.samples)
-        in_parallel(_decode, images, f"{task.name}: checking media")
+        in_parallel(decode, images, f"{task.name}: checking media")
         print(f"{task.name}: {len(loaded.samples)} rows and {len(images)} media files are ready")
-
-
-def _decode(media: Media) -> None:
-    (Clip(media, frames=1) if media.is_video else media).load()

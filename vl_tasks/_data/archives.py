@@ -7,6 +7,7 @@ compared, so an archive cannot decide where anything is written.
 from __future__ import annotations
 
 import bisect
+import math
 import tarfile
 import zipfile
 import zlib
@@ -22,7 +23,7 @@ from vl_tasks._files import atomic_writer
 from vl_tasks._progress import in_parallel, progress
 
 MAX_MEMBER_BYTES = 64 << 30
-MAX_EXPANSION = 1000
+MAX_EXPANSION = 500
 _ALWAYS_ALLOWED_BYTES = 64 << 20
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
@@ -52,7 +53,7 @@ def member_names(archive: Path | RemoteFile, label: str) -> list[str]:
                 names = [info.filename for info in opened.infolist() if not info.is_dir()]
         else:
             with tarfile.open(archive) as tar:
-                names = [info.name for info in tar if info.isfile()]
+                names = [info.name for info in _tar_files(tar, archive, label)]
     return [name for name in names if not _is_clutter(name)]
 
 
@@ -92,10 +93,13 @@ def _extract_zip(archive: Path | RemoteFile, label: str, targets: Mapping[str, P
     with zipfile.ZipFile(archive) as opened:
         members = _match(targets, opened.namelist(), label)
         boundaries = sorted([*(info.header_offset for info in opened.infolist()), opened.start_dir])
+        wanted = [opened.getinfo(member) for member in members.values()]
+        sizes = sum(info.file_size for info in wanted), sum(info.compress_size for info in wanted)
+        check_expansion(label, *sizes, most=math.inf)
 
         def extract_one(name: str) -> None:
             info = opened.getinfo(members[name])
-            _check_size(label, name, info.file_size, info.compress_size)
+            check_expansion(f"{label}: '{name}'", info.file_size, info.compress_size)
             if info.flag_bits & 1:
                 raise UsageError(f"{label} is encrypted. Unpack it and give the folder instead.")
             if isinstance(archive, RemoteFile) and info.compress_size < _ALWAYS_ALLOWED_BYTES:
@@ -108,24 +112,34 @@ def _extract_zip(archive: Path | RemoteFile, label: str, targets: Mapping[str, P
         in_parallel(extract_one, list(members), f"Reading {label}")
 
 
+def _tar_files(opened: tarfile.TarFile, archive: Path, label: str) -> Iterator[tarfile.TarInfo]:
+    """Checked on the way, since even listing a compressed tar unpacks it."""
+    total, packed_size = 0, archive.stat().st_size
+    for info in opened:
+        total += info.size
+        check_expansion(f"{label}: '{info.name}'", info.size, packed_size)
+        check_expansion(label, total, packed_size, most=math.inf)
+        if info.isfile():
+            yield info
+
+
 def _extract_tar(archive: Path, label: str, targets: Mapping[str, Path]) -> None:
     with tarfile.open(archive) as opened:
-        files = {info.name: info for info in opened if info.isfile()}
+        files = {info.name: info for info in _tar_files(opened, archive, label)}
         members = _match(targets, files, label)
         with progress(f"Reading {label}", len(members)) as advance:
             # In stored order, since a compressed tar can only be read forwards.
             for name in sorted(members, key=lambda name: files[members[name]].offset):
                 info = files[members[name]]
-                _check_size(label, name, info.size, archive.stat().st_size)
                 if source := opened.extractfile(info):
                     _copy(source, targets[name])
                 advance(1)
 
 
-def _check_size(label: str, name: str, size: int, packed_size: int) -> None:
-    if size > MAX_MEMBER_BYTES or size > max(_ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed_size):
+def check_expansion(label: str, size: int, packed_size: int, most: float = MAX_MEMBER_BYTES) -> None:
+    if size > most or size > max(_ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed_size):
         raise UsageError(
-            f"{label}: '{name}' would unpack to {size:,} bytes, over the limit of {MAX_MEMBER_BYTES >> 30} GiB "
+            f"{label} would unpack to {size:,} bytes, over the limit of {MAX_MEMBER_BYTES >> 30} GiB "
             f"or {MAX_EXPANSION} times its packed size. If that is right, unpack it yourself."
         )
 

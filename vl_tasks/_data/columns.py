@@ -3,11 +3,17 @@
 import ast
 import json
 import math
+import re
+import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from vl_tasks._errors import excerpt
+
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9]+,[0-9]+([eE][-+]?[0-9]+)?\s*")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 
 
 @dataclass(frozen=True)
@@ -41,11 +47,10 @@ def as_filled_text(value: Any) -> str:
 def as_texts(value: Any) -> list[str]:
     """A list of texts. A single text is a list of one."""
     items = from_json_text(value)
-    if isinstance(items, str) and items.startswith(("['", '["')):
-        try:
-            items = ast.literal_eval(items)  # as pandas writes a list into a cell
-        except (ValueError, SyntaxError, RecursionError, MemoryError):
-            raise ValueError(f"{excerpt(value)} starts like a list but is not one") from None
+    if isinstance(items, str) and re.fullmatch(
+        r"""\[(\s*['"\u201c\u2018].*|[^][]*[,;][^][]*\])""", items.strip(), re.DOTALL
+    ):
+        raise ValueError(f'{excerpt(value)} starts like a list but is not one. Write it as ["one", "two"]')
     texts = [as_text(item) for item in (items if isinstance(items, list | tuple) else [value])]
     if not any(text.strip() for text in texts):
         raise ValueError("there is no text")
@@ -72,6 +77,12 @@ def as_whole_number(value: Any) -> int:
 
 
 def as_number(value: Any) -> float:
+    if isinstance(value, str) and _DECIMAL_COMMA.fullmatch(value):
+        if re.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}", value.strip()):
+            raise ValueError(
+                f"the comma of {excerpt(value)} could mark thousands or decimals. Use a point for decimals"
+            )
+        value = value.replace(",", ".")
     try:
         if not isinstance(value, bool) and math.isfinite(number := float(value)):
             return number
@@ -87,19 +98,37 @@ def as_side(value: Any) -> int:
 
 
 def from_json_text(value: Any) -> Any:
-    """A list or object that a CSV cell holds as JSON. Anything else is returned as it is."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            pass
+    """A list or object that a cell holds as JSON, or as Python or NumPy print it. Anything else stays as it is."""
+    if not (isinstance(value, str) and (text := value.strip()).startswith(("[", "{"))):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # NumPy writes no commas, and Python would join such neighbours into one text.
+        if re.fullmatch(r"\[[\s,]*\]", _QUOTED.sub("", text)):
+            return [ast.literal_eval(each) for each in _QUOTED.findall(text)]
+        return json.loads(json.dumps(ast.literal_eval(text)))
     return value
 
 
+def as_numbers(value: Any) -> Any:
+    """The items of a list of numbers that is written as text. A value that is no text stays as it is."""
+    if not isinstance(value, str):
+        return value
+    inside = value.strip().strip("[]()").strip()
+    if ";" in inside:
+        return inside.split(";")
+    spaced = [each.removesuffix(",") for each in inside.split()]
+    # Where spaces part the numbers, any comma between two digits is a decimal one.
+    is_spaced = len(spaced) > 1 and all(each and each.count(",") <= 1 for each in spaced)
+    return spaced if is_spaced else inside.split(",")
+
+
 def as_four_numbers(value: Any) -> tuple[float, float, float, float]:
-    items = value
-    if isinstance(value, str):
-        items = value.strip(" []()").split("," if "," in value else None)
+    items = as_numbers(value)
+    if isinstance(value, str) and len(items) != 4:
+        items = value.strip(" []()").split(",")
     if not isinstance(items, list | tuple) or len(items) != 4:
         raise ValueError(f"expected four numbers, not {excerpt(value)}")
     a, b, c, d = map(as_number, items)
@@ -107,6 +136,7 @@ def as_four_numbers(value: Any) -> tuple[float, float, float, float]:
 
 
 def as_id(value: Any) -> int | str:
+    value = value.strip() if isinstance(value, str) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, bool) or not isinstance(value, int | str) or value == "":

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
-import csv
-import gzip
-import io
-import itertools
 import json
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
+from vl_tasks._data.tables import first_repeat, read_csv
+from vl_tasks._data.text import open_text
 from vl_tasks._errors import UsageError, excerpt, unknown
 
 Row = dict[str, Any]
@@ -37,43 +32,20 @@ def format_of(path: Path) -> str:
         return "folder"
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _BY_SUFFIX:
-        raise UsageError(f"cannot tell the format of {path} from its name. Set 'format'.")
+        advice = "Save it as CSV." if suffix in (".xlsx", ".xls", ".ods") else "Set 'format'."
+        advice = (
+            "Pickles can run code, so none is read." if suffix in (".pkl", ".pickle", ".p", ".pt") else advice
+        )
+        raise UsageError(f"cannot tell the format of {path} from its name. {advice}")
     return _BY_SUFFIX[suffix]
-
-
-@contextmanager
-def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
-    """Opens gzip too. The text is UTF-8 unless a byte-order mark or `encoding` says otherwise."""
-    try:
-        with path.open("rb") as file:
-            raw: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            marked = raw.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            with io.TextIOWrapper(raw, encoding or ("utf-16" if marked else "utf-8-sig"), newline="") as text:
-                yield text
-    except UnicodeError as error:
-        raise UsageError(
-            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or for a dataset name its "
-            "encoding, as in `options: {encoding: cp1252}`."
-        ) from error
-    except (OSError, EOFError, zlib.error) as error:
-        raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Row:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         names = [name for name, _ in pairs]
-        raise ValueError(f"the key '{_first_repeat(names)}' is repeated")
+        raise ValueError(f"the key '{first_repeat(names)}' is repeated")
     return mapping
-
-
-def _first_repeat(names: list[str]) -> str | None:
-    seen: set[str] = set()
-    for name in names:
-        if name in seen:
-            return name
-        seen.add(name)
-    return None
 
 
 _decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
@@ -121,32 +93,6 @@ def read_jsonl(path: Path, encoding: str | None = None) -> Iterator[Row]:
                 if not isinstance(row, dict):
                     raise UsageError(f"{path}:{number}: expected a JSON object, not {excerpt(row)}.")
                 yield row
-
-
-def read_csv(
-    path: Path, delimiter: str | None = None, names: list[str] | None = None, encoding: str | None = None
-) -> Iterator[Row]:
-    """Every cell stays text. `names` are the columns of a file that has no header."""
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
-    with open_text(path, encoding) as stream:
-        opening = [stream.readline()]
-        while opening[-1] and not opening[-1].strip():
-            opening.append(stream.readline())
-        delimiter = delimiter or max(",\t;", key=opening[-1].count)
-        reader = csv.reader(itertools.chain(opening, stream), delimiter=delimiter, strict=True)
-        try:
-            records = (cells for cells in reader if any(cell.strip() for cell in cells))
-            names = names or [name.strip() for name in next(records, [])]
-            if repeated := _first_repeat([name for name in names if name]):
-                raise UsageError(f"{path}: the column '{repeated}' is repeated.")
-            for cells in records:
-                if len(cells) < len(names) or any(cells[len(names) :]):
-                    raise UsageError(
-                        f"{path}:{reader.line_num}: {len(cells)} cells for the {len(names)} columns {names}."
-                    )
-                yield dict(zip(names, cells, strict=False))
-        except csv.Error as error:
-            raise UsageError(f"{path}:{reader.line_num}: not valid CSV: {error}.") from error
 
 
 def class_names_in(features: Row) -> Row:

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from vl_tasks._data.columns import as_id, from_json_text
-from vl_tasks._data.media import Media, MediaList
+from vl_tasks._data.media import SKIP_ADVICE, Media, MediaList
 from vl_tasks._data.rows import ABSENT, Row, Table, look_up, missing_column, open_table
 from vl_tasks._data.sample import Sample, all_media
 from vl_tasks._data.sources import NotAtHand, Place, Storage, is_url
+from vl_tasks._data.video import decode
 from vl_tasks._errors import UsageError, excerpt, some
-from vl_tasks._progress import log
+from vl_tasks._progress import in_parallel, log
 from vl_tasks._spec.schema import Source
 from vl_tasks._spec.task import Task
 from vl_tasks._spec.templates import template
@@ -30,6 +31,7 @@ class TaskData:
     """The rows of the whole task. Unknown if a stream was left early and the task states no count."""
     table: Table
     skipped: int = 0
+    unreadable: int = 0
     training: TaskData | None = None
     rests_on_partial_data: bool = False
     """As when all rows are scored, but some training rows were missing."""
@@ -64,15 +66,36 @@ class TaskData:
         if missing and not skip_missing:
             raise self._missing_media(list(missing))
         if missing:
-            # A row is dropped rather than one of its candidates, which would make it easier.
-            lists = {id(each): each for sample in self.samples for each in sample.media_lists}
-            broken = {key for key, each in lists.items() if not missing.keys().isdisjoint(each)}
-            whole = [
-                s
-                for s in self.samples
-                if missing.keys().isdisjoint(s.media) and broken.isdisjoint(map(id, s.media_lists))
-            ]
-            self.keep(whole, as_skipped=True)
+            self.keep(self._without(missing), as_skipped=True)
+
+    def drop_unreadable(self, label: str) -> None:
+        """Decodes every file, since a cut-off one looks whole until then."""
+        problems: dict[Media, str] = {}
+
+        def try_out(media: Media) -> None:
+            try:
+                decode(media)
+            except UsageError as error:
+                problems[media] = str(error).removesuffix(SKIP_ADVICE)
+
+        in_parallel(try_out, all_media(self.samples), f"{label}: checking media")
+        for problem in sorted(problems.values()):
+            log.warning("Skipped: %s", problem)
+        whole = self._without(problems)
+        if not whole:
+            raise UsageError(f"{label}: every row has an image or video that cannot be read.")
+        self.unreadable += len(self.samples) - len(whole)
+        self.keep(whole)
+
+    def _without(self, unusable: Mapping[Media, object]) -> list[Sample]:
+        """A row is dropped rather than one of its candidates, which would make it easier."""
+        lists = {id(each): each for sample in self.samples for each in sample.media_lists}
+        broken = {key for key, each in lists.items() if not unusable.keys().isdisjoint(each)}
+        return [
+            sample
+            for sample in self.samples
+            if unusable.keys().isdisjoint(sample.media) and broken.isdisjoint(map(id, sample.media_lists))
+        ]
 
     def _missing_media(self, missing: list[Media]) -> NotAtHand:
         first = missing[0]

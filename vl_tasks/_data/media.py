@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
 _ORIENTATION_TAG = 0x0112
 
+MAX_PIXELS = 178_956_970
+"""Pillow's own limit, which some libraries switch off for the whole process."""
+SKIP_ADVICE = " To go on without such rows, pass --skip_unreadable."
+
 
 @dataclass(eq=False)
 class Media:
@@ -54,6 +58,15 @@ class Media:
             image.load()
             return upright_rgb(image)
 
+    def thumbnail(self, side: int) -> Image:
+        """Quicker than `load`, since a JPEG is decoded at a fraction of its size."""
+        with self._opened() as image:
+            width, height = (max(1, each * side // max(image.size)) for each in image.size)
+            image.draft("RGB", (width, height))
+            small = upright_rgb(image)
+        small.thumbnail((side, side))
+        return small
+
     def load_values(self) -> Any:
         """The stored numbers of a label map, which colour conversion would destroy."""
         import numpy
@@ -70,6 +83,10 @@ class Media:
         PIL.Image.init()
         formats = [name for name in _FORMATS if name in PIL.Image.OPEN]
         with self._reporting() as path, PIL.Image.open(self._content(path), formats=formats) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(
+                    f"its {image.width} x {image.height} pixels are over the limit of {MAX_PIXELS:,}"
+                )
             yield image
 
     def _content(self, path: Path) -> Path | io.BytesIO:
@@ -87,7 +104,9 @@ class Media:
         except MemoryError:
             raise
         except Exception as error:  # Pillow's decoders raise a dozen unrelated types
-            raise UsageError(f"{self.first_row}: cannot read the image {self.path}: {error}") from error
+            raise UsageError(
+                f"{self.first_row}: cannot read the image {self.path}: {error}.{SKIP_ADVICE}"
+            ) from error
 
 
 class MediaList(tuple[Media | None, ...]):

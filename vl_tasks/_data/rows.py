@@ -12,6 +12,7 @@ from vl_tasks._data import archives
 from vl_tasks._data.formats import format_of
 from vl_tasks._data.http import file_name_in
 from vl_tasks._data.sources import Place, Storage
+from vl_tasks._data.tables import folded, with_folded_names
 from vl_tasks._errors import UsageError, excerpt, option_problem, unknown, wanted_by
 from vl_tasks._spec.document import Key
 from vl_tasks._spec.schema import Columns, Dataset, MediaRoot, Source
@@ -136,7 +137,7 @@ def _shaped(
             if not isinstance(record, Mapping):
                 raise UsageError(f"{label}: row {number} is {excerpt(record)}, not a record with columns.")
             try:
-                for row in _unnested(record, dataset.unnest):
+                for row in _unnested(with_folded_names(record), dataset.unnest):
                     if condition is None or condition.render(row):
                         yield number, row
             except ValueError as error:
@@ -173,6 +174,8 @@ def look_up(row: Any, path: str) -> Any:
     """The value of a column, or of a dotted path into one, where `*` is each item of a list; else `ABSENT`."""
     if path in row:
         return row[path]
+    if folded(path) in row:
+        return row[folded(path)]
     steps = path.split(".")
     for index, step in enumerate(steps):
         if step == "*" and isinstance(row, list) and (rest := ".".join(steps[index + 1 :])):

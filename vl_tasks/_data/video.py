@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vl_tasks._data.media import Media
+from vl_tasks._data.media import SKIP_ADVICE, Media
 from vl_tasks._errors import UsageError
 from vl_tasks._files import hash_value
 
@@ -45,7 +45,7 @@ class Clip:
             return self._decode(self.file.path)
         except Exception as error:  # PyAV raises a type for each of FFmpeg's error codes
             raise UsageError(
-                f"{self.file.first_row}: cannot read the video {self.file.path}: {error}"
+                f"{self.file.first_row}: cannot read the video {self.file.path}: {error}.{SKIP_ADVICE}"
             ) from error
 
     def _decode(self, path: Path) -> list[Image]:
@@ -58,6 +58,11 @@ class Clip:
             wanted = sampled_indices(sorted(decoded), self.frames, self.window)
             kept, _ = _frames_at(path, wanted, stop_early=True)
         return [kept[index] for index in wanted]
+
+
+def decode(media: Media) -> None:
+    """Raises `UsageError` unless the whole image or video can be read."""
+    (Clip(media, frames=1) if media.is_video else media).load()
 
 
 def sampled_indices(times: Sequence[float], count: int, window: tuple[float, float | None]) -> list[int]:

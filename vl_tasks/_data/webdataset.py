@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.formats import open_text
 from vl_tasks._data.http import NotFound
 from vl_tasks._data.media import Media
+from vl_tasks._data.text import open_text
 from vl_tasks._errors import UsageError
 from vl_tasks._files import file_state, json_bytes, write_atomically
 

@@ -139,6 +139,10 @@ class Kind(ABC):
         """Rows for which this is equal are not independent, and are resampled together."""
         return tuple(sample.media) or sample
 
+    def _chance(self, metric: str, samples: Sequence[Sample]) -> float | None:
+        """What random scores get, where that depends on the rows."""
+        return None
+
     def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:
         """Events that no single row shows."""
         return {}

@@ -88,7 +88,13 @@ class _Classifying(Kind):
         return Prediction(indices, {"ties": len(scores) > 1 and scores[0] == scores[1]})
 
     def target(self, sample: Sample, answer: Answer) -> int:
-        return self.classes.index_of(sample["label"])
+        index = self.classes.index_of(sample["label"])
+        answer.details["true_class_name"] = self.classes.names[index]
+        return index
+
+    def _chance(self, metric: str, samples: Sequence[Sample]) -> float | None:
+        guesses = {"top1": 1, "top5": 5, "mean_per_class": 1}.get(metric)
+        return guesses and min(1, guesses / len(self.classes.names))
 
 
 class Classification(_Classifying):

@@ -1,9 +1,10 @@
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from vl_tasks._data.columns import Column, as_number, as_text, as_texts, from_json_text
+from vl_tasks._data.columns import Column, as_number, as_numbers, as_text, as_texts
 from vl_tasks._data.sample import Sample
 from vl_tasks._engine.requests import Request
 from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction
@@ -86,11 +87,12 @@ class Correlation(Kind):
 
 def _ratings(cell: Any) -> list[float]:
     """One or several. An empty cell, or NaN, is a rating that was not given."""
-    value = from_json_text(cell)
+    is_list = isinstance(cell, str) and re.search(r"[\[(;]|\S\s+\S", cell)
+    value = as_numbers(cell) if is_list else cell
     given = (
-        each
+        each.strip(" '\"") if isinstance(each, str) else each
         for each in (value if isinstance(value, list) else [value])
-        if str(each).strip().lower() not in ("", "none", "nan")
+        if str(each).strip().lower() not in ("", "none", "nan", "null")
     )
     if not (ratings := list(map(as_number, given))):
         raise ValueError("there is no rating")

@@ -1,7 +1,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from vl_tasks._data.columns import Column, as_filled_text, as_number
+from vl_tasks._data.columns import Column, as_filled_text, as_number, as_numbers
 from vl_tasks._data.sample import Sample
 from vl_tasks._engine.requests import Request
 from vl_tasks._errors import excerpt
@@ -62,6 +62,7 @@ def _answer(caption: Score, foil: Score, prompt: str | None) -> Answer:
 
 
 def _pair(value: Any) -> dict[str, float]:
+    value = as_numbers(value) if isinstance(value, str) and value.lstrip().startswith(("[", "(")) else value
     if isinstance(value, list) and len(value) == 2:
         value = dict(zip(_TEXTS, value, strict=True))
     if not (isinstance(value, Mapping) and value.keys() >= set(_TEXTS)):

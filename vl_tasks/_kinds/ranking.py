@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from itertools import chain, repeat
+from statistics import fmean
 from typing import Any, Literal
 
 from vl_tasks._data.columns import Column, as_number, as_text, as_texts, as_whole_number, from_json_text
@@ -13,7 +14,8 @@ from vl_tasks._data.sample import Sample
 from vl_tasks._engine.requests import Request
 from vl_tasks._errors import excerpt
 from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction
-from vl_tasks._kinds.retrieval import VideoOptions
+from vl_tasks._kinds.retrieval import TOP_HITS, VideoOptions
+from vl_tasks._metrics.ranking import chance_of_a_hit
 
 Item = tuple[str | None, str | None, Media | None, Media | None]
 """Instruction, text, image and video."""
@@ -137,7 +139,20 @@ class CandidateRanking(Kind):
             if self.options.exclude_query_media and requests[row].media:
                 is_rival &= files[len(queries) :][own] != files[row]
             answers.append(Answer(_ranks(scores[own], is_rival, grades), {"truncated": asked[row].truncated}))
+            if answers[-1].output["ranks"][0][0] > 1:
+                is_rival[list(grades)] = True
+                hits = [requests[len(queries) + each] for each in _best(scores, own[is_rival])]
+                labels = [{"text": hit.text, "file": hit.media and hit.media.name} for hit in hits]
+                answers[-1].details["top_hits"] = [{"query": "the query", "hits": labels}]
         return answers
+
+    def _chance(self, metric: str, samples: Sequence[Sample]) -> float | None:
+        name, _, cutoff = metric.partition("@")
+        if self._pools_targets or not (name == "recall" or metric == "precision@1"):
+            return None
+        return fmean(
+            chance_of_a_hit(len(self._relevant(each)), self._count(each), int(cutoff)) for each in samples
+        )
 
     def context(self, samples: Sequence[Sample]) -> Any:
         lists = {
@@ -177,6 +192,12 @@ class CandidateRanking(Kind):
 
     def target(self, sample: Sample, answer: Answer) -> list[float]:
         return [1.0] if self._pools_targets else list(self._relevant(sample).values())
+
+
+def _best(scores: Any, candidates: Any) -> list[int]:
+    if len(candidates) > TOP_HITS:
+        candidates = candidates[(-scores[candidates]).argpartition(TOP_HITS)[:TOP_HITS]]
+    return sorted(candidates.tolist(), key=lambda each: -scores[each])
 
 
 def _ranks(scores: Any, is_rival: Any, grades: Mapping[int, float]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from statistics import fmean
 from typing import Any, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -16,10 +17,14 @@ from vl_tasks._data.video import Clip
 from vl_tasks._engine.requests import Request
 from vl_tasks._errors import excerpt
 from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction
+from vl_tasks._metrics.ranking import chance_of_a_hit
 from vl_tasks._metrics.retrieval import SIMILARITIES
 from vl_tasks._transfer.recipes import RetrievalRecipe
 
 Pairs = Sequence[tuple[int, int]]
+
+TOP_HITS = 3
+_ROWS_WITH_TOP_HITS = 50
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class _Side:
     contents: Any
     rows: list[int]
     """The row of each item."""
+    labels: list[dict[str, str]]
+    """Each item's `text`, or the name of its `file`."""
 
 
 class VideoOptions(Kind.Options):
@@ -116,12 +123,22 @@ class Retrieval(Kind):
         for row, embedding in zip(rows, of_texts, strict=True):
             answers[row].details["truncated"] += embedding.truncated
         keys = [file.key for file in files]
+        visual = unit_rows([each.vector for each in of_images]), numbered(keys), list(range(len(samples)))
+        textual = unit_rows([each.vector for each in of_texts]), numbered(texts), rows
         return {
-            self.medium[0]: _Side(
-                unit_rows([each.vector for each in of_images]), numbered(keys), list(range(len(samples)))
-            ),
-            "t": _Side(unit_rows([each.vector for each in of_texts]), numbered(texts), rows),
+            self.medium[0]: _Side(*visual, [{"file": file.name} for file in files]),
+            "t": _Side(*textual, [{"text": text} for text in texts]),
         }, answers
+
+    def _chance(self, metric: str, samples: Sequence[Sample]) -> float | None:
+        direction, _, cutoff = metric.partition("_recall@")
+        if not cutoff.isdecimal() or len(self.directions) > 2:
+            return None
+        if direction[0] == "t":
+            return chance_of_a_hit(1, len(samples), int(cutoff))
+        counts = [len(sample["captions"]) for sample in samples]
+        total = sum(counts)
+        return fmean(chance_of_a_hit(count, total, int(cutoff)) for count in counts)
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         output = answer.output
@@ -165,6 +182,23 @@ def _rank(sides: Mapping[str, _Side], positives: Mapping[str, Pairs], answers: S
         for row, rank, tied in zip(queries.rows, ranking.ranks.tolist(), ranking.tied.tolist(), strict=True):
             answers[row].output[direction].append(rank or None)
             answers[row].output["ties"] += tied
+        _note_top_hits(queries, candidates, ranking.ranks, answers)
+
+
+def _note_top_hits(queries: _Side, candidates: _Side, ranks: Any, answers: Sequence[Answer]) -> None:
+    """For the report, and only of the worst rows: of all it would double the cost of ranking."""
+    worst: dict[int, int] = {}
+    for query in (-ranks).argsort(kind="stable").tolist():
+        if ranks[query] <= 1 or len(worst) == _ROWS_WITH_TOP_HITS:
+            break
+        worst.setdefault(queries.rows[query], query)
+    for row, query in worst.items():
+        order = (
+            (-(candidates.vectors @ queries.vectors[query])).argsort(kind="stable")[: TOP_HITS + 1].tolist()
+        )
+        hits = [candidates.labels[each] for each in order if queries is not candidates or each != query]
+        search = {"query": queries.labels[query].get("text", "the picture"), "hits": hits[:TOP_HITS]}
+        answers[row].details.setdefault("top_hits", []).append(search)
 
 
 class FineTunedRetrieval(Retrieval):

@@ -41,7 +41,7 @@ METRICS = [
     metric
     for column, (name, title) in enumerate(_NAMES.items())
     for metric in (
-        _metric(name=name, prepare=_scores, compute=partial(_statistic, column), description=title),
+        _metric(name=name, prepare=_scores, compute=partial(_statistic, column), chance=0, description=title),
         _metric(
             name=f"{name}_unclamped",
             prepare=_unclamped,

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
+
+from vl_tasks._metrics.statistics import Cases, WithRows
 
 RESAMPLES = 1000
 _Z = 1.959963984540054
@@ -24,15 +26,20 @@ class Estimate:
     stderr: float | None = None
     interval: tuple[float, float] | None = None
     rows: list[float | None] | None = None
-    """Each row's score, if the metric is their mean."""
+    """Each row's own score, if the metric has one."""
 
 
 def estimate(result: Any, clusters: Any, seed: int) -> Estimate:
     """`result` is what `Metric.compute` returned. Raises `ValueError` if it is not a valid one."""
     if result is None:
         return Estimate(None)
+    if isinstance(result, Cases):
+        if not len(result.rows):
+            return Estimate(None)
+        return replace(_mean(result.values.astype(float), clusters[result.rows]), rows=result.by_row())
     if callable(result):
-        return _resampled(result, clusters, seed)
+        rows = result.by_row() if isinstance(result, WithRows) else None
+        return replace(_resampled(result, clusters, seed), rows=rows)
     if isinstance(result, numbers.Real):
         return Estimate(_finite(result))
     rows = [None if score is None else _finite(score) for score in result]
@@ -42,7 +49,7 @@ def estimate(result: Any, clusters: Any, seed: int) -> Estimate:
     if not counted:
         return Estimate(None)
     scores = numpy.array([rows[row] for row in counted])
-    return replace(_mean(scores, numpy.unique(clusters[counted], return_inverse=True)[1]), rows=rows)
+    return replace(_mean(scores, clusters[counted]), rows=rows)
 
 
 def _finite(value: Any) -> float:
@@ -51,12 +58,23 @@ def _finite(value: Any) -> float:
     return float(value)
 
 
-def _mean(rows: Any, clusters: Any) -> Estimate:
-    mean, count = math.fsum(rows) / len(rows), int(clusters.max()) + 1
+def clustered_mean(rows: Any, clusters: Any) -> tuple[float, float | None, int]:
+    """The mean, its cluster-robust error (the usual one where each image has one row), and the number of clusters."""
+    labels, clusters = numpy.unique(clusters, return_inverse=True)
+    mean, count = math.fsum(rows) / len(rows), len(labels)
     if count < 2:
+        return mean, None, count
+    return (
+        mean,
+        math.sqrt(count / (count - 1) * (numpy.bincount(clusters, rows - mean) ** 2).sum()) / len(rows),
+        count,
+    )
+
+
+def _mean(rows: Any, clusters: Any) -> Estimate:
+    mean, stderr, count = clustered_mean(rows, clusters)
+    if stderr is None:
         return Estimate(mean)
-    # The cluster-robust error, which is the usual one where each image has one row.
-    stderr = math.sqrt(count / (count - 1) * (numpy.bincount(clusters, rows - mean) ** 2).sum()) / len(rows)
     if rows.min() >= 0 and rows.max() <= 1:
         interval = _wilson(mean, stderr, count)
     else:
@@ -77,18 +95,26 @@ def _wilson(mean: float, stderr: float, clusters: int) -> tuple[float, float]:
     return max(0.0, min(mean, centre - margin)), min(1.0, max(mean, centre + margin))
 
 
+def resampled_weights(clusters: Any, seed: int) -> Iterator[Any]:
+    """For each resample of the clusters, how often it holds each row."""
+    generator, count = numpy.random.default_rng(seed), int(clusters.max()) + 1
+    for _ in range(RESAMPLES):
+        yield numpy.bincount(generator.integers(count, size=count), minlength=count)[clusters].astype(float)
+
+
 def _resampled(statistic: Callable[[Any], float | None], clusters: Any, seed: int) -> Estimate:
     value, count = statistic(numpy.ones(len(clusters))), int(clusters.max()) + 1
     if value is None or count < 2:
         return Estimate(None if value is None else _finite(value))
-    generator = numpy.random.default_rng(seed)
-    weights = (
-        numpy.bincount(generator.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)
-    )
-    draws = [draw for each in weights if (draw := statistic(each[clusters].astype(float))) is not None]
+    draws = [draw for draw in map(statistic, resampled_weights(clusters, seed)) if draw is not None]
     if len(set(draws)) < 2:  # as when every row is right: resampling then says nothing of the uncertainty
         return Estimate(_finite(value))
-    low, high = numpy.quantile(draws, [0.025, 0.975])
+    # Hesterberg's expanded percentiles: plain ones are too narrow, by as much as z is below Student's t.
+    tail = float(ndtr(-math.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.975)))
+    low, middle, high = numpy.quantile(draws, [tail, 0.5, 1 - tail])
+    # Centred on the value, since resamples repeat images, which flatters a metric such as AP.
+    floor, ceiling = 0 if min(draws) >= 0 else -math.inf, 1 if max(*draws, value) <= 1 else math.inf
+    low, high = max(floor, low + value - middle), min(ceiling, high + value - middle)
     return Estimate(_finite(value), _finite(numpy.std(draws, ddof=1)), (float(low), float(high)))
 
 

@@ -9,7 +9,7 @@ from itertools import combinations, product
 from typing import Any
 
 from vl_tasks._metrics.base import Metric
-from vl_tasks._metrics.retrieval import Statistic, mean_over_cases
+from vl_tasks._metrics.statistics import Cases, Statistic
 
 ByLevel = Mapping[Any, Sequence[Any]]
 """A group's predictions, by their rows' labels."""
@@ -27,7 +27,7 @@ def _share(
         groups[target["group"]][target["label"]].append(prediction)
     outcomes = [(first_rows[name], right) for name, group in groups.items() for right in cases(group)]
     rows, rights = numpy.array(outcomes, dtype=int).reshape(-1, 2).T
-    return mean_over_cases(rows, rights, len(targets))
+    return Cases(rows, rights, len(targets))
 
 
 def _extremes(group: ByLevel) -> Iterable[bool]:

@@ -30,6 +30,11 @@ def ndcg(predictions: Predictions, targets: Sequence[Sequence[float]], k: int) -
     return [gain(found) / ideal for found, ideal in zip(predictions, ideals, strict=True)]
 
 
+def chance_of_a_hit(right: int, candidates: int, k: int) -> float:
+    """That a random order has any of the right candidates among its first k."""
+    return 1 - math.prod(max(0, 1 - right / (candidates - place)) for place in range(min(k, candidates)))
+
+
 _metric = partial(Metric, kinds=["candidate_ranking"], argument=as_cutoff)
 
 METRICS = [

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.statistics import Cases, Statistic
 
 Predictions = Sequence[Mapping[str, Any]]
-Statistic = Callable[[Any], float | None]
 
 _WITH_IMAGES = ["retrieval", "fine_tuned_retrieval", "rated_retrieval"]
 _DIRECTIONS = [
@@ -39,20 +39,13 @@ def _ranks(predictions: Predictions, direction: str) -> tuple[Any, Any]:
     return rows, ranks
 
 
-def mean_over_cases(rows: Any, values: Any, count: int) -> Statistic:
-    import numpy
-
-    totals, queries = numpy.bincount(rows, values, count), numpy.bincount(rows, minlength=count)
-    return lambda weights: float(weights @ totals / (weights @ queries)) if weights @ queries else None
-
-
 def recall(direction: str, predictions: Predictions, _: object, k: int) -> Statistic:
     rows, ranks = _ranks(predictions, direction)
-    return mean_over_cases(rows, ranks <= k, len(predictions))
+    return Cases(rows, ranks <= k, len(predictions))
 
 
 def mean_rank(direction: str, predictions: Predictions, _: object) -> Statistic:
-    return mean_over_cases(*_ranks(predictions, direction), len(predictions))
+    return Cases(*_ranks(predictions, direction), len(predictions))
 
 
 def median_rank(direction: str, predictions: Predictions, _: object) -> Statistic:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,8 +10,7 @@ from vl_tasks import _masks
 from vl_tasks._masks import Mask
 from vl_tasks._metrics.base import Metric
 from vl_tasks._metrics.boxes import as_threshold
-
-Statistic = Callable[[Any], float | None]
+from vl_tasks._metrics.statistics import Statistic, WithRows
 
 
 def overlaps(predictions: Sequence[Mask | None], targets: Sequence[Mask], _: object) -> list[tuple[int, int]]:
@@ -56,13 +55,16 @@ def class_areas(
 
 
 def class_mean_iou(areas: Any, present_only: bool = False) -> Statistic:
-    def value(weights: Any) -> float | None:
-        correct, true, predicted = weights @ areas
+    def value(totals: Any, present_only: bool) -> float | None:
+        correct, true, predicted = totals
         union = true + predicted - correct
         count = (union > 0).sum() if present_only else len(union)
         return float((correct[union > 0] / union[union > 0]).sum() / count) if count else None
 
-    return value
+    return WithRows(
+        lambda weights: value(weights @ areas, present_only),
+        lambda: [value(image, present_only=True) for image in areas.swapaxes(0, 1)],
+    )
 
 
 def pixel_accuracy(areas: Any) -> Statistic:

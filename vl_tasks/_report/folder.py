@@ -64,7 +64,7 @@ class OutputFolder:
             # In ASCII, which the benchmarks' own tools read in any locale.
             write_atomically(self.path / "submissions" / f"{task}.json", json.dumps(submission).encode())
 
-    def save_results(self, document: Document, sections: Sequence[str]) -> None:
+    def save_results(self, document: Document, sections: Sequence[str]) -> dict[str, Any]:
         """Tasks of an earlier run stay, unless this run scored them again. A group over those is dropped."""
         merged = dict(document)
         if earlier := self.check(document):
@@ -77,6 +77,7 @@ class OutputFolder:
                 }
                 merged[section] = kept | document[section]
         write_atomically(self._results, json_bytes(merged, indent=2) + b"\n")
+        return merged
 
     def read(self) -> dict[str, Any]:
         document = json.loads(self._results.read_bytes())

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import platform
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
+from statistics import fmean
 from typing import Any
 
+from vl_tasks._files import hash_value
 from vl_tasks._metrics.base import Metric
 from vl_tasks._metrics.estimates import Estimate, combine
 from vl_tasks._report.folder import OutputFolder
+from vl_tasks._report.page import save_gallery, write_report
 from vl_tasks._spec.catalog import Group
+from vl_tasks._spec.schema import Reference
 
 RESULTS_VERSION = 1
 SAMPLES_VERSION = 1
@@ -28,7 +32,7 @@ _PACKAGES = (
     "pillow",
     "numpy",
 )
-_BY_NAME = (
+SECTIONS = (
     "results",
     "groups",
     "group_subtasks",
@@ -38,9 +42,12 @@ _BY_NAME = (
     "higher_is_better",
     "n-samples",
     "task_hashes",
+    "media_hashes",
     "intervals",
     "table_scales",
     "chance",
+    "published",
+    "blind",
     "machine_translated",
     "counts",
     "facts",
@@ -64,7 +71,17 @@ class TaskResult:
     counts: dict[str, int]
     source: str
     data_hash: str
+    media_hash: str | None
+    chances: dict[str, float]
+    published: Sequence[Reference]
+    overrides: Mapping[str, Any]
+    gallery: Callable[[], dict[str, Any]]
     translated_into: str | None = None
+    blind_twin_of: str | None = None
+
+
+def rows_hash(lines: Iterable[Mapping[str, Any]]) -> str:
+    return hash_value([hash_value([line["id"], line["inputs"], line["target"]]) for line in lines])
 
 
 class Results:
@@ -76,11 +93,12 @@ class Results:
         self._folder = folder
         self._estimates: dict[str, dict[str, Estimate]] = {}
         self._metrics: dict[str, dict[str, Metric]] = {}
+        self._overrides: dict[str, list[Mapping[str, Any]]] = {}
         self.samples: dict[str, list[dict[str, Any]]] = {}
         self.document: dict[str, Any] = {
             "format_version": RESULTS_VERSION,
             "complete": False,
-            **{section: {} for section in _BY_NAME},
+            **{section: {} for section in SECTIONS},
             "model_name": model["name"],
             "model": dict(model),
             "config": dict(config),
@@ -113,6 +131,8 @@ class Results:
             "versions": result.config.get("version", 0),
             "n-shot": 0,
             "task_hashes": result.data_hash,
+            "media_hashes": result.media_hash,
+            "chance": result.chances,
             "counts": result.counts,
             "requests": {"computed": computed, "reused": reused},
             "facts": dict(facts or {}),
@@ -121,16 +141,23 @@ class Results:
             self.document[section][name] = value
         if result.translated_into:
             self.document["machine_translated"][name] = [result.translated_into]
+        if result.blind_twin_of:
+            self.document["blind"][name] = result.blind_twin_of
+        self._overrides[name] = [result.overrides]
+        self._enter_published(name, result.published)
         self.samples[name] = result.lines
         if self._folder:
             self._folder.save_samples(self.document, name, result.lines, result.submission)
+            save_gallery(self._folder.path, name, result.gallery())
         self._save()
 
     def finish(self, groups: Mapping[str, Group]) -> None:
         for name, group in groups.items():
             self._add_group(name, group)
         self.document["complete"] = True
-        self._save()
+        if saved := self._save():
+            assert self._folder is not None
+            write_report(self._folder.path, saved)
 
     def _add_group(self, name: str, group: Group) -> None:
         document = self.document
@@ -158,6 +185,12 @@ class Results:
             lacks_members or any(document["partial"][member] for member in present),
         )
         document["group_subtasks"][name] = present
+        chances = {metric: [document["chance"][each].get(metric) for each in present] for metric in shared}
+        document["chance"][name] = {
+            metric: fmean(own, weights) for metric, own in chances.items() if None not in own
+        }
+        self._overrides[name] = [each for member in present for each in self._overrides[member]]
+        self._enter_published(name, group.spec.published)
         if languages := {
             each for member in present for each in document["machine_translated"].get(member, ())
         }:
@@ -186,16 +219,28 @@ class Results:
             },
             "higher_is_better": {key: metric.higher_is_better for key, metric in metrics.items()},
             "table_scales": {key: metric.table_scale for key, metric in metrics.items()},
-            "chance": {key: metric.chance for key, metric in metrics.items() if metric.chance is not None},
             "n-samples": {"original": original, "effective": effective},
             "partial": is_partial,
         }.items():
             self.document[section][name] = value
 
-    def _save(self) -> None:
+    def _enter_published(self, name: str, references: Sequence[Reference]) -> None:
+        """Only beside a score that can be held against it: of that checkpoint, on all rows, by that protocol."""
+        checkpoint = str((self.document["model"].get("settings") or {}).get("checkpoint")).casefold()
+        is_whole = not (self.document["partial"][name] or name in self.document["machine_translated"])
+        self.document["published"][name] = {
+            metric: {"value": value, "source": reference.source}
+            for reference in (references if is_whole else ())
+            if reference.model.casefold() == checkpoint
+            and all(each == reference.task_args for each in self._overrides[name])
+            for metric, value in reference.scores.items()
+            if metric in self._estimates[name]
+        }
+
+    def _save(self) -> dict[str, Any] | None:
+        """Returns what the folder now holds, with the tasks of earlier runs."""
         self.document["total_evaluation_time_seconds"] = str(time.time() - self.document["date"])
-        if self._folder:
-            self._folder.save_results(self.document, _BY_NAME)
+        return self._folder.save_results(self.document, SECTIONS) if self._folder else None
 
 
 def _environment() -> dict[str, str]:

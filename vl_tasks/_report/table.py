@@ -41,26 +41,44 @@ def markdown_table(
     return "\n".join([texts[0], "|" + "|".join("-" * (width + 2) for width in widths) + "|", *texts[1:]])
 
 
-def _cell(text: str) -> str:
+def plain(text: str) -> str:
     """On one line, and without the control characters that a terminal would obey."""
-    return "".join(each if each.isprintable() else " " for each in text).replace("|", "\\|")
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def _cell(text: str) -> str:
+    return plain(text).replace("|", "\\|")
 
 
 def print_results(document: Mapping[str, Any]) -> None:
+    header, rows = results_table(document)
+    print_table(header, rows, header[2:-1])
+    print(f"\n{plain(footnote(document))}")
+
+
+def results_table(document: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
     members = {member for each in document["group_subtasks"].values() for member in each}
     shown: set[str] = set()
     rows = [
         row for name in document["results"] if name not in members for row in _rows(document, name, 0, shown)
     ]
-    header = ("Task", "Metric", "Value", "95% interval", "Chance", "Rows", "Notes")
-    shown_columns = [n for n, name in enumerate(header) if name != "Chance" or any(row[n] for row in rows)]
-    print_table(
-        [header[n] for n in shown_columns], ([row[n] for n in shown_columns] for row in rows), header[2:6]
-    )
-    plain = any(1 in scales.values() for scales in document["table_scales"].values())
-    print(f"\nValues are times 100{', except ranks and counts' * plain}.", end="")
-    is_partial = any(document["partial"].values())
-    print(" A partial score covers only some rows: do not compare it with published ones." * is_partial)
+    header = ("Task", "Metric", "Value", "95% interval", "Chance", "Published", "Rows", "Notes")
+    kept = [
+        n
+        for n, name in enumerate(header)
+        if name not in ("Chance", "Published") or any(row[n] for row in rows)
+    ]
+    return [header[n] for n in kept], [[row[n] for n in kept] for row in rows]
+
+
+def footnote(document: Mapping[str, Any]) -> str:
+    has_plain = any(1 in scales.values() for scales in document["table_scales"].values())
+    text = f"Values are times 100{', except ranks and counts' * has_plain}."
+    if sources := {each["source"]: None for own in document["published"].values() for each in own.values()}:
+        text += f" Published figures are from {', '.join(sources)}."
+    if any(document["partial"].values()):
+        text += " A partial score covers only some rows: do not compare it with published ones."
+    return text
 
 
 def _rows(document: Mapping[str, Any], name: str, depth: int, seen: set[str]) -> Iterator[list[str]]:
@@ -74,8 +92,12 @@ def _rows(document: Mapping[str, Any], name: str, depth: int, seen: set[str]) ->
         scale = document["table_scales"][name].get(metric)
         shown = f"{scale * value:.2f}" if value is not None else "undefined" * bool(metric)
         spread = f"{scale * interval[0]:.1f} to {scale * interval[1]:.1f}" if interval else ""
-        chance = document["chance"][name].get(metric)
-        yield [label, metric, shown, spread, "" if chance is None else f"{scale * chance:.1f}", size, notes]
+        published = document["published"].get(name, {}).get(metric, {}).get("value")
+        marks = (
+            "" if each is None else f"{scale * each:.1f}"
+            for each in (document["chance"][name].get(metric), published)
+        )
+        yield [label, metric, shown, spread, *marks, size, notes]
         label = size = notes = ""
     for member in document["group_subtasks"].get(name, ()):
         if member not in seen:  # a task of several groups stands under the first
@@ -87,6 +109,8 @@ def _notes(document: Mapping[str, Any], name: str) -> Iterator[str]:
     if document["partial"][name]:
         original, effective = (document["n-samples"][name][key] for key in ("original", "effective"))
         yield "partial" if original in (None, effective) else f"partial (of {original})"
+    if name in document["blind"]:
+        yield "images blanked"
     if name in document["machine_translated"]:
         yield "machine-translated"
     if name in document["groups"] and document["intervals"][name]:

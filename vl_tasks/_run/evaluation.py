@@ -10,6 +10,7 @@ from typing import Any
 from vl_tasks._data.loading import TaskData
 from vl_tasks._data.sample import Sample
 from vl_tasks._data.sources import Storage
+from vl_tasks._engine.blinding import blinded
 from vl_tasks._engine.engine import Engine
 from vl_tasks._engine.store import Store
 from vl_tasks._engine.world import World
@@ -69,6 +70,9 @@ class Evaluation:
             for task in tasks
         }
         jobs = {task.name: task.kind.infer(loaded[task.name].samples, askings[task.name]) for task in tasks}
+        jobs |= {
+            task.name: blinded(jobs[task.name]) for task in tasks if task.blind_twin_of and model.uses_images
+        }
         engine = Engine(model, store, self.world, self.batch_size)
         for task, (name, answers, usage) in zip(tasks, engine.run(jobs), strict=True):
             results.document["model_loaded_date"] = (

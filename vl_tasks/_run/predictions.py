@@ -12,6 +12,7 @@ from vl_tasks._data.loading import TaskData, load_samples
 from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample
 from vl_tasks._data.sources import Storage
+from vl_tasks._data.tables import with_folded_names
 from vl_tasks._errors import UsageError, excerpt, some, unknown
 from vl_tasks._kinds.base import Answer
 from vl_tasks._progress import log
@@ -76,6 +77,7 @@ def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
     for number, row in enumerate(rows, 1):
         if not isinstance(row, Mapping):
             raise UsageError(f"{path}: row {number} is {excerpt(row)}, not a record with 'id' and 'output'.")
+    rows = list(map(with_folded_names, rows))
     if (rows or format_of(path) == "json") and not any("output" in row for row in rows):
         try:
             pairs = task.kind.read_submission(rows)
@@ -89,7 +91,7 @@ def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
         for key in ("id", "output"):
             if key not in record:
                 raise UsageError(f"{path}: row {number}: {unknown('column', key, record)}")
-        if record.get("format_version", SAMPLES_VERSION) not in range(SAMPLES_VERSION + 1):
+        if str(record.get("format_version", SAMPLES_VERSION)) not in map(str, range(SAMPLES_VERSION + 1)):
             raise UsageError(f"{path} was written by a later release of vl-harness. Upgrade to read it.")
         try:
             identifier = str(as_id(record["id"]))
@@ -104,7 +106,7 @@ def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
 
 
 def _answer(path: Path, record: Record, sample: Sample) -> Answer:
-    inputs, details = record.get("inputs") or {}, record.get("details") or {}
+    inputs, details = (from_json_text(record.get(key)) or {} for key in ("inputs", "details"))
     if not (isinstance(inputs, Mapping) and isinstance(details, Mapping)):
         raise UsageError(f"{path}: id {sample.id}: 'inputs' and 'details' must be JSON objects.")
     for name, saved in inputs.items():

@@ -27,6 +27,7 @@ class Preparation:
     limit: float | None
     skip_missing: bool
     seed: int = 0
+    skip_unreadable: bool = False
     predict_only: bool = False
 
     def scores(self, task: Task) -> bool:
@@ -76,8 +77,10 @@ class Preparation:
         data.limit_to(self.limit)
         if uses_images or task.kind.needs_image_size:
             data.fetch_media(data.samples, skip_missing=False)
+            if self.skip_unreadable:
+                data.drop_unreadable(task.name)
         if data.training:
-            prepare_training_rows(task, data, self.limit, self.seed, self.skip_missing)
+            prepare_training_rows(task, data, self.limit, self.seed, self.skip_missing, self.skip_unreadable)
             if protocol_for(task, self.model) == "trainable":
                 lessons_of(task, data)
         for sample in data.samples if task.kind.needs_image_size else ():

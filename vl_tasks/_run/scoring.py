@@ -8,14 +8,15 @@ from typing import Any
 
 from vl_tasks._data.loading import TaskData
 from vl_tasks._data.media import Media
-from vl_tasks._data.sample import Sample
+from vl_tasks._data.sample import Sample, all_media
 from vl_tasks._errors import HarnessError, UsageError, some
 from vl_tasks._files import hash_value
 from vl_tasks._kinds.base import Answer, Prediction
 from vl_tasks._metrics.estimates import Estimate, estimate
 from vl_tasks._metrics.similarity import numbered
 from vl_tasks._progress import log
-from vl_tasks._report.results import SAMPLES_VERSION, TaskResult
+from vl_tasks._report.gallery import gallery
+from vl_tasks._report.results import SAMPLES_VERSION, TaskResult, rows_hash
 from vl_tasks._run.parsing import parser_for
 from vl_tasks._spec.task import ChosenMetric, Task
 
@@ -65,10 +66,11 @@ def score_task(
                 f"{task.name}: these outputs were computed among other rows, candidates or classes, and do not hold "
                 "for the present ones. Run the model again; its embeddings are in the cache."
             )
+    clusters = numbered([task.kind.cluster(sample) for sample in samples])
     lines: list[Line] = [
         _line(task, sample, answer, dialect, predict_only)
-        | {"partial": data.is_partial, "format_version": SAMPLES_VERSION}
-        for sample, answer in zip(samples, answers, strict=True)
+        | {"cluster": cluster, "partial": data.is_partial, "format_version": SAMPLES_VERSION}
+        for sample, answer, cluster in zip(samples, answers, clusters.tolist(), strict=True)
     ]
     counts = Counter(dict.fromkeys(("ties", "unparsed", "truncated"), 0))
     for line in lines:
@@ -78,24 +80,39 @@ def score_task(
             task.kind.count_across_rows(*([line[key] for line in lines] for key in ("prediction", "target")))
         )
     _warn_of_losses(task.name, lines, counts)
-    estimates = {} if predict_only else _measure(task, samples, lines, seed)
+    estimates = {} if predict_only else _measure(task, lines, clusters, seed)
     for name, result in estimates.items():
         for line, value in zip(lines, result.rows or (), strict=False):
             if value is not None:
                 line["scores"][name] = value
+    metrics = {each.name: each.metric for each in task.metrics if each.name in estimates}
+    chances = {name: task.kind._chance(name, samples) or metric.chance for name, metric in metrics.items()}
+    headline = next(iter(metrics), None)
     return TaskResult(
         name=task.name,
         config=task.config,
         estimates=estimates,
-        metrics={each.name: each.metric for each in task.metrics if each.name in estimates},
+        metrics=metrics,
+        chances={name: chance for name, chance in chances.items() if chance is not None},
+        published=task.spec.published,
+        overrides=task.overrides,
+        blind_twin_of=task.blind_twin_of,
+        gallery=lambda: gallery(
+            task.spec.kind, samples, lines, headline, not headline or metrics[headline].higher_is_better
+        ),
+        media_hash=_media_hash(samples),
         is_partial=data.is_partial,
         translated_into=task.translation[0] if task.translation else None,
         lines=lines,
         submission=task.kind.write_submission(samples, [line["prediction"] for line in lines]),
         original=data.original,
-        counts={**counts, "skipped": data.skipped},
+        counts={
+            **counts,
+            "skipped": data.skipped,
+            **({"unreadable": data.unreadable} if data.unreadable else {}),
+        },
         source=data.table.label,
-        data_hash=hash_value([hash_value([line["id"], line["inputs"], line["target"]]) for line in lines]),
+        data_hash=rows_hash(lines),
     )
 
 
@@ -158,23 +175,43 @@ def _warn_of_losses(name: str, lines: Sequence[Line], counts: Mapping[str, int])
         log.warning("%s: these labels match no category and were dropped: %s.", name, commonest)
 
 
-def _measure(task: Task, samples: Sequence[Sample], lines: Sequence[Line], seed: int) -> dict[str, Estimate]:
-    predictions, targets = [line["prediction"] for line in lines], [line["target"] for line in lines]
-    has_probability = all(isinstance(each, dict) and "match_probability" in each for each in predictions)
-    clusters = numbered([task.kind.cluster(sample) for sample in samples])
-    prepared: dict[Any, tuple[Any, ...]] = {None: (predictions, targets)}
-    estimates = {}
-    for chosen in usable_metrics(task, has_probability):
-        name, metric = chosen.name, chosen.metric
-        try:
-            if metric.prepare and metric.prepare not in prepared:
-                said = [line["details"]["judge"] for line in lines] if metric.needs_judge else predictions
-                prepared[metric.prepare] = (metric.prepare(said, targets, task.kind.options),)
-            estimates[name] = estimate(
-                metric.compute(*prepared[metric.prepare], *chosen.arguments), clusters, seed
+class Measurer:
+    """Computes metrics on sample lines. What several of them need is prepared once."""
+
+    def __init__(self, task: Task, lines: Sequence[Line]) -> None:
+        self._task, self._lines = task, lines
+        self.predictions, self._targets = ([line[key] for line in lines] for key in ("prediction", "target"))
+        self._prepared: dict[Any, tuple[Any, ...]] = {None: (self.predictions, self._targets)}
+
+    def result(self, chosen: ChosenMetric) -> Any:
+        metric = chosen.metric
+        if metric.prepare and metric.prepare not in self._prepared:
+            said = (
+                [line["details"]["judge"] for line in self._lines] if metric.needs_judge else self.predictions
             )
+            self._prepared[metric.prepare] = (metric.prepare(said, self._targets, self._task.kind.options),)
+        return metric.compute(*self._prepared[metric.prepare], *chosen.arguments)
+
+
+def _measure(task: Task, lines: Sequence[Line], clusters: Any, seed: int) -> dict[str, Estimate]:
+    measurer, estimates = Measurer(task, lines), {}
+    has_probability = all(
+        isinstance(each, dict) and "match_probability" in each for each in measurer.predictions
+    )
+    for chosen in usable_metrics(task, has_probability):
+        name = chosen.name
+        try:
+            estimates[name] = estimate(measurer.result(chosen), clusters, seed)
         except ValueError as error:
             raise HarnessError(f"{task.name}: the metric {name} failed: {str(error).rstrip('.')}.") from error
         if estimates[name].value is None:
-            log.warning("%s: %s is undefined %s.", task.name, name, metric.undefined_when or "on these rows")
+            log.warning(
+                "%s: %s is undefined %s.", task.name, name, chosen.metric.undefined_when or "on these rows"
+            )
     return estimates
+
+
+def _media_hash(samples: Sequence[Sample]) -> str | None:
+    """Of the files that the model was given. It reads none for this."""
+    keys = [media.known_key for media in all_media(samples) if media.known_key]
+    return hash_value(keys) if keys else None

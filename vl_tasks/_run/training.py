@@ -39,7 +39,7 @@ def _training_task(task: Task) -> Task:
 
 
 def prepare_training_rows(
-    task: Task, data: TaskData, limit: float | None, seed: int, skip_missing: bool
+    task: Task, data: TaskData, limit: float | None, seed: int, skip_missing: bool, skip_unreadable: bool
 ) -> None:
     training = data.training
     assert training is not None
@@ -56,6 +56,11 @@ def prepare_training_rows(
     except ValueError as error:
         raise task.document.error(("train",), f"{error}.") from error
     training.fetch_media(chosen, skip_missing=False)
+    if skip_unreadable:
+        training.keep(chosen)
+        training.drop_unreadable(task.name)
+        chosen = training.samples
+        data.rests_on_partial_data |= bool(training.unreadable)
 
     images = all_media([*chosen, *data.samples])
     in_parallel(lambda media: media.key, images, f"{task.name}: hashing images")

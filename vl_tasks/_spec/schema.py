@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -46,7 +47,7 @@ _one_or_many = _Shorthand(lambda value: value if isinstance(value, list | tuple)
 class Source(Options):
     """Where a file or folder is."""
 
-    path: str | None = None
+    path: Annotated[str, AfterValidator(lambda path: path.replace("\\", "/"))] | None = None
     file: str | None = None
     member: str | None = None
     revision: str | None = None
@@ -121,6 +122,8 @@ class Reference(Options):
     model: str
     scores: dict[str, float]
     source: str
+    task_args: dict[str, Any] = {}
+    """What a run has to override to follow that source's protocol."""
 
 
 class TaskSpec(Options):

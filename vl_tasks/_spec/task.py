@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,6 +41,9 @@ class Task:
     trust_remote_code: bool
     translation: tuple[str, Mapping[str, Mapping[str, Any]]] | None = None
     """The language, and the translated rows by id."""
+    blind_twin_of: str | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """What flags have changed in its protocol."""
     _resolved: dict[str, ChosenMetric] = field(default_factory=dict)
 
     @property
@@ -114,7 +117,9 @@ def build_tasks(
         mine = {key: value for key, value in task_args.items() if _applies(key, keys)}
         document = changed_by(entry.document, from_dotted(mine, "--task_args"))
         document = document.overlaid(decoding) if "generate" in kind.protocols else document
-        tasks.append(_build(document, kind, registry, trust_remote_code))
+        overrides = {key: value for key, value in mine.items() if key != "metrics"}
+        overrides |= decoding.data if "generate" in kind.protocols else {}
+        tasks.append(replace(_build(document, kind, registry, trust_remote_code), overrides=overrides))
     for key in task_args:
         if not _applies(key, known):
             raise UsageError(f"--task_args: {unknown('key', key, known)}")
