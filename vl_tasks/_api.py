@@ -10,7 +10,7 @@ from typing import Any
 
 from vl_tasks._engine.launcher import launch
 from vl_tasks._engine.world import World, is_launched
-from vl_tasks._errors import UsageError
+from vl_tasks._errors import UsageError, unknown
 from vl_tasks._files import hash_file, hash_value
 from vl_tasks._progress import log
 from vl_tasks._registry import Registry
@@ -167,12 +167,15 @@ def score(
         raise UsageError(
             f"predictions: expected the path of a file or folder, not a {type(predictions).__name__}."
         )
+    registry = Registry(plugins)
+    if parser and parser not in registry.parsers:
+        raise UsageError(f"--parser: {unknown('parser', parser, registry.parsers)}")
     task_args = settings.as_arguments(task_args, "--task_args") | ({"parser": parser} if parser else {})
     tasks, path = settings.as_names(tasks), Path(predictions).expanduser()
     limit, seed = settings.as_limit(limit), settings.as_seed(seed)
     storage = settings.open_storage(cache_dir, data_dir, may_fetch=not skip_missing)
     selection, chosen_tasks = settings.choose_tasks(
-        Registry(plugins), tasks, include_path, task_args, trust_remote_code=trust_remote_code
+        registry, tasks, include_path, task_args, trust_remote_code=trust_remote_code
     )
     if not path.exists():
         raise UsageError(f"--predictions: no such file or folder: {path}.")

@@ -107,6 +107,7 @@ def read_document(path: Path) -> Document:
     if not isinstance(root, yaml.MappingNode):
         raise UsageError(f"{path}: expected keys and values, starting with 'task' or 'group'.")
     builder = _Builder(path)
+    builder.check_size(root, 0, {})
     return Document(builder.build(root, ()), builder.origins)
 
 
@@ -123,11 +124,20 @@ class _Builder:
         self.path, self.folder = path, path.absolute().parent
         self.origins: dict[Key, Origin] = {(): Origin(str(path), self.folder)}
 
+    def check_size(self, node: yaml.Node, depth: int, known: dict[int, int]) -> int:
+        """Counts the values without writing the aliases out, so that a refusal is quick."""
+        if id(node) not in known and depth <= MAX_DEPTH:
+            known[id(node)] = 1  # a node that holds itself fails later, for its depth
+            inner = [] if isinstance(node, yaml.ScalarNode) else node.value
+            values = (each[1] if isinstance(each, tuple) else each for each in inner)
+            known[id(node)] += sum(self.check_size(each, depth + 1, known) for each in values)
+        if known.get(id(node), 1) > MAX_VALUES:
+            raise self._error(node, f"more than {MAX_VALUES:,} values once its aliases are written out.")
+        return known.get(id(node), 1)
+
     def build(self, node: yaml.Node, key: Key) -> Any:
         if len(key) > MAX_DEPTH:
             raise self._error(node, f"nested more than {MAX_DEPTH} levels deep.")
-        if len(self.origins) > MAX_VALUES:
-            raise self._error(node, f"more than {MAX_VALUES:,} values once its aliases are written out.")
         if node.tag not in ("tag:yaml.org,2002:str", "tag:yaml.org,2002:seq", "tag:yaml.org,2002:map"):
             hint = foreign_key(key[0]) if key else None
             raise self._error(

@@ -55,11 +55,12 @@ class Template:
 
     def render(self, values: Mapping[str, Any]) -> str:
         try:
-            text = ""
+            pieces, length = [], 0
             for piece in self._compiled.generate(values):
-                if len(text := text + piece) > MAX_CHARACTERS:
+                pieces.append(piece)
+                if (length := length + len(piece)) > MAX_CHARACTERS:
                     raise OverflowError(f"it gives more than {MAX_CHARACTERS:,} characters")
-            return text
+            return "".join(pieces)
         except (jinja2.TemplateError, TypeError, ArithmeticError, LookupError, RecursionError) as error:
             raise ValueError(f"{self.source!r} failed: {error}") from error
 
