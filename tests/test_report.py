@@ -158,6 +158,7 @@ def test_a_folders_report_keeps_the_tasks_of_earlier_runs_and_can_be_written_aga
 def test_a_released_run_gets_a_report_and_can_be_compared(cli):
     shutil.copytree(Path(__file__).parent / "released/v1", ".", dirs_exist_ok=True)
     cli("report run").succeeded()
+    assert Path("run/report.html").read_text().count('<rect class="true"') == 2
     cli("--tasks pairs.yaml,boxes.yaml --model random --seed 1").succeeded()
     assert "pairwise_accuracy" in cli("compare run out").succeeded().out
 
