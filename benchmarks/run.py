@@ -45,7 +45,7 @@ def compare(name: str, inputs: Inputs, repeats: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "coco", type=Path, help="holds annotations/captions_val2017.json, and 100 photos in val2017/"
+        "coco", type=Path, help="holds annotations/captions_val2017.json, and 180 photos in val2017/"
     )
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--repeats", type=int, default=3)

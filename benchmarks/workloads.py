@@ -142,21 +142,20 @@ def _clip_benchmark(inputs: Inputs, model: Path, photos: int, target: float) -> 
 
 
 def clip(inputs: Inputs) -> Workload:
-    task = _retrieval(inputs, 100)
-    return ours(task, f"hf:{inputs.clip}", None), [
-        _clip_benchmark(inputs, inputs.clip, 100, 2.2),
-        Rival("bare passes", _script("embedding_bare", inputs.clip, task), 1 / 1.1, "after_loading"),
-    ]
+    return ours(_retrieval(inputs, 100), f"hf:{inputs.clip}", None), [_clip_benchmark(inputs, inputs.clip, 100, 2.2)]
 
 
 def siglip(inputs: Inputs) -> Workload:
     task = _retrieval(inputs, 24)
     mteb = Contender([_SCRIPTS / "with_mteb.py", SIGLIP, task.with_suffix(".jsonl"), "out.json"])
-    return ours(task, f"hf:{SIGLIP}", None), [
-        _clip_benchmark(inputs, inputs.siglip, 24, 1),
-        Rival("mteb", mteb, 1.8, package="mteb"),
-        Rival("bare passes", _script("embedding_bare", inputs.siglip, task), 1 / 1.1, "after_loading"),
-    ]
+    rivals = [_clip_benchmark(inputs, inputs.siglip, 24, 1), Rival("mteb", mteb, 1.8, package="mteb")]
+    return ours(task, f"hf:{SIGLIP}", None), rivals
+
+
+def against_bare_passes(name: str, photos: int, inputs: Inputs) -> Workload:
+    task, model = _retrieval(inputs, photos), getattr(inputs, name)
+    bare = Rival("bare passes", _script("embedding_bare", model, task), 1 / 1.1, "after_loading")
+    return ours(task, f"hf:{model}", None), [bare]
 
 
 def processes(inputs: Inputs) -> Workload:
@@ -182,6 +181,8 @@ WORKLOADS: dict[str, Callable[[Inputs], Workload]] = {
     "florence2": florence2,
     "clip": clip,
     "siglip": siglip,
+    "clip_bare": partial(against_bare_passes, "clip", 180),
+    "siglip_bare": partial(against_bare_passes, "siglip", 44),
     "processes": processes,
     "list": partial(start_up, ["list", "tasks"]),
     "help": partial(start_up, ["--help"]),

@@ -111,7 +111,7 @@ def test_a_folder_saved_by_datasets(expected):
         ("r.csv", CSV + "a,b\n", r"r\.csv:5: 2 cells"),
         ("r.csv", CSV + "0.png,a, stray comma,b,c\n", r"r\.csv:5: 5 cells"),
         ("r.csv", CSV.replace("id", "foil"), "the column 'foil' is repeated"),
-        ("r.csv", CSV.replace("foil 1", "café").encode("cp1252"), "encoding"),
+        ("r.csv", CSV.replace("foil 1", "кошка").encode("cp1251"), "encoding"),
         ("r.parquet", b"not parquet", "not a readable Parquet"),
         ("r.zip", b"not a zip", "not a readable archive"),
         ("r.xlsx", b"", "cannot tell the format"),

@@ -193,3 +193,8 @@ def test_an_unreadable_image_is_skipped_on_request_and_the_result_is_partial(cli
     assert [line["id"] for line in outcome.samples("t")] == ["007", "NaN"]
     assert (outcome.results()["partial"]["t"], outcome.results()["counts"]["t"]["unreadable"]) == (True, 1)
     assert "photos/b.png" in outcome.err
+
+
+def test_a_terminal_that_knows_only_ascii_still_gets_the_rows(child):
+    lines_of("rows.csv", table())
+    assert "the caf\\xe9" in child("validate t.yaml", PYTHONIOENCODING="ascii").succeeded().out

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -36,6 +37,8 @@ def _run(arguments: dict[str, Any]) -> int:
     from vl_tasks._progress import log, log_to_stderr
 
     collect_garbage_rarely()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal's encoding may lack a caption's letters
     level = getattr(logging, arguments.pop("verbosity"))
     log_to_stderr(level if os.environ.get("RANK", "0") == "0" else max(level, logging.ERROR))
     try:
