@@ -142,7 +142,9 @@ def _clip_benchmark(inputs: Inputs, model: Path, photos: int, target: float) -> 
 
 
 def clip(inputs: Inputs) -> Workload:
-    return ours(_retrieval(inputs, 100), f"hf:{inputs.clip}", None), [_clip_benchmark(inputs, inputs.clip, 100, 2.2)]
+    return ours(_retrieval(inputs, 100), f"hf:{inputs.clip}", None), [
+        _clip_benchmark(inputs, inputs.clip, 100, 2.2)
+    ]
 
 
 def siglip(inputs: Inputs) -> Workload:

@@ -143,6 +143,8 @@ def test_mmebs_published_clip_scores_aggregate_to_the_published_means():
             "counts": {},
             "source": "",
             "data_hash": "",
+            **dict.fromkeys(("media_hash", "gallery"), None),
+            **{"chances": {}, "published": (), "overrides": {}},
         }
         metrics = {each.name: each.metric for each in task.metrics}
         results.add(

@@ -183,15 +183,17 @@ def test_an_interrupted_fine_tuning_resumes_to_the_same_weights(checkpoint, monk
 @pytest.mark.parametrize("kind", SMALL)
 def test_parts_and_processes_do_not_change_the_weights(checkpoint, kind):
     task = scenes_task(kind, **SMALL[kind], batch_size=15, optimizer="sgd", learning_rate=0.01)
-    for cache, arguments in {"one": {}, "many": {"batch_size": 3, "num_processes": 2}}.items():
-        evaluate(f"hf:{checkpoint('clip')}", task, cache_dir=cache, **arguments)
-    one, many, start = (
-        tuned_weights("one"),
-        tuned_weights("many"),
-        load_file(checkpoint("clip") / "model.safetensors"),
-    )
-    for name in (name for name in one if name.startswith("model.")):
-        torch.testing.assert_close(many[name], one[name], atol=2e-6, rtol=1e-4)
+
+    def tuned(cache, **arguments):
+        [lines] = evaluate(f"hf:{checkpoint('clip')}", task, cache_dir=cache, **arguments)["samples"].values()
+        return tuned_weights(cache), [line["prediction"] for line in lines]
+
+    (one, predictions), start = tuned("one"), load_file(checkpoint("clip") / "model.safetensors")
+    for processes in (2, 3):
+        many, theirs = tuned(f"many{processes}", batch_size=3, num_processes=processes)
+        assert theirs == predictions
+        for name in (name for name in one if name.startswith("model.")):
+            torch.testing.assert_close(many[name], one[name], atol=2e-6, rtol=1e-4)
     assert (
         one["model.network.visual_projection.weight"] - start["visual_projection.weight"]
     ).abs().max() > 1e-5

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -25,18 +25,27 @@ def serving_protocol(model: Model, wanted: str) -> str | None:
     return None
 
 
-def adapted(job: Job[T], model: Model) -> Job[T]:
-    """The same job, asking only for what the model does."""
-    derives_scores = serving_protocol(model, "score") == "embed"
+def relayed(job: Job[T], ask: Callable[[Sequence[Request]], Job[list[Any]]]) -> Job[T]:
+    """The same job, with each of its rounds answered through `ask`."""
     answers: Any = None
     while True:
         try:
             requests = job.send(answers)
         except StopIteration as finished:
             return finished.value
+        answers = yield from ask(requests)
+
+
+def adapted(job: Job[T], model: Model) -> Job[T]:
+    """The same job, asking only for what the model does."""
+    derives_scores = serving_protocol(model, "score") == "embed"
+
+    def ask(requests: Sequence[Request]) -> Job[list[Any]]:
         if not model.uses_images:
             requests = [replace(request, image=None, video=None) for request in requests]
-        answers = yield from (_scores_as_cosines if derives_scores else with_fusion)(requests, model)
+        return (_scores_as_cosines if derives_scores else with_fusion)(requests, model)
+
+    return relayed(job, ask)
 
 
 def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[list[Any]]:

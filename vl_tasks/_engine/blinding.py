@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from vl_tasks._data.media import Media
 from vl_tasks._data.video import Clip
-from vl_tasks._engine.adapters import Job
+from vl_tasks._engine.adapters import Job, relayed
 from vl_tasks._engine.requests import Request
 from vl_tasks._files import hash_value
 
@@ -48,10 +49,7 @@ def blinded(job: Job[T]) -> Job[T]:
             return replace(request, video=blank_clip(request.video.frames))
         return replace(request, image=blank(request.image.size)) if request.image else request
 
-    answers: Any = None
-    while True:
-        try:
-            requests = job.send(answers)
-        except StopIteration as finished:
-            return finished.value
-        answers = yield list(map(without_pixels, requests))
+    def ask(requests: Sequence[Request]) -> Job[list[Any]]:
+        return (yield list(map(without_pixels, requests)))
+
+    return relayed(job, ask)

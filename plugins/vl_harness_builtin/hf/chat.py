@@ -31,9 +31,14 @@ class Chat(Adapter):
 
     def __init__(self, network: Any, processor: Any) -> None:
         super().__init__(network, copy.copy(processor))  # the caller's own processor stays as it is
-        self._memo = LastImageMemo(processor.image_processor.preprocess)
-        self.processor.image_processor = copy.copy(processor.image_processor)
-        self.processor.image_processor.preprocess = self._memo
+        self._memo = LastImageMemo(
+            lambda *images, **options: processor.image_processor.preprocess(*images, **options)
+        )
+        if (
+            self._type in chat_features.BATCHED_TYPES
+        ):  # whose processors are known to ask once for each prompt
+            self.processor.image_processor = copy.copy(processor.image_processor)
+            self.processor.image_processor.preprocess = self._memo
 
     @property
     def _type(self) -> str:
@@ -144,7 +149,7 @@ class Chat(Adapter):
     def _row(self, item: Input, prompt: str, media: Mapping[str, Any]) -> Row:
         start = self.tokenizer.bos_token
         options = {"add_special_tokens": False} if start and prompt.startswith(start) else {}
-        self._memo.key = item.image_key
+        self._memo.key = item.image_key if item.image is not None else None
         inputs = dict(self.processor(text=[prompt], return_tensors="pt", **media, **options))
         inputs.pop("labels", None)
         tokens = {name: inputs.pop(name)[0].tolist() for name in _PER_TOKEN if name in inputs}
