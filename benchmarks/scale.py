@@ -33,7 +33,7 @@ def write_task(folder: Path, factor: float) -> tuple[Path, int]:
 
 if __name__ == "__main__":
     print(
-        "| Rows | Seconds | Each row, ms | Peak memory, MB | The images decoded, MB |\n|--:|--:|--:|--:|--:|"
+        "| Rows | CPU seconds | Each row, ms | Peak memory, MB | The images decoded, MB |\n|--:|--:|--:|--:|--:|"
     )
     for factor in map(float, sys.argv[1:] or ("1", "10")):
         with tempfile.TemporaryDirectory() as scratch:
@@ -41,5 +41,5 @@ if __name__ == "__main__":
             command = ["-m", "vl_tasks", "--tasks", task, "--model", "random", "--output_path", "out"]
             timed = Contender(command, lambda _: {"answers": None}).run()
         pixels = IMAGES * factor * _SIDE**2 * 4
-        cells = f"{rows:,}", f"{timed.whole:.1f}", f"{1e3 * timed.whole / rows:.3f}"
+        cells = f"{rows:,}", f"{timed.cpu_seconds:.1f}", f"{1e3 * timed.cpu_seconds / rows:.3f}"
         print("|", " | ".join(cells), f"| {timed.peak_bytes / 1e6:,.0f} | {pixels / 1e6:,.0f} |", flush=True)

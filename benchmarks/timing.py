@@ -17,6 +17,7 @@ class Timed:
     whole: float
     after_loading: float | None
     answers: Any
+    cpu_seconds: float
     peak_bytes: int
 
 
@@ -58,4 +59,10 @@ class Contender:
         after_loading = (
             end - report["loaded_date"] if "loaded_date" in report else report.get("after_loading")
         )
-        return Timed(end - start, after_loading, report["answers"], usage.ru_maxrss * 1024)
+        return Timed(
+            end - start,
+            after_loading,
+            report["answers"],
+            usage.ru_utime + usage.ru_stime,
+            usage.ru_maxrss * 1024,
+        )
