@@ -28,7 +28,7 @@ class Logged(Model):
         self.seconds = seconds
 
     def fingerprint(self):
-        return {}
+        return {"seconds": "of no effect"}
 
     def generate(self, batch):
         return self._answer("generate", batch)

@@ -198,3 +198,23 @@ def test_an_unreadable_image_is_skipped_on_request_and_the_result_is_partial(cli
 def test_a_terminal_that_knows_only_ascii_still_gets_the_rows(child):
     lines_of("rows.csv", table())
     assert "the caf\\xe9" in child("validate t.yaml", PYTHONIOENCODING="ascii").succeeded().out
+
+
+def test_an_empty_one_of_several_answer_columns_is_no_answer():
+    text = "image,question,a,b,c\nphotos/a.png,?,2,,two\n"
+    [line] = lines_of("rows.csv", text, "vqa", columns={"answers": ["a", "b", "c"]})
+    assert line["target"] == {"answers": ["2", "two"]}
+
+
+def test_answers_that_look_joined_are_pointed_out(caplog):
+    lines_of("rows.csv", "image,question,answers\nphotos/a.png,?,2;two\n", "vqa")
+    assert "'2;two' is read as one text" in caplog.text
+
+
+@pytest.mark.parametrize("cell", ["10.5 20 40 60.25", "10,5; 20; 40; 60,25", "[10.5, 20, 40, 60.25]"])
+def test_a_predicted_box_in_a_cell_is_read_on_the_parsers_scale(cell):
+    lines_of("rows.jsonl", jsonl(ROWS[:1]))
+    file = write("boxes.csv", table([{"id": "007", "output": cell}], header=["id", "output"]))
+    assert score("t.yaml", file, parser="xyxy_pixels")["samples"]["t"][0]["prediction"] == ROWS[0]["box"]
+    with pytest.raises(UsageError, match="--parser"):
+        score("t.yaml", file)

@@ -120,3 +120,25 @@ def test_the_core_imports_no_plugin():
 
 def test_every_public_name_resolves():
     assert all(getattr(vl_tasks, name) is not None for name in vl_tasks.__all__)
+
+
+def test_an_option_that_a_plugins_fingerprint_forgets_still_gets_its_own_outputs(install):
+    source = """
+import vl_tasks
+class Forgetful(vl_tasks.Model):
+    def __init__(self, pretrained, word="a", api_key=None):
+        self.generate = lambda batch: [pretrained + word] * len(batch)
+
+    def fingerprint(self):
+        return {}
+"""
+    install("forgetful", {"vl_harness.models": {"forgetful": "forgetful:Forgetful"}}, source)
+
+    def answer(name, arguments):
+        results = vl_tasks.evaluate(f"forgetful:{name}", "demo_caption", model_args=arguments, limit=1)
+        return results["samples"]["demo_caption"][0]["output"], results["requests"]["demo_caption"][
+            "computed"
+        ]
+
+    runs = [("x", "api_key=1"), ("x", "api_key=2"), ("x", "api_key=1,word=b"), ("y", "api_key=1")]
+    assert [answer(*run) for run in runs] == [("xa", 1), ("xa", 0), ("xb", 1), ("ya", 1)]

@@ -209,3 +209,13 @@ def test_a_damaged_or_later_results_file_is_named(cli):
     write("b/results.json", json.dumps({"format_version": 99, "model_name": "m"}))
     cli("report a").failed_with("a/results.json", "damaged")
     cli("report b").failed_with("later release")
+
+
+def test_the_leaderboard_leaves_out_blind_twins_and_undefined_headlines(cli):
+    task = write_task("asked", "vqa", [{"image": "a.png", "question": "?", "answers": "yes"}])
+    group = write_yaml("all", group="all", tasks=[task], aggregate="mean")
+    evaluate(fakes.saying("no"), group, output_path="a", blind=True)
+    evaluate(fakes.saying("yes"), group, output_path="b")
+    header, _, best, *_ = cli("report a b").succeeded().out.splitlines()
+    assert header.replace(" ", "") == "|Model|all(exact_match)|"
+    assert "(b)" in best

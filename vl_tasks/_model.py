@@ -111,7 +111,7 @@ class Model:
         """JSON data that changes whenever the outputs could: weights or revision, dtype, options.
 
         Outputs are stored and reused under it, and it is written to the results. With `None`, nothing
-        is stored.
+        is stored. Any of a plugin's `--model_args` that it has no key for is added to it.
         """
         return None
 

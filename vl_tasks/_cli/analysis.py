@@ -111,7 +111,7 @@ def _print_comparison(first: Run, records: Sequence[dict[str, Any]], has_several
     print_table(
         [*["B is"] * has_several, "Task", "Metric", *numeric, "Verdict"], map(cells, records), numeric
     )
-    print(f"\nThe verdict is at 5%, with Holm's correction over the {len(records)} lines.")
+    print("\nThe verdict is at 5%, with Holm's correction over all lines.")
     for record in (record for record in records if record["flips"]):
         print(
             "\n"

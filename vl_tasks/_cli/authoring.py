@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vl_tasks._data.loading import TaskData, load_samples
+from vl_tasks._data.sample import all_media
 from vl_tasks._data.sources import NotAtHand, Storage
-from vl_tasks._errors import UsageError
+from vl_tasks._errors import UsageError, some
 from vl_tasks._files import write_atomically
 from vl_tasks._kinds.base import Answer
 from vl_tasks._model import Model
@@ -106,8 +107,11 @@ def _check_rows(task: Task, storage: Storage, model: Model, count: int | None) -
         return
     data.limit_to(count)
     first, rows = data.samples[: count or _ROWS_SHOWN], len(data.samples)
+    wanted = all_media(data.samples)
     data.fetch_media(data.samples, skip_missing=count is None)
     yield f"{rows} rows, {len(data.samples)} with their images at hand"
+    if missing := [media.name for media in wanted if media.path is None]:
+        yield f"  not at hand: {some(missing, 3)}"
     has_media = bool(data.samples)
     data.keep(data.samples[: len(first)] or first)
     yield from _shown_rows(task, data, model, has_media)

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.columns import as_id, from_json_text
+from vl_tasks._data.columns import as_id, as_texts, from_json_text
 from vl_tasks._data.media import SKIP_ADVICE, Media, MediaList
 from vl_tasks._data.rows import ABSENT, Row, Table, look_up, missing_column, open_table
 from vl_tasks._data.sample import Sample, all_media
@@ -103,7 +103,7 @@ class TaskData:
             place for pattern, place in self.table.media_roots if fnmatch.fnmatchcase(first.name, pattern)
         ]
         where = f" in {places[0].label}.{places[0].advice()}" if places and not is_url(first.name) else "."
-        others = f" So are {some([media.name for media in missing[1:]], 3)}." if missing[1:] else ""
+        others = f" Also missing: {some([media.name for media in missing[1:]], 3)}." if missing[1:] else ""
         return NotAtHand(
             f"{first.first_row}: the {'video' if first.is_video else 'image'} '{first.name}' is missing{where}{others} "
             "To score only the rows whose media are at hand, pass --skip_missing."
@@ -261,7 +261,11 @@ class _SampleReader:
             if cell is ABSENT and (required or name in self.table.columns):
                 hint = "" if name in self.table.columns else f" Map it with `columns: {{{name}: NAME}}`."
                 raise self.task.document.error(key, f"{where}: {missing_column(row, path)}{hint}")
-        return cells[0] if isinstance(source, str) else cells
+        if isinstance(source, str):
+            return cells[0]
+        # Of several columns of answers or references, an empty one is an item that the row lacks.
+        takes_texts = name in self.columns and self.columns[name].convert is as_texts
+        return [cell for cell in cells if not takes_texts or (cell is not None and str(cell).strip())]
 
     def _media_list(self, cell: Any, where: str, is_video: bool) -> MediaList:
         if not isinstance(items := from_json_text(cell), list | tuple):

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 from vl_tasks._data.columns import Column, as_filled_text, as_text, as_texts
 from vl_tasks._data.sample import Sample, warn_of_repeats
-from vl_tasks._errors import UsageError
+from vl_tasks._errors import UsageError, excerpt
 from vl_tasks._kinds.base import Answer, Kind, Parse, Prediction
 from vl_tasks._kinds.clipscore import ClipScoreOptions
 from vl_tasks._kinds.generation import GenerationKind
 from vl_tasks._metrics.java import require_java
 from vl_tasks._metrics.vqa import normalised
+from vl_tasks._progress import log
 
 
 class TextKind(GenerationKind):
@@ -56,6 +57,7 @@ class Captioning(TextKind):
 
     def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
         warn_of_repeats(samples, "image")
+        _warn_of_joined_texts(samples, "references", ";|")
 
     def target(self, sample: Sample, answer: Answer) -> list[str]:
         return sample["references"]
@@ -81,6 +83,9 @@ class Vqa(TextKind):
             "submission_ids": Column(required=False, is_shared=True),
         }
 
+    def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        _warn_of_joined_texts(samples, "answers", ",;|")
+
     def target(self, sample: Sample, answer: Answer) -> dict[str, Any]:
         return {name: sample[name] for name in ("answers", "answer_type") if name in sample.values}
 
@@ -92,3 +97,13 @@ class Vqa(TextKind):
         others = [each for each in samples[0].values.get("submission_ids", ()) if each not in answered]
         blanks = [{"question_id": each, "answer": ""} for each in others]
         return super().write_submission(samples, predictions) + blanks
+
+
+def _warn_of_joined_texts(samples: Sequence[Sample], column: str, separators: str) -> None:
+    lone = (sample for sample in samples if len(sample.values.get(column, ())) == 1)
+    joined = [sample for sample in lone if any(each in sample[column][0] for each in separators)]
+    if len(joined) > len(samples) / 4:
+        log.warning(
+            '%s: %s is read as one text, and so are %d more like it. Write several %s as ["one", "two"].',
+            *(joined[0].where, excerpt(joined[0][column][0]), len(joined) - 1, column),
+        )

@@ -55,7 +55,7 @@ class Leaderboard:
         self.columns = [
             (name, metrics[0])
             for name in chosen
-            if (metrics := [m for run in runs for m in run.metrics(name)])
+            if (metrics := [m for run in runs for m in run.metrics(name) if run.value(name, m) is not None])
         ]
         if not self.columns:
             raise UsageError("The runs have no scores.")
@@ -116,7 +116,9 @@ def _outermost(run: Run) -> Iterator[str]:
     covered = {
         member for name in run.document["groups"] if run.metrics(name) for member in run.members(name) or ()
     }
-    return (name for name in run.document["results"] if name not in covered)
+    return (
+        name for name in run.document["results"] if name not in covered and name not in run.document["blind"]
+    )
 
 
 def _column(runs: Sequence[Run], name: str, metric: str) -> list[Cell | None]:

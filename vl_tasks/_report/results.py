@@ -195,6 +195,8 @@ class Results:
             each for member in present for each in document["machine_translated"].get(member, ())
         }:
             document["machine_translated"][name] = sorted(languages)
+        if all(member in document["blind"] for member in present):
+            document["blind"][name] = name.removesuffix("_blind")
         document["groups"][name] = document["results"][name]
         document["configs"][name] = group.spec.model_dump(mode="json", exclude_defaults=True)
 

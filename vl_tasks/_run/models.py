@@ -30,11 +30,15 @@ def choose_model(
     choice: object, arguments: Mapping[str, Any], registry: Registry, offered: Mapping[str, Any]
 ) -> ChosenModel:
     """`offered` are the run's own values, passed to a factory that has parameters of those names."""
+    options: dict[str, Any] = {}
     if isinstance(choice, str):
         plugin = choice.partition(":")[0]
         model, name = _from_plugin(choice, dict(arguments), registry, offered)
         package = registry.models[plugin].dist
         version = model.version or (package and package.version)
+        # A stranger's fingerprint may forget an option, and one model's outputs would then answer for another.
+        if not (package and package.name == "vl-harness"):
+            options = ({"pretrained": choice.partition(":")[2]} if ":" in choice else {}) | dict(arguments)
     else:
         model = _from_object(choice, arguments, registry)
         plugin, name = f"{type(choice).__module__}.{type(choice).__qualname__}", type(choice).__name__
@@ -43,7 +47,8 @@ def choose_model(
         raise UsageError(f"The model {name} has none of the methods {', '.join(PROTOCOLS)}.")
     if model.dialect not in registry.parsers:
         raise UsageError(f"The model {name}: {unknown('dialect', model.dialect, registry.parsers)}")
-    own = model.fingerprint()
+    if (own := model.fingerprint()) is not None:
+        own = for_the_record(options) | dict(own)
     identity = {"plugin": plugin, "plugin_version": version, "settings": own and for_the_record(own)}
     return ChosenModel(
         model, name, identity, None if own is None else hash_value([plugin, version, dict(own)])

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.columns import as_id, from_json_text
+from vl_tasks._data.columns import as_four_numbers, as_id, from_json_text
 from vl_tasks._data.formats import FORMATS, format_of
 from vl_tasks._data.loading import TaskData, load_samples
 from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample
 from vl_tasks._data.sources import Storage
 from vl_tasks._data.tables import with_folded_names
-from vl_tasks._errors import UsageError, excerpt, some, unknown
+from vl_tasks._errors import UsageError, excerpt, some
 from vl_tasks._kinds.base import Answer
 from vl_tasks._progress import log
 from vl_tasks._report.results import SAMPLES_VERSION
@@ -86,11 +87,11 @@ def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
     if pairs is not None:
         rows = [{"id": identifier, "output": output} for identifier, output in pairs]
     records: dict[str, Record] = {}
-    is_cell = format_of(path) == "csv" and not task.kind.parses_text
+    is_table = format_of(path) == "csv"
     for number, record in enumerate(rows, 1):
         for key in ("id", "output"):
             if key not in record:
-                raise UsageError(f"{path}: row {number}: {unknown('column', key, record)}")
+                raise UsageError(f"{path}: row {number} has no column '{key}', only {some([*record], 10)}.")
         if str(record.get("format_version", SAMPLES_VERSION)) not in map(str, range(SAMPLES_VERSION + 1)):
             raise UsageError(f"{path} was written by a later release of vl-harness. Upgrade to read it.")
         try:
@@ -99,10 +100,19 @@ def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
             raise UsageError(f"{path}: row {number}: id: {error}.") from error
         if identifier in records:
             raise UsageError(f"{path}: row {number}: the id '{identifier}' is repeated.")
-        records[identifier] = {**record, "output": from_json_text(record["output"])} if is_cell else record
+        records[identifier] = {**record, "output": _from_cell(task, record["output"])} if is_table else record
     if not records and pairs is None:
         raise UsageError(f"{path} holds no predictions.")
     return records, pairs is not None
+
+
+def _from_cell(task: Task, cell: Any) -> Any:
+    if not task.kind.parses_text:
+        return from_json_text(cell)
+    if task.kind.needs_image_size:
+        with suppress(ValueError):  # still text, since only a parser can say what the numbers' scale is
+            return "[" + ", ".join(f"{number:.10f}" for number in as_four_numbers(cell)) + "]"
+    return cell
 
 
 def _answer(path: Path, record: Record, sample: Sample) -> Answer:

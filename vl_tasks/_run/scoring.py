@@ -9,7 +9,7 @@ from typing import Any
 from vl_tasks._data.loading import TaskData
 from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample, all_media
-from vl_tasks._errors import HarnessError, UsageError, some
+from vl_tasks._errors import HarnessError, UsageError, describe, some
 from vl_tasks._files import hash_value
 from vl_tasks._kinds.base import Answer, Prediction
 from vl_tasks._metrics.estimates import Estimate, estimate
@@ -204,6 +204,8 @@ def _measure(task: Task, lines: Sequence[Line], clusters: Any, seed: int) -> dic
             estimates[name] = estimate(measurer.result(chosen), clusters, seed)
         except ValueError as error:
             raise HarnessError(f"{task.name}: the metric {name} failed: {str(error).rstrip('.')}.") from error
+        except (LookupError, TypeError, ArithmeticError, AttributeError) as error:
+            raise HarnessError(f"{task.name}: the metric {name} failed with {describe(error)}") from error
         if estimates[name].value is None:
             log.warning(
                 "%s: %s is undefined %s.", task.name, name, chosen.metric.undefined_when or "on these rows"

@@ -85,6 +85,8 @@ class Task:
                     return ChosenMetric(written, metric, (metric.argument(written[len(name) :], **offered),))
                 except ValueError as error:
                     raise ValueError(f"'{written}': {error}") from error
+        if "," in written:
+            raise ValueError(f"write several metrics as a list: [{written}].")
         raise ValueError(unknown(f"{self.spec.kind} metric", written, (m.example for m in known.values())))
 
 
