@@ -128,7 +128,13 @@ def test_fifty_kills_at_random_moments_end_in_the_uninterrupted_runs_samples_and
 
 
 def test_ctrl_c_is_one_line_and_status_130_and_the_run_goes_on_from_there(start):
-    process = start("out", "--model_args", "seconds=0.02")
+    # A shell hands its background jobs an ignored SIGINT.
+    process = start(
+        "out",
+        "--model_args",
+        "seconds=0.02",
+        before=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
     wait_until(lambda: len(calls()) >= 20, process)
     os.kill(process.pid, signal.SIGINT)
     assert status_of(process) == 130
