@@ -142,3 +142,19 @@ class Forgetful(vl_tasks.Model):
 
     runs = [("x", "api_key=1"), ("x", "api_key=2"), ("x", "api_key=1,word=b"), ("y", "api_key=1")]
     assert [answer(*run) for run in runs] == [("xa", 1), ("xa", 0), ("xb", 1), ("ya", 1)]
+
+
+def test_two_names_with_the_same_pretrained_option_get_their_own_outputs(install):
+    source = """
+import vl_tasks
+class Headed(vl_tasks.Model):
+    def __init__(self, head, /, pretrained):
+        self.generate = lambda batch: [head + pretrained] * len(batch)
+
+    def fingerprint(self):
+        return {}
+"""
+    install("headed", {"vl_harness.models": {"headed": "headed:Headed"}}, source)
+    for head in "xy":
+        results = vl_tasks.evaluate(f"headed:{head}", "demo_caption", model_args="pretrained=p", limit=1)
+        assert results["samples"]["demo_caption"][0]["output"] == f"{head}p"

@@ -33,12 +33,12 @@ def choose_model(
     options: dict[str, Any] = {}
     if isinstance(choice, str):
         plugin = choice.partition(":")[0]
-        model, name = _from_plugin(choice, dict(arguments), registry, offered)
+        model, name, given = _from_plugin(choice, dict(arguments), registry, offered)
         package = registry.models[plugin].dist
         version = model.version or (package and package.version)
         # A stranger's fingerprint may forget an option, and one model's outputs would then answer for another.
         if not (package and package.name == "vl-harness"):
-            options = ({"pretrained": choice.partition(":")[2]} if ":" in choice else {}) | dict(arguments)
+            options = given
     else:
         model = _from_object(choice, arguments, registry)
         plugin, name = f"{type(choice).__module__}.{type(choice).__qualname__}", type(choice).__name__
@@ -57,7 +57,8 @@ def choose_model(
 
 def _from_plugin(
     choice: str, arguments: dict[str, Any], registry: Registry, offered: Mapping[str, Any]
-) -> tuple[Model, str]:
+) -> tuple[Model, str, dict[str, Any]]:
+    """The model, its label, and all that the user gave its factory."""
     plugin, _, name = choice.partition(":")
     if plugin not in registry.models:
         hint = f" For a Hugging Face checkpoint, write hf:{choice}." if ":" not in choice else ""
@@ -77,10 +78,11 @@ def _from_plugin(
         raise UsageError(f"--model names '{name}', but --model_args names '{arguments['pretrained']}'.")
     names = [name] * takes_name
     label = ":".join([plugin, *names, *([str(arguments["pretrained"])] if "pretrained" in arguments else [])])
+    given = arguments | ({"NAME": name} if takes_name else {})
     arguments = wanted_by(factory, offered) | arguments
     if problem := option_problem(factory, arguments, skip=len(names)):
         raise UsageError(f"--model_args for {plugin}: {problem}")
-    return _as_model(factory(*names, **arguments)), label
+    return _as_model(factory(*names, **arguments)), label, given
 
 
 def _from_object(choice: object, arguments: Mapping[str, Any], registry: Registry) -> Model:
