@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 from support import fakes, sources
 from support.files import image_bytes, jsonl, parquet_bytes, write, write_yaml
+from support.machines import on_two_machines
 from vl_tasks import HarnessError, UsageError, evaluate
 from vl_tasks._transfer.trainer import Trainer
 
@@ -181,7 +182,7 @@ def test_an_interrupted_fine_tuning_resumes_to_the_same_weights(checkpoint, monk
 
 
 @pytest.mark.parametrize("kind", SMALL)
-def test_parts_and_processes_do_not_change_the_weights(checkpoint, kind):
+def test_parts_processes_and_machines_do_not_change_the_weights(checkpoint, child, kind):
     task = scenes_task(kind, **SMALL[kind], batch_size=15, optimizer="sgd", learning_rate=0.01)
 
     def tuned(cache, **arguments):
@@ -189,8 +190,11 @@ def test_parts_and_processes_do_not_change_the_weights(checkpoint, kind):
         return tuned_weights(cache), [line["prediction"] for line in lines]
 
     (one, predictions), start = tuned("one"), load_file(checkpoint("clip") / "model.safetensors")
-    for processes in (2, 3):
-        many, theirs = tuned(f"many{processes}", batch_size=3, num_processes=processes)
+    runs = [tuned(f"many{processes}", batch_size=3, num_processes=processes) for processes in (2, 3)]
+    first, second = on_two_machines(child, f"--tasks {task} --model hf:{checkpoint('clip')} --batch_size 3")
+    second.succeeded()
+    runs.append((tuned_weights("cache0"), [line["prediction"] for line in first.samples("tuned", "out0")]))
+    for many, theirs in runs:
         assert theirs == predictions
         for name in (name for name in one if name.startswith("model.")):
             torch.testing.assert_close(many[name], one[name], atol=2e-6, rtol=1e-4)
