@@ -38,9 +38,8 @@ def _run(arguments: dict[str, Any]) -> int:
 
     collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a terminal's encoding may lack a caption's letters
+        # A terminal's encoding may lack a caption's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     level = getattr(logging, arguments.pop("verbosity"))
     log_to_stderr(level if os.environ.get("RANK", "0") == "0" else max(level, logging.ERROR))
     try:

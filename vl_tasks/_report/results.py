@@ -195,8 +195,8 @@ class Results:
             each for member in present for each in document["machine_translated"].get(member, ())
         }:
             document["machine_translated"][name] = sorted(languages)
-        if all(member in document["blind"] for member in present):
-            document["blind"][name] = name.removesuffix("_blind")
+        if group.blind_twin_of:
+            document["blind"][name] = group.blind_twin_of
         document["groups"][name] = document["results"][name]
         document["configs"][name] = group.spec.model_dump(mode="json", exclude_defaults=True)
 

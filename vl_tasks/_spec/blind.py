@@ -17,7 +17,11 @@ def with_blind_twins(selection: Selection, tasks: Sequence[Task]) -> list[Task]:
         raise UsageError(f"--blind: there is already a task named '{min(taken)}'.")
     selection.required |= {*map(_twin, selection.required)}
     selection.groups |= {
-        _twin(name): Group(group.spec.model_copy(update={"published": ()}), tuple(map(_twin, group.members)))
+        _twin(name): Group(
+            group.spec.model_copy(update={"published": ()}),
+            tuple(map(_twin, group.members)),
+            blind_twin_of=name,
+        )
         for name, group in selection.groups.items()
     }
     both = []

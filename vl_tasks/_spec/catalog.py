@@ -36,6 +36,7 @@ class Entry:
 class Group:
     spec: GroupSpec
     members: tuple[str, ...]
+    blind_twin_of: str | None = None
 
 
 @dataclass

@@ -34,9 +34,8 @@ class Chat(Adapter):
         self._memo = LastImageMemo(
             lambda *images, **options: processor.image_processor.preprocess(*images, **options)
         )
-        if (
-            self._type in chat_features.BATCHED_TYPES
-        ):  # whose processors are known to ask once for each prompt
+        # Only these processors are known to ask once for each prompt.
+        if self._type in chat_features.BATCHED_TYPES:
             self.processor.image_processor = copy.copy(processor.image_processor)
             self.processor.image_processor.preprocess = self._memo
 
