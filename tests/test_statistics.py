@@ -26,6 +26,8 @@ from support.files import (
 from vl_tasks import evaluate
 from vl_tasks._metrics import coco
 from vl_tasks._metrics.differences import holm
+from vl_tasks._metrics.estimates import estimate
+from vl_tasks._metrics.retrieval import mean_rank
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "cider_like", "recall"])
@@ -239,3 +241,11 @@ def test_a_published_figure_is_shown_only_for_a_whole_run_of_that_checkpoint_and
     ] * 2
     assert shown["pairs_blind"] == shown["all_blind"] == {}
     assert ("Published" in Path("out/report.html").read_text()) == bool(expected)
+
+
+@pytest.mark.parametrize("ranks", [[1] * 5, [1] * 9 + [2], [1] * 9 + [30]])
+def test_the_interval_of_a_mean_rank_starts_at_1_or_above(ranks):
+    result = mean_rank("t2i", [{"t2i": [rank]} for rank in ranks], None)
+    found = estimate(result, numpy.arange(len(ranks)), 0)
+    assert found.value == sum(ranks) / len(ranks)
+    assert 1 <= found.interval[0] <= found.value < found.interval[1]

@@ -36,7 +36,8 @@ def estimate(result: Any, clusters: Any, seed: int) -> Estimate:
     if isinstance(result, Cases):
         if not len(result.rows):
             return Estimate(None)
-        return replace(_mean(result.values.astype(float), clusters[result.rows]), rows=result.by_row())
+        mean = _mean(result.values.astype(float), clusters[result.rows], result.lowest)
+        return replace(mean, rows=result.by_row())
     if callable(result):
         rows = result.by_row() if isinstance(result, WithRows) else None
         return replace(_resampled(result, clusters, seed), rows=rows)
@@ -71,16 +72,17 @@ def clustered_mean(rows: Any, clusters: Any) -> tuple[float, float | None, int]:
     )
 
 
-def _mean(rows: Any, clusters: Any) -> Estimate:
+def _mean(rows: Any, clusters: Any, lowest: float | None = None) -> Estimate:
     mean, stderr, count = clustered_mean(rows, clusters)
     if stderr is None:
         return Estimate(mean)
-    if rows.min() >= 0 and rows.max() <= 1:
-        interval = _wilson(mean, stderr, count)
-    else:
-        margin = float(stdtrit(count - 1, 0.975)) * stderr
-        interval = mean - margin, mean + margin
-    return Estimate(mean, stderr, interval)
+    start = lowest or 0
+    if rows.min() >= start and rows.max() <= start + 1:
+        low, high = _wilson(mean - start, stderr, count)
+        return Estimate(mean, stderr, (start + low, start + high))
+    margin = float(stdtrit(count - 1, 0.975)) * stderr
+    low = mean - margin if lowest is None else max(lowest, mean - margin)
+    return Estimate(mean, stderr, (low, mean + margin))
 
 
 def _wilson(mean: float, stderr: float, clusters: int) -> tuple[float, float]:

@@ -45,7 +45,7 @@ def recall(direction: str, predictions: Predictions, _: object, k: int) -> Stati
 
 
 def mean_rank(direction: str, predictions: Predictions, _: object) -> Statistic:
-    return Cases(*_ranks(predictions, direction), len(predictions))
+    return Cases(*_ranks(predictions, direction), len(predictions), lowest=1)
 
 
 def median_rank(direction: str, predictions: Predictions, _: object) -> Statistic:

@@ -16,6 +16,8 @@ class Cases:
     rows: Any
     values: Any
     row_count: int
+    lowest: float | None = None
+    """The least value that a case can have, for values that are not shares."""
 
     def __call__(self, weights: Any) -> float | None:
         own = weights[self.rows]
