@@ -148,6 +148,23 @@ def test_translate_into_german_with_t5(cli):
 
 
 @pytest.mark.slow
+def test_t5_translates_with_the_beams_that_its_checkpoint_asks_for(cli):
+    import transformers as tf
+
+    name, text = "google-t5/t5-small", "a woman sits on a bench holding a guitar. is this in a park? yes."
+    task = foil_task(rows=[{"image": "a.png", "caption": text, "foil": "The house is big."}])
+    cli(f"translate --tasks {task} --model {name} --languages de").succeeded()
+    tokenizer, network = (
+        tf.AutoTokenizer.from_pretrained(name),
+        tf.AutoModelForSeq2SeqLM.from_pretrained(name),
+    )
+    inputs = tokenizer(f"translate English to German: {text}", return_tensors="pt")
+    [ids] = network.generate(**inputs, num_beams=4, early_stopping=True, max_new_tokens=256)
+    expected = tokenizer.decode(ids, skip_special_tokens=True)
+    assert json.loads(Path("translations.jsonl").read_text())["caption"] == expected
+
+
+@pytest.mark.slow
 def test_a_multilingual_text_encoder_with_a_separate_image_model(checkpoint):
     from sentence_transformers import SentenceTransformer
 

@@ -40,8 +40,9 @@ class Translator(Adapter):
         known = {
             name.removeprefix("translation_en_to_"): each for name, each in tasks.items() if "_en_to_" in name
         }
-        if language in known:  # T5
-            return known[language]["prefix"], {}
+        if language in known:  # T5, which keeps its beams here too; without them it falls into loops
+            settings = {name: value for name, value in known[language].items() if name != "max_length"}
+            return settings.pop("prefix"), settings
         if f">>{language}<<" in vocabulary:  # Marian, into several languages
             return f">>{language}<< ", {}
         if getattr(tokenizer, "target_lang", None) == language:  # Marian, into one
