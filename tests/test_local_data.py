@@ -104,7 +104,7 @@ def test_a_folder_saved_by_datasets(expected):
         ("r.jsonl", jsonl([ROWS[0] | {"image": 3}]), "expected a file's path"),
         ("r.jsonl", jsonl([ROWS[0], foil_rows()[1]]), "row 2: .*column 'id'"),
         ("r.jsonl", b"", "has no rows"),
-        ("r.jsonl.gz", gzip.compress(jsonl(ROWS))[:-12], r"cannot read .*r\.jsonl\.gz"),
+        ("r.jsonl.gz", gzip.compress(jsonl(ROWS), mtime=0)[:-12], r"cannot read .*r\.jsonl\.gz"),
         ("r.json", '{"a": {"x": 1}, "a": {"x": 2}}', "the key 'a' is repeated"),
         ("r.json", json.dumps({"data": ROWS}), "field: data"),
         ("r.json", "[1]", "row 1 is 1"),
