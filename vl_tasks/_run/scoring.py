@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from vl_tasks._data.loading import TaskData
 from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample, all_media
-from vl_tasks._errors import HarnessError, UsageError, describe, some
+from vl_tasks._errors import HarnessError, UsageError, describe
 from vl_tasks._files import hash_value
 from vl_tasks._kinds.base import Answer, Prediction
 from vl_tasks._metrics.estimates import Estimate, estimate
@@ -17,12 +17,11 @@ from vl_tasks._metrics.similarity import numbered
 from vl_tasks._progress import log
 from vl_tasks._report.gallery import gallery
 from vl_tasks._report.results import SAMPLES_VERSION, TaskResult, rows_hash
+from vl_tasks._run.losses import warn_of_losses
 from vl_tasks._run.parsing import parser_for
 from vl_tasks._spec.task import ChosenMetric, Task
 
 Line = dict[str, Any]
-
-_CLAMPED_SHARE_TO_WARN_OF = 0.05
 
 
 def usable_metrics(task: Task, has_match_probability: bool) -> list[ChosenMetric]:
@@ -79,7 +78,7 @@ def score_task(
         counts.update(
             task.kind.count_across_rows(*([line[key] for line in lines] for key in ("prediction", "target")))
         )
-    _warn_of_losses(task.name, lines, counts)
+    warn_of_losses(task.name, lines, counts)
     estimates = {} if predict_only else _measure(task, lines, clusters, seed)
     for name, result in estimates.items():
         for line, value in zip(lines, result.rows or (), strict=False):
@@ -151,28 +150,6 @@ def _line(task: Task, sample: Sample, answer: Answer, dialect: str | None, predi
         "counts": {event: int(count) for event, count in events.items() if count},
         "details": answer.details,
     }
-
-
-def _warn_of_losses(name: str, lines: Sequence[Line], counts: Mapping[str, int]) -> None:
-    if counts["unparsed"]:
-        log.warning(
-            "%s: %d of %d answers could not be parsed and count as wrong.",
-            name,
-            counts["unparsed"],
-            len(lines),
-        )
-    clamped = counts.get("clamped") or sum(
-        line["details"].get("judge", {}).get("cosine", 0) < 0 for line in lines
-    )
-    if clamped > _CLAMPED_SHARE_TO_WARN_OF * len(lines):
-        log.warning(
-            "%s: %d of %d cosines are negative. CLIPScore's clamp, which was made for CLIP, ties them at 0; "
-            "read the _unclamped figures, or set clamp=false.",
-            *(name, clamped, len(lines)),
-        )
-    if labels := Counter(label for line in lines for label in line["details"].get("unmatched_labels", ())):
-        commonest = some([f"{label!r} ({count})" for label, count in labels.most_common()])
-        log.warning("%s: these labels match no category and were dropped: %s.", name, commonest)
 
 
 class Measurer:
