@@ -1,8 +1,15 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+Range = tuple[float, float]
+"""The lowest and the highest possible value. Either may be infinite."""
+
+SHARE: Range = (0, 1)
+UNBOUNDED: Range = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +29,10 @@ class Metric:
     compute: Callable[..., Any]
     description: str = ""
     higher_is_better: bool = True
+    value_range: Range | Callable[[Any], Range] | None = None
+    """The lowest and highest possible score, such as `(0, 1)` or `(1, math.inf)`, or a function of the kind's
+    options that gives them. It shapes and bounds the interval. If it is not declared, scores that all lie
+    from 0 to 1 are taken for shares."""
     table_scale: float = 100
     """What tables multiply it by: 100 as in papers, or 1 for a rank or a count."""
     argument: Callable[..., Any] | None = None
