@@ -88,9 +88,13 @@ class Results:
     """Grows task by task, and is saved after each."""
 
     def __init__(
-        self, model: Mapping[str, Any], config: Mapping[str, Any], folder: OutputFolder | None = None
+        self,
+        model: Mapping[str, Any],
+        config: Mapping[str, Any],
+        folder: OutputFolder | None = None,
+        groups: Mapping[str, Group] | None = None,
     ) -> None:
-        self._folder = folder
+        self._folder, self._groups = folder, groups or {}
         self._estimates: dict[str, dict[str, Estimate]] = {}
         self._metrics: dict[str, dict[str, Metric]] = {}
         self._overrides: dict[str, list[Mapping[str, Any]]] = {}
@@ -151,8 +155,8 @@ class Results:
             save_gallery(self._folder.path, name, result.gallery())
         self._save()
 
-    def finish(self, groups: Mapping[str, Group]) -> None:
-        for name, group in groups.items():
+    def finish(self, groups: Mapping[str, Group] | None = None) -> None:
+        for name, group in (groups or self._groups).items():
             self._add_group(name, group)
         self.document["complete"] = True
         if saved := self._save():
