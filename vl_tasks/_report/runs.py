@@ -57,6 +57,12 @@ class Run:
     def members(self, name: str) -> list[str] | None:
         return self.document["group_subtasks"].get(name)
 
+    def prompt(self, task: str) -> str | None:
+        """The template in the task file that the model was asked with. Unknown for the output of `score`."""
+        prompts = self.document["configs"].get(task, {}).get("prompt", {})
+        dialect = self.document.get("model", {}).get("dialect")
+        return prompts.get(dialect, prompts.get("default")) if dialect else None
+
     def lines(self, task: str) -> list[Line]:
         path = self.folder / "samples" / f"{task}.jsonl"
         lines = list(read_jsonl(path))

@@ -1,0 +1,103 @@
+"""Checks that saved answers were given to the rows as they are now."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from vl_tasks._data.columns import from_json_text
+from vl_tasks._data.media import Media
+from vl_tasks._data.sample import Sample
+from vl_tasks._errors import UsageError, excerpt
+from vl_tasks._kinds.foil import Foil
+from vl_tasks._kinds.generation import GenerationKind
+from vl_tasks._report.runs import Run
+from vl_tasks._run.column_hashes import ColumnHasher
+from vl_tasks._run.scoring import inputs_of
+from vl_tasks._spec.task import Task
+from vl_tasks._spec.templates import Template, template
+
+Record = Mapping[str, Any]
+
+_SIZE_COLUMNS = {"width", "height"}
+
+
+class SavedInputs:
+    """What a file of answers says about the rows that were asked. A plain file says nothing, and always fits."""
+
+    def __init__(self, task: Task, path: Path, records: Collection[Record]) -> None:
+        self._task, self._path, self._hasher = task, path, ColumnHasher(task)
+        self._is_from_a_run = all("format_version" in record for record in records)
+        hashed = {name for record in records for name in _saved_hashes(from_json_text(record.get("details")))}
+        self._prompt = None if hashed else _prompt_of_the_run(task, path)
+        self.variables = self._prompt.variables if self._prompt else hashed
+        """The columns that `check` needs in a sample, beside the kind's own."""
+
+    def check(self, sample: Sample, inputs: Record, details: Record) -> None:
+        current = inputs_of(self._task, sample)
+        for name in self._inputs_to_compare(sample, inputs, current):
+            now = current.get(name, _by_name(sample.values.get(name)))
+            if not _is_same(inputs.get(name), now):
+                raise self._refusal(
+                    sample, f"the {name} {excerpt(inputs.get(name))}, but {sample.where} has {excerpt(now)}"
+                )
+        hashes = self._hasher.hashes(sample)
+        for name, saved in _saved_hashes(details).items():
+            if hashes.get(name, saved) != saved:
+                now = excerpt(sample[name])
+                raise self._refusal(sample, f"another value of '{name}' than the {now} of {sample.where}")
+        if self._prompt and isinstance(asked := details.get("prompt"), str):
+            try:
+                now = self._prompt.render({name: _by_name(value) for name, value in sample.values.items()})
+            except ValueError as error:
+                raise self._refusal(sample, f"a prompt that {sample.where} cannot give: {error}") from error
+            if now != asked:
+                raise self._refusal(
+                    sample, f"the prompt {excerpt(asked, 200)}, but {sample.where} gives {excerpt(now, 200)}"
+                )
+
+    def _inputs_to_compare(self, sample: Sample, saved: Record, current: Record) -> list[str]:
+        """A run saved all inputs, so one that has come or gone is a change. Stating an image's size is none."""
+        in_both = [name for name in saved if name in sample.values]
+        if not (self._is_from_a_run and saved):
+            return in_both
+        return in_both + sorted((saved.keys() ^ current.keys()) & self._task.columns.keys() - _SIZE_COLUMNS)
+
+    def _refusal(self, sample: Sample, what: str) -> UsageError:
+        return UsageError(
+            f"{self._path}: id {sample.id} answers {what}. "
+            "The predictions are for another task or another copy of the data."
+        )
+
+
+def _saved_hashes(details: Any) -> Record:
+    hashes = details.get("column_hashes") if isinstance(details, Mapping) else None
+    return hashes if isinstance(hashes, Mapping) else {}
+
+
+def _prompt_of_the_run(task: Task, path: Path) -> Template | None:
+    """For samples that predate `column_hashes`: the template of their prompts, if it uses further columns."""
+    saves_its_prompt_as_rendered = isinstance(task.kind, GenerationKind | Foil)
+    if not saves_its_prompt_as_rendered or path.parent.name != "samples":
+        return None
+    with suppress(UsageError):  # a samples file is also scored without its results.json
+        source = Run(path.parent.parent).prompt(path.stem)
+        if source and template(source).variables - task.columns.keys():
+            return template(source)
+    return None
+
+
+def _by_name(value: Any) -> Any:
+    return value.name if isinstance(value, Media) else value
+
+
+def _is_same(saved: Any, current: Any) -> bool:
+    """JSON has no tuples and only texts as keys, and a file made elsewhere may hold a number as text."""
+    if saved == current:
+        return True
+    if isinstance(saved, str) and isinstance(current, int | float):
+        return saved == str(current)
+    return bool(saved == json.loads(json.dumps(current, default=str)))
