@@ -102,10 +102,12 @@ def test_broken_plugins_are_reported_with_their_cause_and_stop_nothing_else(cli,
     cli("--tasks words --model rusty").failed_with("model plugin 'rusty'", "absent_lib", status=1)
 
 
-def test_a_name_clash_names_both_owners(cli, install):
-    source = "import vl_tasks\n@vl_tasks.hookimpl\ndef vl_parsers():\n    return {'florence2': print}\n"
-    install("rival", {"vl_harness": {"rival": "rival"}}, source)
-    cli(f"--tasks {grounding_task()} --model random").failed_with("'florence2'", "rival", "vl-harness")
+@pytest.mark.parametrize("name", ["florence2", "unheard_of"])
+def test_two_third_parties_with_one_name_are_an_error_that_names_both(cli, install, name):
+    source = f"import vl_tasks\n@vl_tasks.hookimpl\ndef vl_parsers():\n    return {{'{name}': print}}\n"
+    for package in ("rival", "other"):
+        install(package, {"vl_harness": {package: package}}, source)
+    cli(f"--tasks {grounding_task()} --model random").failed_with(f"'{name}'", "rival", "other")
 
 
 def test_the_core_imports_no_plugin():

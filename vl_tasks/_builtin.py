@@ -6,6 +6,11 @@ from typing import Any
 
 from vl_tasks._hookspecs import hookimpl
 
+DIALECTS_OF_BUILT_IN_MODELS = frozenset(
+    ["default", "florence2", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "internvl", "paligemma", "kosmos2"]
+)
+"""On a built-in task these are always the built-in parsers. Any other dialect is somebody's own choice."""
+
 
 @hookimpl
 def vl_kinds() -> Mapping[str, Any]:

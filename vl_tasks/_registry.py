@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,14 +20,32 @@ if TYPE_CHECKING:
     from vl_tasks._kinds.base import Kind
     from vl_tasks._metrics.base import Metric
     from vl_tasks._parsers.base import Parsed
+    from vl_tasks._spec.document import Origin
+
+_OWN_PACKAGE = "vl-harness"
+
+Offers = Iterable[tuple[str, Mapping[Any, Any]]]
+"""Each plugin's owner, with its items by name."""
 
 
 def owner_of(entry: EntryPoint) -> str:
     return f"{entry.dist.name if entry.dist else 'an unnamed package'} ({entry.value})"
 
 
+@dataclass(frozen=True)
+class _Items:
+    """All plugins' items of one sort. The two differ where a third party has a built-in name."""
+
+    third_party_first: dict[Any, Any]
+    built_in_first: dict[Any, Any]
+
+
 class Registry:
+    """What the plugins provide, by name. A third party's name wins over a built-in one."""
+
     def __init__(self, extra_plugins: Iterable[object] = ()) -> None:
+        self._prefers_built_in = False
+        self._items: dict[str, _Items] = {}
         self.manager = pluggy.PluginManager("vl_harness")
         self.manager.add_hookspecs(_hookspecs)
         for entry in sorted(entry_points(group="vl_harness"), key=owner_of):
@@ -44,36 +64,58 @@ class Registry:
             self.manager.unregister(name=owner)
             raise
 
+    def seen_from(self, origin: Origin) -> Registry:
+        """The registry for a name that was written at `origin`. In a built-in task file, built-in names win."""
+        return self._built_in_first if _lies_in(origin.folder, self._built_in_folders) else self
+
     @cached_property
+    def _built_in_first(self) -> Registry:
+        view = copy.copy(self)
+        view._prefers_built_in = True
+        return view
+
+    @cached_property
+    def _folders_by_owner(self) -> dict[str, list[Path]]:
+        return dict(self._ask("vl_task_folders", lambda folders: [Path(each) for each in folders]))
+
+    @cached_property
+    def _built_in_folders(self) -> tuple[Path, ...]:
+        offers = self._folders_by_owner.items()
+        return tuple(folder for owner, folders in offers if _is_built_in(owner) for folder in folders)
+
+    @property
     def task_folders(self) -> list[Path]:
-        return [Path(folder) for _, folders in self._ask("vl_task_folders", list) for folder in folders]
+        return [folder for folders in self._folders_by_owner.values() for folder in folders]
 
-    @cached_property
+    @property
     def kinds(self) -> dict[str, type[Kind]]:
-        return _merge("kind", self._ask("vl_kinds", dict))
+        return self._named("kind", self._ask("vl_kinds", dict))
 
-    @cached_property
+    @property
     def formats(self) -> dict[str, Callable[..., Iterable[Mapping[str, Any]]]]:
-        return _merge("dataset format", self._ask("vl_dataset_formats", dict))
+        return self._named("dataset format", self._ask("vl_dataset_formats", dict))
 
-    @cached_property
+    @property
     def parsers(self) -> dict[str, Callable[..., Parsed]]:
-        return _merge("parser", self._ask("vl_parsers", dict))
+        return self._named("parser", self._ask("vl_parsers", dict))
 
-    @cached_property
-    def _metrics(self) -> dict[tuple[str, str], Metric]:
+    @property
+    def models(self) -> dict[str, EntryPoint]:
+        return self._named("model plugin", _model_offers())
+
+    def metrics_of(self, kind: str) -> dict[str, Metric]:
         def by_kind_and_name(metrics: Iterable[Metric]) -> dict[tuple[str, str], Metric]:
             return {(kind, metric.name): metric for metric in metrics for kind in metric.kinds}
 
-        return _merge("metric", self._ask("vl_metrics", by_kind_and_name))
+        metrics = self._named("metric", self._ask("vl_metrics", by_kind_and_name))
+        return {name: metric for (its_kind, name), metric in metrics.items() if its_kind == kind}
 
-    def metrics_of(self, kind: str) -> dict[str, Metric]:
-        return {name: metric for (its_kind, name), metric in self._metrics.items() if its_kind == kind}
-
-    @cached_property
-    def models(self) -> dict[str, EntryPoint]:
-        entries = entry_points(group="vl_harness.models")
-        return _merge("model plugin", ((owner_of(entry), {entry.name: entry}) for entry in entries))
+    def _named(self, what: str, offers: Offers) -> dict[Any, Any]:
+        """`offers` is a generator, which only the first call runs."""
+        if what not in self._items:
+            self._items[what] = _merge(what, offers)
+        items = self._items[what]
+        return items.built_in_first if self._prefers_built_in else items.third_party_first
 
     def _ask(self, hook: str, collect: Callable[[Any], Any]) -> Iterator[tuple[str, Any]]:
         """Calls each plugin on its own, so that a broken one stops no other and a clash has two names."""
@@ -89,12 +131,41 @@ def _report_broken(owner: str, error: Exception) -> None:
     log.debug("Its traceback:", exc_info=error)
 
 
-def _merge(what: str, offers: Iterable[tuple[str, Mapping[Any, Any]]]) -> dict[Any, Any]:
-    merged: dict[Any, Any] = {}
+def _is_built_in(owner: str) -> bool:
+    return owner.startswith(f"{_OWN_PACKAGE} (")
+
+
+@cache
+def _lies_in(folder: Path, parents: tuple[Path, ...]) -> bool:
+    return any(folder.resolve().is_relative_to(parent.resolve()) for parent in parents)
+
+
+def _model_offers() -> Offers:
+    for entry in entry_points(group="vl_harness.models"):
+        yield owner_of(entry), {entry.name: entry}
+
+
+def _merge(what: str, offers: Offers) -> _Items:
+    built_in: dict[Any, Any] = {}
+    third_party: dict[Any, Any] = {}
     owners: dict[Any, str] = {}
     for owner, items in offers:
+        if _is_built_in(owner):
+            built_in.update(items)
+            continue
         for name, item in items.items():
-            if name in merged:
-                raise UsageError(f"The {what} {name!r} is defined by both {owners[name]} and {owner}.")
-            merged[name], owners[name] = item, owner
-    return merged
+            if name in third_party:
+                raise UsageError(f"The {what} {_shown(name)} is defined by both {owners[name]} and {owner}.")
+            third_party[name], owners[name] = item, owner
+    for name in third_party:
+        if name in built_in:
+            log.warning(
+                "The %s %s of %s takes the place of the built-in one, except where a built-in task names it.",
+                *(what, _shown(name), owners[name]),
+            )
+    return _Items(third_party_first=built_in | third_party, built_in_first=third_party | built_in)
+
+
+def _shown(name: str | tuple[str, str]) -> str:
+    """A metric's name comes with its kind."""
+    return f"'{name[1]}' ({name[0]})" if isinstance(name, tuple) else repr(name)
