@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from vl_tasks._metrics import java, treebank
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric, Range
 
 
 @dataclass(frozen=True)
@@ -85,12 +85,17 @@ def _clipscores(with_references: bool, judgements: Sequence[Any], _: object, opt
     return [options.score(row, with_references, options.clamp) for row in judgements]
 
 
-_caption = partial(Metric, kinds=["captioning"], prepare=tokenise)
+def _clipscore_range(with_references: bool, options: Any) -> Range:
+    return options.score_range(with_references)
+
+
+_caption = partial(Metric, kinds=["captioning"], prepare=tokenise, value_range=SHARE)
 
 METRICS = [
     _caption(
         name="cider",
         compute=cider,
+        value_range=(0, 10),
         description="CIDEr-D; its weights come from the scored references, so a subset scores higher",
         undefined_when="for one image, since its weights come from the other images",
     ),
@@ -104,6 +109,7 @@ METRICS = [
             kinds=["captioning"],
             prepare=partial(_clipscores, name == "refclipscore"),
             compute=list,
+            value_range=partial(_clipscore_range, name == "refclipscore"),
             needs_judge=True,
             description=f"{title}, by the model that the task names as its judge",
         )

@@ -1,15 +1,17 @@
 """VQA's soft accuracy, with the rules and the slips of the official evaluator."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
 
 Targets = Sequence[Mapping[str, Any]]
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
+_MINUS = re.compile(r"(?<![\w-])[-\u2212](?=\.?[0-9])")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 _DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split())} | {"none": "0"}
 _ARTICLES = ("a", "an", "the")
@@ -85,7 +87,29 @@ def exact_match(predictions: Sequence[str | None], targets: Targets) -> list[boo
     ]
 
 
-_soft = partial(Metric, kinds=["vqa"], undefined_when="unless every question has four human answers or more")
+def normalized_match(predictions: Sequence[str | None], targets: Targets) -> list[bool]:
+    return [
+        prediction is not None and _comparable(prediction) in map(_comparable, target["answers"])
+        for prediction, target in zip(predictions, targets, strict=True)
+    ]
+
+
+@lru_cache(maxsize=1 << 16)
+def _comparable(answer: str) -> str:
+    """VQA's normal form, made to know Markdown and other scripts' marks, and to keep a number's sign."""
+    text = unicodedata.normalize("NFKC", answer).casefold().replace("\u2019", "'").replace("*", "")
+    text = _MINUS.sub(" minus ", text)
+    text = "".join(" " if _is_foreign_mark(character) else character for character in text).strip(" ':")
+    # The letter A is no article when it is the whole answer, and a lone sign is no punctuation.
+    return normalised(text) or text.strip(' \n.()[]"') or answer.strip()
+
+
+def _is_foreign_mark(character: str) -> bool:
+    return not character.isascii() and unicodedata.category(character).startswith("P")
+
+
+_share = partial(Metric, kinds=["vqa"], value_range=SHARE)
+_soft = partial(_share, undefined_when="unless every question has four human answers or more")
 
 METRICS = [
     _soft(
@@ -107,10 +131,14 @@ METRICS = [
         )
         for answer_type in ("yes/no", "number", "other")
     ),
-    Metric(
+    _share(
         name="exact_match",
-        kinds=["vqa"],
         compute=exact_match,
         description="equal to any answer, but for case and surrounding space",
+    ),
+    _share(
+        name="normalized_match",
+        compute=normalized_match,
+        description="equal to any answer, but for case, punctuation, articles and number words",
     ),
 ]
