@@ -3,6 +3,8 @@
 import ast
 from pathlib import Path
 
+import pytest
+
 import vl_tasks
 from support.files import grounding_task, write
 
