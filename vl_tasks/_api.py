@@ -110,6 +110,7 @@ def evaluate(
         | chosen.identity,
         settings.for_the_record(config | recorded | {"num_processes": world.size}),
         OutputFolder(Path(output_path).expanduser()) if output_path and world.rank == 0 else None,
+        selection.groups,
     )
     Evaluation(
         chosen=chosen,
@@ -129,7 +130,7 @@ def evaluate(
         no_cache=no_cache,
     ).run(selection, chosen_tasks, results)
     if world.rank == 0:
-        results.finish(selection.groups)
+        results.finish()
     world.finish()
     return results.document | {"samples": results.samples} if world.rank == 0 else {}
 
@@ -195,6 +196,7 @@ def score(
         {"name": str(path), "fingerprint": hash_value([hash_file(file) for file in present.values()])},
         settings.for_the_record(config | {"data_dir": storage.data_dir, "skip_missing": skip_missing}),
         OutputFolder(Path(output_path).expanduser()) if output_path else None,
+        selection.groups,
     )
     for task in chosen_tasks:
         if task.name in present:
@@ -206,5 +208,5 @@ def score(
             )
         else:
             results.leave_out(task.name, f"there is no {files[task.name]}.")
-    results.finish(selection.groups)
+    results.finish()
     return results.document | {"samples": results.samples}

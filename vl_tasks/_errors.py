@@ -3,10 +3,14 @@
 import difflib
 import errno
 import inspect
+import re
 import traceback
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from typing import Any
+
+# Control characters other than the tab and line feed, and those that reorder or break a line.
+_OBEYED_BY_TERMINALS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\udc80-\udc9f]")
 
 
 class HarnessError(Exception):
@@ -15,6 +19,15 @@ class HarnessError(Exception):
 
 class UsageError(HarnessError):
     """A flag, task file, data file or model choice is wrong. Exit status 2."""
+
+
+class InputRefused(UsageError):
+    """A model's server refuses one input. Unlike other usage errors, it says nothing about the other rows."""
+
+
+def escaped(text: str) -> str:
+    """Safe to print: what a terminal would obey is written as in Python, such as `\\x1b`."""
+    return _OBEYED_BY_TERMINALS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def suggest(name: object, choices: Iterable[object]) -> str:
