@@ -45,6 +45,8 @@ class Generation:
     """Width and height of the image as the model saw it, if its coordinates refer to that."""
     token_logprobs: Sequence[tuple[int, float]] | None = field(default=None, kw_only=True)
     """Where each token starts in `text`, and its log-probability. Wanted if `settings["token_logprobs"]`."""
+    starts_in_reasoning: bool = field(default=False, kw_only=True)
+    """The prompt ended in an open `<think>`, so `text` is reasoning until it closes that."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,12 @@ class Model:
     """Jinja templates by kind, for tasks that give no prompt."""
     uses_images: bool = True
     """If false, no image is fetched or passed."""
+    takes_text: bool = True
+    """If false, `embed` takes images alone, and a task that needs a text's vector is refused."""
+    required_frame_count: int | None = None
+    """For a model that `embeds` video: the only number of frames that it can take."""
+    only_kinds: Collection[str] | None = None
+    """For a model whose answers suit some kinds only, such as a classifier of VQA answers."""
     embeds: Collection[str] = ()
     """What `embed` takes beside a lone image or text: "video", "instruction", and "mix" for a text with an
     image or video. Otherwise frames are pooled, instructions dropped, and the parts of a mix added."""
