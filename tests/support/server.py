@@ -10,24 +10,31 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 
 class Server:
-    def __init__(self):
+    def __init__(self, handler=None):
         self.files = {}
         self.repositories = {}
         self.faults = defaultdict(list)
-        """For each path, what its next requests get: a status, "cut" or "page"."""
+        """For each path, what its next requests get: a status, a pair of a status and headers, other bytes
+        with status 200, "page", "cut", or "cut silently", where no length tells that the end is missing."""
         self.serves_ranges = True
         self.requests = []
         self.bytes_sent = defaultdict(int)
         self.foreign = []
         """Requests for other hosts, which arrive here because this server is also the proxy."""
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._http.owner, self._http.handle_error = self, lambda *_: None
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        self._listeners = []
+        self.url = self._listen(handler or Handler)
+
+    def _listen(self, handler):
+        http = _Listener(("127.0.0.1", 0), handler)
+        http.owner = self
+        self._listeners.append(http)
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        return f"http://127.0.0.1:{http.server_port}"
 
     def close(self):
-        self._http.shutdown()
-        self._http.server_close()
+        for http in self._listeners:
+            http.shutdown()
+            http.server_close()
 
     def put(self, path, content):
         self.files[path] = content
@@ -51,7 +58,14 @@ class Server:
         }
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def handle_error(self, *_):
+        """Clients hang up on replies that they do not want."""
+
+
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -71,20 +85,24 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(404)
         path = unquote(address.path)
         owner.requests.append((self.command, path, dict(self.headers)))
+        return self._route(path, body, parse_qs(address.query))
+
+    do_HEAD = do_POST = do_GET
+
+    def _route(self, path, body, query):
+        owner = self.server.owner
         if match := re.fullmatch(r"/api/datasets/([^/]+/[^/]+)(?:/([\w-]+)/([^/]+)/?(.*))?", path):
-            return self._api(*match.groups(), body, parse_qs(address.query))
+            return self._api(*match.groups(), body, query, owner.repositories)
         if match := re.fullmatch(r"/datasets/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", path):
             commit, files = owner.repositories.get(match[1], ("", {}))
             content = files.get(match[3]) if match[2] in (commit, "main") else None
             return self._file(match[3], content, {"X-Repo-Commit": commit})
         return self._file(path, owner.files.get(path), {})
 
-    do_HEAD = do_POST = do_GET
-
-    def _api(self, name, action, revision, folder, body, query):
-        if name not in self.server.owner.repositories:
+    def _api(self, name, action, revision, folder, body, query, repositories):
+        if name not in repositories:
             return self._send(404, headers={"X-Error-Code": "RepoNotFound"})
-        commit, files = self.server.owner.repositories[name]
+        commit, files = repositories[name]
         if revision not in (None, "main", commit):
             return self._send(404, headers={"X-Error-Code": "RevisionNotFound"})
         entries = {path: {"type": "file", "size": len(content)} for path, content in files.items()}
@@ -108,23 +126,33 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(404, headers=headers | {"X-Error-Code": "EntryNotFound"})
         if isinstance(fault, int):
             return self._send(fault)
+        if isinstance(fault, tuple):
+            return self._send(fault[0], headers=fault[1])
+        if isinstance(fault, bytes):
+            return self._send(200, fault, {"Content-Type": "text/plain"})
         if fault == "page":
             return self._send(200, b"<html>Sign in</html>", {"Content-Type": "text/html"})
-        status, headers = 200, headers | {"ETag": f'"{hashlib.sha1(content).hexdigest()}"'}
+        status, headers = (
+            200,
+            {"ETag": headers.get("ETag") or f'"{hashlib.sha1(content).hexdigest()}"'} | headers,
+        )
         if owner.serves_ranges and (
             asked := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         ):
             first, last = int(asked[1]), min(int(asked[2] or len(content)), len(content) - 1)
             headers["Content-Range"] = f"bytes {first}-{last}/{len(content)}"
             status, content = 206, content[first : last + 1]
-        sent = len(content) // 2 if fault == "cut" else len(content)
+        sent = len(content) // 2 if fault in ("cut", "cut silently") else len(content)
+        if fault == "cut silently":
+            headers["Content-Length"] = None
         owner.bytes_sent[name] += sent * (self.command == "GET")
         return self._send(status, content, headers, sent)
 
     def _send(self, status, body=b"", headers=None, sent=None):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
-            self.send_header(name, str(value))
+            if value is not None:
+                self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body[:sent])
