@@ -1,24 +1,32 @@
 """How often intervals cover the truth, and how often `compare` tells equal models apart, in seeded simulation.
 
-Rows of one image share its difficulty. The truth is the metric on a very large sample.
+Usage: interval_coverage.py [TRIALS [NAME...]]. Rows of one image share its difficulty, in all members of a group.
+The truth is the metric on a very large sample.
 """
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy
 
-from vl_tasks._metrics import captions, coco, foil, retrieval, segmentation
+from vl_tasks._metrics import captions, classification, coco, foil, retrieval, segmentation
+from vl_tasks._metrics.base import SHARE, Range
 from vl_tasks._metrics.correlation import METRICS as CORRELATIONS
 from vl_tasks._metrics.differences import paired
 from vl_tasks._metrics.estimates import estimate
+from vl_tasks._metrics.groups import Members
 
 Trial = tuple[Any, Any, Any]
 """What a metric computes for two equally good models on the same rows, and the rows' clusters."""
 
+Outcome = tuple[tuple[float, float] | None, float | None]
+"""The first model's interval, and the p-value of its difference from the second."""
+
 IMAGES = 200
+CLASSES = 100
 
 
 def _rows(rng: Any, images: int) -> tuple[Any, Any]:
@@ -43,9 +51,11 @@ def accuracy(rng: Any, images: int) -> Trial:
 
 
 def cider_like(rng: Any, images: int) -> Trial:
-    """Skewed and unbounded row scores. Real CIDEr needs text, and is a mean of such scores."""
+    """Skewed row scores from 0 to 10. Real CIDEr needs text, and is a mean of such scores."""
     clusters, difficulty = _rows(rng, images)
-    first, second = (numpy.exp(0.5 * _skill(rng, clusters, difficulty)).tolist() for _ in range(2))
+    first, second = (
+        numpy.exp(0.5 * _skill(rng, clusters, difficulty)).clip(max=10).tolist() for _ in range(2)
+    )
     return first, second, clusters
 
 
@@ -129,28 +139,114 @@ def ap(rng: Any, images: int) -> Trial:
     return model(), model(), numpy.arange(images)
 
 
-METRICS = [accuracy, cider_like, recall, auroc, overall_iou, kendall_c, bleu4, ap]
+RANGES: dict[Callable[[Any, int], Trial], Range] = {cider_like: (0, 10), kendall_c: (-1, 1)}
 
 
-def simulate(metric: Callable[[Any, int], Trial], trials: int) -> tuple[float, float]:
-    """The share of intervals that cover the truth, and of comparisons with p below 0.05."""
-    rng = numpy.random.default_rng(0)
-    *results, clusters = metric(rng, 200 * IMAGES)
-    truth = numpy.mean(
-        [each(numpy.ones(len(clusters))) if callable(each) else numpy.mean(each) for each in results]
+def _value(result: Any, rows: int) -> float:
+    return float(result(numpy.ones(rows)) if callable(result) else numpy.mean(result))
+
+
+def _shares(outcomes: list[Outcome], truth: float) -> tuple[float | None, float | None]:
+    """Of all trials, the intervals that cover the truth and the p-values below 0.05. `None` if none was given."""
+    covered = [interval[0] <= truth <= interval[1] for interval, _ in outcomes if interval]
+    alarms = [p_value < 0.05 for _, p_value in outcomes if p_value is not None]
+    return (
+        sum(covered) / len(outcomes) if covered else None,
+        sum(alarms) / len(outcomes) if alarms else None,
     )
-    covered = alarms = 0
-    for seed in range(trials):
-        first, second, clusters = metric(rng, IMAGES)
-        low, high = estimate(first, clusters, seed).interval or (0, 0)
-        covered += low <= truth <= high
-        alarms += (paired(first, second, clusters, seed).p_value or 0) < 0.05
-    return covered / trials, alarms / trials
 
+
+def _outcome(trial: Trial, seed: int, value_range: Range) -> Outcome:
+    first, second, clusters = trial
+    return estimate(first, clusters, seed, value_range).interval, paired(
+        first, second, clusters, seed
+    ).p_value
+
+
+def simulate(metric: Callable[[Any, int], Trial], trials: int) -> tuple[float | None, float | None]:
+    rng, value_range = numpy.random.default_rng(0), RANGES.get(metric, SHARE)
+    *results, clusters = metric(rng, 200 * IMAGES)
+    truth = float(numpy.mean([_value(each, len(clusters)) for each in results]))
+    return _shares([_outcome(metric(rng, IMAGES), seed, value_range) for seed in range(trials)], truth)
+
+
+def simulate_classes(sizes: list[int], trials: int) -> tuple[float | None, float | None]:
+    """`mean_per_class` over fixed classes of unequal difficulty, whose numbers of images repeat `sizes`."""
+    rng = numpy.random.default_rng(0)
+    accuracies = rng.beta(3, 1.5, CLASSES)
+    labels = numpy.repeat(numpy.arange(CLASSES), numpy.resize(sizes, CLASSES))
+
+    def model() -> Any:
+        answers = numpy.where(rng.random(len(labels)) < accuracies[labels], labels, -1)
+        return classification.mean_per_class(answers[:, None].tolist(), labels.tolist())
+
+    outcomes = [
+        _outcome((model(), model(), numpy.arange(len(labels))), seed, SHARE) for seed in range(trials)
+    ]
+    return _shares(outcomes, float(accuracies.mean()))
+
+
+def _group(rng: Any, images: int, members: int, held: float, noise: float, by_area: bool) -> list[Trial]:
+    """Each member holds that share of the images. `noise` is how much a model's skill differs between members."""
+    clusters, difficulty = _rows(rng, images)
+    skills = [_skill(rng, clusters, difficulty) for _ in range(2)]
+    areas = numpy.exp(0.7 * rng.normal(size=images))[clusters]
+
+    def result(skill: Any, rows: Any) -> Any:
+        own = skill[rows] + noise * rng.normal(size=rows.sum())
+        if not by_area:
+            return (own > 0).tolist()
+        return segmentation.overall_iou(
+            list(zip(areas[rows] / (1 + numpy.exp(-own)), areas[rows], strict=True))
+        )
+
+    chosen = [(rng.random(images) < held)[clusters] for _ in range(members)]
+    return [(result(skills[0], rows), result(skills[1], rows), clusters[rows]) for rows in chosen]
+
+
+def simulate_group(
+    trials: int,
+    *,
+    members: int = 5,
+    held: float = 1,
+    noise: float = 0.7,
+    by_area: bool = False,
+    images: int = IMAGES,
+) -> tuple[float | None, float | None]:
+    """The mean of the members' accuracies, or of their overall IoUs."""
+    rng = numpy.random.default_rng(0)
+    large = _group(rng, 200 * IMAGES, members, held, noise, by_area)
+    truth = float(numpy.mean([_value(each, len(rows)) for *results, rows in large for each in results]))
+    outcomes: list[Outcome] = []
+    for seed in range(trials):
+        tasks = _group(rng, images, members, held, noise, by_area)
+        group = Members([1 / members] * members, [rows[:, None].tolist() for _, _, rows in tasks], seed)
+        tasks = [(first, second, numpy.unique(rows, return_inverse=True)[1]) for first, second, rows in tasks]
+        mean = group.mean([estimate(first, clusters, seed, SHARE) for first, _, clusters in tasks])
+        outcomes.append(
+            (mean.interval, group.mean_difference([paired(*task, seed) for task in tasks]).p_value)
+        )
+    return _shares(outcomes, truth)
+
+
+SIMULATIONS: dict[str, Callable[[int], tuple[float | None, float | None]]] = {
+    **{
+        metric.__name__: partial(simulate, metric)
+        for metric in (accuracy, cider_like, recall, auroc, overall_iou, kendall_c, bleu4, ap)
+    },
+    "classes_of_1": partial(simulate_classes, [1]),
+    "classes_of_2": partial(simulate_classes, [2]),
+    "classes_of_1_to_10": partial(simulate_classes, list(range(1, 11))),
+    "group_of_copies": partial(simulate_group, noise=0),
+    "group_of_translations": simulate_group,
+    "group_of_30_images": partial(simulate_group, images=30),
+    "group_sharing_some": partial(simulate_group, held=0.4),
+    "group_of_overall_iou": partial(simulate_group, members=2, held=0.7, by_area=True),
+}
 
 if __name__ == "__main__":
     print("| Metric | Intervals that cover the truth, % | Equal models told apart, % |\n|---|--:|--:|")
-    for each in METRICS:
-        if each.__name__ in (sys.argv[2:] or [each.__name__]):
-            shares = simulate(each, int(sys.argv[1]) if sys.argv[1:] else 1000)
-            print(f"| {each.__name__} | {100 * shares[0]:.1f} | {100 * shares[1]:.1f} |", flush=True)
+    for name in sys.argv[2:] or SIMULATIONS:
+        shares = SIMULATIONS[name](int(sys.argv[1]) if sys.argv[1:] else 1000)
+        cells = ("none given" if share is None else f"{100 * share:.1f}" for share in shares)
+        print(f"| {' | '.join([name, *cells])} |", flush=True)

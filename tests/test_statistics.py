@@ -246,6 +246,6 @@ def test_a_published_figure_is_shown_only_for_a_whole_run_of_that_checkpoint_and
 @pytest.mark.parametrize("ranks", [[1] * 5, [1] * 9 + [2], [1] * 9 + [30]])
 def test_the_interval_of_a_mean_rank_starts_at_1_or_above(ranks):
     result = mean_rank("t2i", [{"t2i": [rank]} for rank in ranks], None)
-    found = estimate(result, numpy.arange(len(ranks)), 0)
+    found = estimate(result, numpy.arange(len(ranks)), 0, (1, numpy.inf))
     assert found.value == sum(ranks) / len(ranks)
     assert 1 <= found.interval[0] <= found.value < found.interval[1]

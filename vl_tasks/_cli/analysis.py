@@ -77,7 +77,7 @@ def _record(first: Run, contrast: Contrast, corrected: float | None) -> dict[str
         "second": contrast.other.label,
         "scores": [run.value(name, metric) for run in (first, contrast.other)],
         "difference": difference.value,
-        "interval": difference.interval,
+        "interval": contrast.interval,
         "p_value": difference.p_value,
         "corrected_p_value": corrected,
         "verdict": ("better" if sign * difference.value > 0 else "worse") if is_clear else None,

@@ -51,6 +51,13 @@ class Metric:
     undefined_when: str = ""
     """Completes the warning "METRIC is undefined ..."."""
 
+    def __post_init__(self) -> None:
+        ends = self.value_range
+        if ends is not None and not callable(ends) and not (len(ends) == 2 and ends[0] < ends[1]):
+            raise ValueError(
+                f"{self.name}: value_range must be the lowest and the highest score, not {ends}."
+            )
+
     @property
     def example(self) -> str:
         return self.name if self.argument is None else f"{self.name}X"

@@ -1,8 +1,9 @@
 """Overlap of boxes, which are xyxy in pixels. A prediction of `None` overlaps nothing."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
 
 Box = Sequence[float]
 
@@ -44,22 +45,24 @@ def as_threshold(text: str) -> float:
     raise ValueError("the threshold must be above 0 and at most 1, as in accuracy@0.5.")
 
 
+_metric = partial(Metric, value_range=SHARE)
+
 METRICS = [
-    Metric(
+    _metric(
         name="accuracy@",
         kinds=["grounding"],
         compute=accuracy,
         argument=as_threshold,
         description="boxes with an IoU of at least X",
     ),
-    Metric(name="mean_iou", kinds=["grounding"], compute=ious, description="mean IoU of the boxes"),
-    Metric(
+    _metric(name="mean_iou", kinds=["grounding"], compute=ious, description="mean IoU of the boxes"),
+    _metric(
         name="any_box_recall@1",
         kinds=["phrase_grounding"],
         compute=any_box_hits,
         description="phrases whose first box has an IoU of at least 0.5 with any one true box",
     ),
-    Metric(
+    _metric(
         name="merged_box_recall@1",
         kinds=["phrase_grounding"],
         compute=merged_box_hits,

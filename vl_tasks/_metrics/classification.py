@@ -1,10 +1,10 @@
 """A prediction is the indices of the five best classes, best first; a target is the right index."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
+from vl_tasks._metrics.statistics import ClassMeans
 
 Predictions = Sequence[Sequence[int]]
 
@@ -15,19 +15,15 @@ def top(k: int, predictions: Predictions, targets: Sequence[int]) -> list[bool] 
     return [target in prediction[:k] for prediction, target in zip(predictions, targets, strict=True)]
 
 
-def mean_per_class(predictions: Predictions, targets: Sequence[int]) -> Callable[[Any], float]:
+def mean_per_class(predictions: Predictions, targets: Sequence[int]) -> ClassMeans:
     import numpy
 
-    labels, hits = numpy.array(targets), numpy.array(top(1, predictions, targets))
-
-    def value(weights: Any) -> float:
-        totals = numpy.bincount(labels, weights)
-        return float((numpy.bincount(labels, weights * hits)[totals > 0] / totals[totals > 0]).mean())
-
-    return value
+    return ClassMeans(numpy.array(targets), numpy.array(top(1, predictions, targets), dtype=float))
 
 
-_metric = partial(Metric, kinds=["classification", "linear_probe", "fine_tuned_classification"])
+_metric = partial(
+    Metric, kinds=["classification", "linear_probe", "fine_tuned_classification"], value_range=SHARE
+)
 
 METRICS = [
     _metric(name="top1", compute=partial(top, 1), description="the best class is the right one"),

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from vl_tasks import _masks
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
 from vl_tasks._metrics.statistics import Cases, Statistic, WithRows
 
 Record = Mapping[str, Any]
@@ -129,6 +129,7 @@ METRICS = [
         kinds=["detection"],
         prepare=evaluated,
         compute=partial(statistic, name),
+        value_range=SHARE,
         description=figure.description,
         undefined_when="without a true object that it covers",
     )

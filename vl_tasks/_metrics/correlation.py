@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
 
 _NAMES = {"spearman": "Spearman's rho", "kendall_b": "Kendall's tau-b", "kendall_c": "Kendall's tau-c"}
 
@@ -34,7 +34,12 @@ def _resampled(column: int, summary: str, prepared: Any) -> float | None:
     return float(getattr(values, summary)()) if len(values) else None
 
 
-_metric = partial(Metric, kinds=["correlation"], undefined_when="when all scores or all ratings are equal")
+_metric = partial(
+    Metric,
+    kinds=["correlation"],
+    value_range=(-1, 1),
+    undefined_when="when all scores or all ratings are equal",
+)
 _scores, _unclamped = partial(_prepare, "score"), partial(_prepare, "unclamped")
 
 METRICS = [
@@ -59,6 +64,7 @@ METRICS = [
             prepare=_scores,
             compute=partial(_resampled, column, "std"),
             higher_is_better=False,
+            value_range=SHARE,
             description="the draws' standard deviation, which is no standard error",
         ),
     )

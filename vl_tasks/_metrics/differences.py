@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy
 from scipy.special import stdtr, stdtrit
 
-from vl_tasks._metrics.estimates import clustered_mean, resampled_weights
-from vl_tasks._metrics.statistics import Cases
+from vl_tasks._metrics.estimates import NEGLIGIBLE, resampled_weights
+from vl_tasks._metrics.means import Mean, mean_of
+from vl_tasks._metrics.statistics import Cases, ClassMeans, Statistic
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Difference:
     value: float
     stderr: float | None
     clusters: int
+    variation: Mean | Statistic | None = None
+    """As for an `Estimate`."""
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -42,37 +45,36 @@ class Difference:
 def paired(first: Any, second: Any, clusters: Any, seed: int) -> Difference:
     """Both are row scores, or both are functions of row weights, as `Metric.compute` returns them."""
     if not callable(first):
-        first, second = (_as_cases(scores) for scores in (first, second))
-    if isinstance(first, Cases) and isinstance(second, Cases) and numpy.array_equal(first.rows, second.rows):
-        return _rounded(*clustered_mean(second.values.astype(float) - first.values, clusters[first.rows]))
+        first, second = Cases.of_scores(first), Cases.of_scores(second)
+    if _are_means_of_the_same_cases(first, second):
+        mean = mean_of(replace(first, values=second.values.astype(float) - first.values), clusters)
+        return rounded(Difference(mean.value, mean.stderr, mean.clusters, mean))
+
+    def difference(weights: Any) -> float | None:
+        a, b = first(weights), second(weights)
+        return None if a is None or b is None else b - a
+
     ones, count = numpy.ones(len(clusters)), int(clusters.max()) + 1
-    pairs = ((first(weights), second(weights)) for weights in resampled_weights(clusters, seed))
-    draws = [b - a for a, b in pairs if a is not None and b is not None] if count > 1 else []
+    resamples = resampled_weights(clusters, seed) if count > 1 else ()
+    draws = [draw for draw in map(difference, resamples) if draw is not None]
     # The bootstrap's variance lacks the factor that makes a sample's unbiased.
     stderr = float(numpy.std(draws, ddof=1)) * math.sqrt(count / (count - 1)) if len(draws) > 1 else None
-    return _rounded(second(ones) - first(ones), stderr, count)
+    return rounded(Difference(second(ones) - first(ones), stderr, count, difference))
 
 
-def _as_cases(scores: Sequence[float | None]) -> Cases:
-    rows = numpy.array([row for row, score in enumerate(scores) if score is not None], dtype=int)
-    return Cases(rows, numpy.array([scores[row] for row in rows], dtype=float), len(scores))
+def _are_means_of_the_same_cases(first: Any, second: Any) -> bool:
+    if isinstance(first, Cases) and isinstance(second, Cases):
+        return numpy.array_equal(first.rows, second.rows)
+    return isinstance(first, ClassMeans) and isinstance(second, ClassMeans)
 
 
-def _rounded(value: float, stderr: float | None, clusters: int) -> Difference:
+def rounded(difference: Difference) -> Difference:
     """Rounding errors are no evidence."""
-    return Difference(value * (abs(value) > 1e-12) + 0.0, stderr and stderr * (stderr > 1e-12), clusters)
-
-
-def mean_difference(parts: Sequence[Difference], weights: Sequence[float]) -> Difference:
-    """Of a group, with its members taken as independent and Satterthwaite's degrees of freedom."""
-    shares = [weight / sum(weights) for weight in weights]
-    value = math.fsum(part.value * share for part, share in zip(parts, shares, strict=True))
-    if any(part.stderr is None for part in parts):
-        return Difference(value, None, 1)
-    variances = [((part.stderr or 0) * share) ** 2 for part, share in zip(parts, shares, strict=True)]
-    spread = sum(variance**2 / (part.clusters - 1) for variance, part in zip(variances, parts, strict=True))
-    clusters = 1 + round(sum(variances) ** 2 / spread) if spread else min(part.clusters for part in parts)
-    return _rounded(value, math.sqrt(sum(variances)), clusters)
+    if abs(difference.value) <= NEGLIGIBLE:
+        difference = replace(difference, value=0.0)
+    if difference.stderr is not None and difference.stderr <= NEGLIGIBLE:
+        difference = replace(difference, stderr=0.0)
+    return difference
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from vl_tasks._errors import UsageError, suggest
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import UNBOUNDED, Metric
 
 
 class Module:
@@ -77,6 +77,7 @@ METRICS = [
         name="evaluate:",
         kinds=["captioning", "vqa"],
         compute=compute,
+        value_range=UNBOUNDED,
         argument=Module,
         check=lambda module: module.load(),
         description="the metric NAME_OR_PATH[#KEY] of the evaluate library, on its own scale",

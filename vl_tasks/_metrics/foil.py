@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
 
 Predictions = Sequence[Mapping[str, Any]]
 
@@ -50,8 +50,8 @@ def lower_recall(predictions: Predictions, targets: object) -> Callable[[Any], f
     return lambda weights: float((hits @ weights).min() / weights.sum())
 
 
-_ranking = partial(Metric, kinds=["foil"], chance=0.5)
-_deciding = partial(Metric, kinds=["foil"], needs_match_probability=True)
+_ranking = partial(Metric, kinds=["foil"], value_range=SHARE, chance=0.5)
+_deciding = partial(Metric, kinds=["foil"], value_range=SHARE, needs_match_probability=True)
 
 METRICS = [
     _ranking(

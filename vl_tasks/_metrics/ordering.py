@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import combinations, product
 from typing import Any
 
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
 from vl_tasks._metrics.statistics import Cases, Statistic
 
 ByLevel = Mapping[Any, Sequence[Any]]
@@ -16,15 +17,16 @@ ByLevel = Mapping[Any, Sequence[Any]]
 
 
 def _share(
-    cases: Callable[[ByLevel], Iterable[bool]], predictions: Sequence[Any], targets: Sequence[Any]
+    cases: Callable[[ByLevel], Iterable[bool]], lost: Any, predictions: Sequence[Any], targets: Sequence[Any]
 ) -> Statistic:
+    """`lost` stands for a row that the model failed on, and loses every comparison."""
     import numpy
 
     first_rows: dict[str, int] = {}
     groups: dict[str, dict[Any, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for row, (prediction, target) in enumerate(zip(predictions, targets, strict=True)):
         first_rows.setdefault(target["group"], row)
-        groups[target["group"]][target["label"]].append(prediction)
+        groups[target["group"]][target["label"]].append(lost if prediction is None else prediction)
     outcomes = [(first_rows[name], right) for name, group in groups.items() for right in cases(group)]
     rows, rights = numpy.array(outcomes, dtype=int).reshape(-1, 2).T
     return Cases(rows, rights, len(targets))
@@ -60,7 +62,8 @@ def _metric(kind: str, name: str, cases: Any, chance: float, description: str) -
     return Metric(
         name=name,
         kinds=[kind],
-        compute=partial(_share, cases),
+        compute=partial(_share, cases, math.nan if kind == "ordered_captions" else [math.nan] * 2),
+        value_range=SHARE,
         chance=chance,
         description=description,
         undefined_when="without a group that has the rows to compare",

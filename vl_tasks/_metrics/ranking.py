@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
 from vl_tasks._metrics.retrieval import as_cutoff
 
 Predictions = Sequence[Sequence[Sequence[float]]]
@@ -35,7 +35,7 @@ def chance_of_a_hit(right: int, candidates: int, k: int) -> float:
     return 1 - math.prod(max(0, 1 - right / (candidates - place)) for place in range(min(k, candidates)))
 
 
-_metric = partial(Metric, kinds=["candidate_ranking"], argument=as_cutoff)
+_metric = partial(Metric, kinds=["candidate_ranking"], value_range=SHARE, argument=as_cutoff)
 
 METRICS = [
     _metric(

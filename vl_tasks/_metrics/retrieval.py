@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
 from vl_tasks._metrics.statistics import Cases, Statistic
 
 Predictions = Sequence[Mapping[str, Any]]
@@ -45,7 +46,7 @@ def recall(direction: str, predictions: Predictions, _: object, k: int) -> Stati
 
 
 def mean_rank(direction: str, predictions: Predictions, _: object) -> Statistic:
-    return Cases(*_ranks(predictions, direction), len(predictions), lowest=1)
+    return Cases(*_ranks(predictions, direction), len(predictions))
 
 
 def median_rank(direction: str, predictions: Predictions, _: object) -> Statistic:
@@ -107,11 +108,12 @@ def _direction_metrics(direction: str, meaning: str, kinds: list[str]) -> list[M
         kinds=kinds,
         undefined_when="without a query of that direction that has a right answer among the rows",
     )
-    rank = partial(metric, higher_is_better=False, table_scale=1)
+    rank = partial(metric, higher_is_better=False, value_range=(1, math.inf), table_scale=1)
     return [
         metric(
             name=f"{direction}_recall@",
             compute=partial(recall, direction),
+            value_range=SHARE,
             argument=as_cutoff,
             description=f"{meaning}: queries with any right answer among the first X",
         ),
@@ -126,7 +128,10 @@ def _direction_metrics(direction: str, meaning: str, kinds: list[str]) -> list[M
 
 def _similarity_metrics(name: str, meaning: str) -> list[Metric]:
     metric = partial(
-        Metric, kinds=["rated_retrieval"], undefined_when="with so few rated pairs among the rows"
+        Metric,
+        kinds=["rated_retrieval"],
+        value_range=(-1, 1),
+        undefined_when="with so few rated pairs among the rows",
     )
     drawn = partial(metric, prepare=partial(drawn_spearmans, name))
     return [
@@ -139,6 +144,7 @@ def _similarity_metrics(name: str, meaning: str) -> list[Metric]:
             name=f"{name}_spread",
             compute=partial(_of_draws, "std"),
             higher_is_better=False,
+            value_range=SHARE,
             description="the draws' standard deviation",
         ),
         metric(

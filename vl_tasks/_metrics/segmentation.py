@@ -8,7 +8,7 @@ from typing import Any
 
 from vl_tasks import _masks
 from vl_tasks._masks import Mask
-from vl_tasks._metrics.base import Metric
+from vl_tasks._metrics.base import SHARE, Metric
 from vl_tasks._metrics.boxes import as_threshold
 from vl_tasks._metrics.statistics import Statistic, WithRows
 
@@ -72,8 +72,8 @@ def pixel_accuracy(areas: Any) -> Statistic:
     return lambda weights: float(weights @ correct / (weights @ true)) if weights @ true else None
 
 
-_referring = partial(Metric, kinds=["referring_segmentation"], prepare=overlaps)
-_semantic = partial(Metric, kinds=["semantic_segmentation"], prepare=class_areas)
+_referring = partial(Metric, kinds=["referring_segmentation"], value_range=SHARE, prepare=overlaps)
+_semantic = partial(Metric, kinds=["semantic_segmentation"], value_range=SHARE, prepare=class_areas)
 
 METRICS = [
     _referring(name="mean_iou", compute=ious, description="mean IoU of the masks"),

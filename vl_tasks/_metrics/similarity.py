@@ -16,8 +16,14 @@ _BLOCK_ELEMENTS = 1 << 24
 _MIN_BLOCK_ROWS = 256
 
 
+def rescaled(vectors: Any) -> Any:
+    """Scales each vector in place, so that its squares neither vanish nor overflow. A power of two rounds nothing."""
+    largest = numpy.maximum(vectors.max(-1, keepdims=True), -vectors.min(-1, keepdims=True))
+    return numpy.ldexp(vectors, -numpy.frexp(largest)[1], out=vectors)
+
+
 def unit_rows(vectors: Any) -> Any:
-    matrix = numpy.array(vectors, dtype=numpy.float32)
+    matrix = rescaled(numpy.array(vectors, dtype=numpy.float32))
     matrix /= numpy.sqrt(numpy.einsum("ij,ij->i", matrix, matrix))[:, None]
     return matrix
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +16,14 @@ class Cases:
     rows: Any
     values: Any
     row_count: int
-    lowest: float | None = None
-    """The least value that a case can have, for values that are not shares."""
+
+    @classmethod
+    def of_scores(cls, scores: Sequence[float | None]) -> Cases:
+        """One case for each row that has a score."""
+        import numpy
+
+        rows = numpy.array([row for row, score in enumerate(scores) if score is not None], dtype=int)
+        return cls(rows, numpy.array([scores[row] for row in rows], dtype=float), len(scores))
 
     def __call__(self, weights: Any) -> float | None:
         own = weights[self.rows]
@@ -30,6 +36,20 @@ class Cases:
             numpy.bincount(self.rows, each, self.row_count).tolist() for each in (self.values, None)
         )
         return [total / count if count else None for total, count in zip(totals, counts, strict=True)]
+
+
+@dataclass(frozen=True)
+class ClassMeans:
+    """The mean over classes of each class's own mean. Every row has a label and a value."""
+
+    labels: Any
+    values: Any
+
+    def __call__(self, weights: Any) -> float:
+        import numpy
+
+        totals, sums = (numpy.bincount(self.labels, each) for each in (weights, weights * self.values))
+        return float((sums[totals > 0] / totals[totals > 0]).mean())
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample, all_media
+from vl_tasks._parsers.reasoning import without_reasoning
 from vl_tasks._report.pictures import PREDICTED_COLOUR, SMALL, TRUE_COLOUR, class_colour, overlay, picture
 
 Line = Mapping[str, Any]
@@ -34,7 +35,7 @@ def gallery(
     worst = heapq.nsmallest(WORST, ranked, key=merits.__getitem__) or list(range(min(WORST, len(lines))))
     best = heapq.nlargest(BEST, (row for row in ranked if row not in worst), key=merits.__getitem__)
     has_hits = any("top_hits" in lines[row]["details"] for row in worst + best)
-    media = {each.name: each for each in all_media(samples)} if has_hits else {}
+    media = {each.unique_name: each for each in all_media(samples)} if has_hits else {}
     return {
         "is_ranked": bool(ranked),
         "worst": [_example(kind, samples[row], lines[row], media) for row in worst],
@@ -101,13 +102,18 @@ def _example(kind: str, sample: Sample, line: Line, media: Mapping[str, Media]) 
 
 
 def _outcome(kind: str, sample: Sample, line: Line) -> dict[str, Any]:
+    if "model_error" in line["details"]:
+        return {"error": line["details"]["model_error"]}
+    output = line["output"]
+    if isinstance(output, str):  # long reasoning would push the answer out of the excerpt
+        output = without_reasoning(output) or output
     if kind in _WITH_SHAPES:
-        return {"answer": line["output"] if isinstance(line["output"], str) else None}
+        return {"answer": output if isinstance(output, str) else None}
     if "class_name" in line["details"]:
         return {"predicted": line["details"]["class_name"], "true": line["details"].get("true_class_name")}
     if kind == "foil":
         return {"scores": {text: line["prediction"][text] for text in ("caption", "foil")}}
-    answer = line["output"] if line["prediction"] is None else line["prediction"]
+    answer = output if line["prediction"] is None else line["prediction"]
     return {"ranks" if "retrieval" in kind else "answer": answer, "target": line["target"]}
 
 

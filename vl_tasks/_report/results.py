@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import platform
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from statistics import fmean
 from typing import Any
 
 from vl_tasks._files import hash_value
-from vl_tasks._metrics.base import Metric
-from vl_tasks._metrics.estimates import Estimate, combine
+from vl_tasks._metrics.base import Metric, Range
+from vl_tasks._metrics.estimates import Estimate
+from vl_tasks._metrics.groups import Members
 from vl_tasks._report.folder import OutputFolder
+from vl_tasks._report.members import has_image_keys, images_of, task_shares
 from vl_tasks._report.page import save_gallery, write_report
 from vl_tasks._spec.catalog import Group
 from vl_tasks._spec.schema import Reference
@@ -43,7 +46,9 @@ SECTIONS = (
     "n-samples",
     "task_hashes",
     "media_hashes",
+    "column_hashes",
     "intervals",
+    "ranges",
     "table_scales",
     "chance",
     "published",
@@ -54,6 +59,7 @@ SECTIONS = (
     "partial",
     "requests",
     "sources",
+    "commits",
     "left_out",
 )
 
@@ -70,12 +76,17 @@ class TaskResult:
     original: int | None
     counts: dict[str, int]
     source: str
+    commits: Mapping[str, Sequence[str]]
     data_hash: str
     media_hash: str | None
+    column_hashes: dict[str, str]
+    ranges: dict[str, Range]
     chances: dict[str, float]
     published: Sequence[Reference]
     overrides: Mapping[str, Any]
     gallery: Callable[[], dict[str, Any]]
+    image_keys: Callable[[Sequence[int]], list[list[str]]]
+    """Of the rows at these positions."""
     translated_into: str | None = None
     blind_twin_of: str | None = None
 
@@ -91,10 +102,13 @@ class Results:
         self,
         model: Mapping[str, Any],
         config: Mapping[str, Any],
-        folder: OutputFolder | None = None,
-        groups: Mapping[str, Group] | None = None,
+        folder: OutputFolder | None,
+        groups: Mapping[str, Group],
     ) -> None:
-        self._folder, self._groups = folder, groups or {}
+        self._folder, self._groups = folder, groups
+        self._averaged = {
+            member for group in groups.values() if group.spec.aggregate != "none" for member in group.members
+        }
         self._estimates: dict[str, dict[str, Estimate]] = {}
         self._metrics: dict[str, dict[str, Metric]] = {}
         self._overrides: dict[str, list[Mapping[str, Any]]] = {}
@@ -129,18 +143,29 @@ class Results:
         facts: Mapping[str, Any] | None = None,
     ) -> None:
         name, effective = result.name, len(result.lines)
-        self._enter(name, result.estimates, result.metrics, result.original, effective, result.is_partial)
+        estimates = result.estimates
+        if name in self._averaged:
+            _add_image_keys(result)
+        else:  # what a metric has prepared can be large, and only a group would need it again
+            estimates = {metric: replace(each, variation=None) for metric, each in estimates.items()}
+        self._enter(name, estimates, result.metrics, result.original, effective, result.is_partial)
         for section, value in {
             "configs": result.config,
             "versions": result.config.get("version", 0),
             "n-shot": 0,
             "task_hashes": result.data_hash,
             "media_hashes": result.media_hash,
+            "column_hashes": result.column_hashes,
+            "ranges": {
+                metric: [end if math.isfinite(end) else None for end in ends]
+                for metric, ends in result.ranges.items()
+            },
             "chance": result.chances,
             "counts": result.counts,
             "requests": {"computed": computed, "reused": reused},
             "facts": dict(facts or {}),
             "sources": result.source,
+            "commits": dict(result.commits),
         }.items():
             self.document[section][name] = value
         if result.translated_into:
@@ -155,8 +180,8 @@ class Results:
             save_gallery(self._folder.path, name, result.gallery())
         self._save()
 
-    def finish(self, groups: Mapping[str, Group] | None = None) -> None:
-        for name, group in (groups or self._groups).items():
+    def finish(self) -> None:
+        for name, group in self._groups.items():
             self._add_group(name, group)
         self.document["complete"] = True
         if saved := self._save():
@@ -177,18 +202,16 @@ class Results:
             for metric in self._estimates[present[0]]
             if group.spec.aggregate != "none" and all(metric in self._estimates[member] for member in present)
         ]
+        document["group_subtasks"][name] = present
+        document["configs"][name] = group.spec.model_dump(mode="json", exclude_defaults=True)
         self._enter(
             name,
-            {
-                metric: combine([self._estimates[each][metric] for each in present], weights)
-                for metric in shared
-            },
+            self._means(name, shared),
             {metric: self._metrics[present[0]][metric] for metric in shared},
             None if lacks_members or None in originals else sum(originals),
             sum(size["effective"] for size in sizes),
             lacks_members or any(document["partial"][member] for member in present),
         )
-        document["group_subtasks"][name] = present
         chances = {metric: [document["chance"][each].get(metric) for each in present] for metric in shared}
         document["chance"][name] = {
             metric: fmean(own, weights) for metric, own in chances.items() if None not in own
@@ -202,7 +225,16 @@ class Results:
         if group.blind_twin_of:
             document["blind"][name] = group.blind_twin_of
         document["groups"][name] = document["results"][name]
-        document["configs"][name] = group.spec.model_dump(mode="json", exclude_defaults=True)
+
+    def _means(self, group: str, metrics: Sequence[str]) -> dict[str, Estimate]:
+        if not metrics:
+            return {}
+        shares = task_shares(self.document, group)
+        images = [images_of(self.document, task, self.samples[task]) for task in shares]
+        members = Members(list(shares.values()), images, self.document["config"]["seed"])
+        return {
+            metric: members.mean([self._estimates[task][metric] for task in shares]) for metric in metrics
+        }
 
     def _enter(
         self,
@@ -247,6 +279,13 @@ class Results:
         """Returns what the folder now holds, with the tasks of earlier runs."""
         self.document["total_evaluation_time_seconds"] = str(time.time() - self.document["date"])
         return self._folder.save_results(self.document, SECTIONS) if self._folder else None
+
+
+def _add_image_keys(result: TaskResult) -> None:
+    """Answers that are scored again bring the keys of the images that they were given."""
+    rows = [row for row, line in enumerate(result.lines) if not has_image_keys(line)]
+    for row, keys in zip(rows, result.image_keys(rows), strict=True):
+        result.lines[row]["details"]["image_keys"] = keys
 
 
 def _environment() -> dict[str, str]:

@@ -63,6 +63,9 @@ class Run:
         dialect = self.document.get("model", {}).get("dialect")
         return prompts.get(dialect, prompts.get("default")) if dialect else None
 
+    def predates_column_hashes(self, task: str) -> bool:
+        return task not in self.document["column_hashes"]
+
     def lines(self, task: str) -> list[Line]:
         path = self.folder / "samples" / f"{task}.jsonl"
         lines = list(read_jsonl(path))
@@ -77,14 +80,23 @@ class Run:
         if (members := self.members(name)) != other.members(name):
             yield f"only one has the members {some(sorted({*(members or ())} ^ {*(other.members(name) or ())}))}"
             return
+        if members is not None:
+            rule, other_rule = (each["configs"][name]["aggregate"] for each in (ours, theirs))
+            if rule != other_rule:
+                yield f"'aggregate' is {rule} in one, and {other_rule} in the other"
         for member in members or ():
             yield from (f"{member}: {each}" for each in self.differences(other, member, ignored))
         if members is not None:
             return
-        if ours["task_hashes"][name] != theirs["task_hashes"][name]:
+        has_same_rows = ours["task_hashes"][name] == theirs["task_hashes"][name]
+        if not has_same_rows:
             yield "the rows differ"
         elif len({ours["media_hashes"].get(name), theirs["media_hashes"].get(name)} - {None}) > 1:
             yield "the image or video files have the same names but other contents"
+        hashes, other_hashes = (each["column_hashes"].get(name, {}) for each in (ours, theirs))
+        for column in hashes:
+            if has_same_rows and other_hashes.get(column, hashes[column]) != hashes[column]:
+                yield f"the column '{column}' differs"
         first, second = (_protocol(each["configs"][name]) for each in (ours, theirs))
         for key in sorted(first.keys() | second.keys()):
             if first.get(key) != second.get(key) and not {key, key.split(".")[0]} & {*ignored}:
@@ -95,6 +107,19 @@ class Run:
 def _protocol(config: Mapping[str, Any]) -> dict[str, Any]:
     keys = {key: value for key, value in config.items() if key not in _NOT_THE_PROTOCOL}
     return {f"generation.{key}": value for key, value in keys.pop("generation", {}).items()} | keys
+
+
+def how_prompts_differ(first: Run, other: Run, task: str) -> str | None:
+    """For a run that predates `column_hashes`: one template gives other prompts only if a column has changed."""
+    lacks_hashes = first.predates_column_hashes(task) or other.predates_column_hashes(task)
+    if not lacks_hashes or not first.prompt(task) or first.prompt(task) != other.prompt(task):
+        return None
+    for lines in zip(first.lines(task), other.lines(task), strict=True):
+        ours, theirs = (line.get("details", {}).get("prompt") for line in lines)
+        if ours and theirs and ours != theirs:
+            shown = excerpt(ours, 200), excerpt(theirs, 200)
+            return f"id {lines[0]['id']} has the prompt {shown[0]} in one, and {shown[1]} in the other"
+    return None
 
 
 def how_rows_differ(first: Sequence[Line], second: Sequence[Line]) -> str:

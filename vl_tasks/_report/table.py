@@ -6,6 +6,8 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from vl_tasks._errors import escaped
+
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[str] = ()) -> None:
     if not sys.stdout.isatty():
@@ -42,8 +44,8 @@ def markdown_table(
 
 
 def plain(text: str) -> str:
-    """On one line, and without the control characters that a terminal would obey."""
-    return "".join(each if each.isprintable() else " " for each in text)
+    """On one line, with the control characters that a terminal would obey escaped."""
+    return "".join(each if each.isprintable() else " " for each in escaped(text))
 
 
 def _cell(text: str) -> str:

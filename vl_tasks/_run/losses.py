@@ -13,6 +13,8 @@ _CLAMPED_SHARE_TO_WARN_OF = 0.05
 
 
 def warn_of_losses(name: str, lines: Sequence[Mapping[str, Any]], counts: Mapping[str, int]) -> None:
+    if failed := counts.get("failed"):
+        log.warning("%s: the model failed on %d of %d rows, which count as wrong.", name, failed, len(lines))
     if counts["unparsed"]:
         log.warning(
             "%s: %d of %d answers could not be parsed and count as wrong.",

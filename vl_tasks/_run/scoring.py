@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from vl_tasks._data.loading import TaskData
@@ -12,13 +13,18 @@ from vl_tasks._data.sample import Sample, all_media
 from vl_tasks._errors import HarnessError, UsageError, describe
 from vl_tasks._files import hash_value
 from vl_tasks._kinds.base import Answer, Prediction
+from vl_tasks._kinds.failed import failed_prediction
+from vl_tasks._metrics.base import Metric, Range
 from vl_tasks._metrics.estimates import Estimate, estimate
 from vl_tasks._metrics.similarity import numbered
 from vl_tasks._progress import log
 from vl_tasks._report.gallery import gallery
 from vl_tasks._report.results import SAMPLES_VERSION, TaskResult, rows_hash
+from vl_tasks._run.answer_warnings import warn_of_answers
+from vl_tasks._run.column_hashes import ColumnHasher, hashes_over_rows
+from vl_tasks._run.image_keys import image_keys
 from vl_tasks._run.losses import warn_of_losses
-from vl_tasks._run.parsing import parser_for
+from vl_tasks._run.parsing import mark_cut_off, parser_for, predict
 from vl_tasks._spec.task import ChosenMetric, Task
 
 Line = dict[str, Any]
@@ -65,9 +71,11 @@ def score_task(
                 f"{task.name}: these outputs were computed among other rows, candidates or classes, and do not hold "
                 "for the present ones. Run the model again; its embeddings are in the cache."
             )
+    mark_cut_off(answers)
+    hasher = ColumnHasher(task)
     clusters = numbered([task.kind.cluster(sample) for sample in samples])
     lines: list[Line] = [
-        _line(task, sample, answer, dialect, predict_only)
+        _line(task, sample, answer, dialect, predict_only, hasher.hashes(sample))
         | {"cluster": cluster, "partial": data.is_partial, "format_version": SAMPLES_VERSION}
         for sample, answer, cluster in zip(samples, answers, clusters.tolist(), strict=True)
     ]
@@ -84,6 +92,7 @@ def score_task(
         for line, value in zip(lines, result.rows or (), strict=False):
             if value is not None:
                 line["scores"][name] = value
+    warn_of_answers(task, lines)
     metrics = {each.name: each.metric for each in task.metrics if each.name in estimates}
     chances = {name: task.kind._chance(name, samples) or metric.chance for name, metric in metrics.items()}
     headline = next(iter(metrics), None)
@@ -100,6 +109,9 @@ def score_task(
             task.spec.kind, samples, lines, headline, not headline or metrics[headline].higher_is_better
         ),
         media_hash=_media_hash(samples),
+        column_hashes=hashes_over_rows(lines),
+        ranges={name: ends for name, metric in metrics.items() if (ends := _range_of(task, metric))},
+        image_keys=partial(image_keys, task, data),
         is_partial=data.is_partial,
         translated_into=task.translation[0] if task.translation else None,
         lines=lines,
@@ -111,6 +123,7 @@ def score_task(
             **({"unreadable": data.unreadable} if data.unreadable else {}),
         },
         source=data.table.label,
+        commits=data.commits,
         data_hash=rows_hash(lines),
     )
 
@@ -132,12 +145,22 @@ def target_of(task: Task, sample: Sample, answer: Answer) -> Any:
 
 def prediction_of(task: Task, sample: Sample, answer: Answer, dialect: str | None) -> Prediction:
     try:
-        return task.kind.predict(sample, answer, parser_for(task, dialect, sample, answer))
+        if failed := failed_prediction(task.kind, sample, answer):
+            parser_for(task, dialect, sample, answer)  # notes the image's size, which the target may need
+            return failed
+        return predict(task, dialect, sample, answer)
     except (ValueError, UsageError) as error:
         raise UsageError(f"{task.name}: the output for id {sample.id}: {str(error).rstrip('.')}.") from error
 
 
-def _line(task: Task, sample: Sample, answer: Answer, dialect: str | None, predict_only: bool) -> Line:
+def _line(
+    task: Task,
+    sample: Sample,
+    answer: Answer,
+    dialect: str | None,
+    predict_only: bool,
+    hashes: dict[str, str],
+) -> Line:
     prediction = prediction_of(task, sample, answer, dialect)
     events = {"truncated": answer.details.get("truncated"), **prediction.counts}
     return {
@@ -148,7 +171,7 @@ def _line(task: Task, sample: Sample, answer: Answer, dialect: str | None, predi
         "target": None if predict_only else target_of(task, sample, answer),
         "scores": {},
         "counts": {event: int(count) for event, count in events.items() if count},
-        "details": answer.details,
+        "details": answer.details | ({"column_hashes": hashes} if hashes else {}),
     }
 
 
@@ -178,7 +201,9 @@ def _measure(task: Task, lines: Sequence[Line], clusters: Any, seed: int) -> dic
     for chosen in usable_metrics(task, has_probability):
         name = chosen.name
         try:
-            estimates[name] = estimate(measurer.result(chosen), clusters, seed)
+            estimates[name] = estimate(
+                measurer.result(chosen), clusters, seed, _range_of(task, chosen.metric)
+            )
         except ValueError as error:
             raise HarnessError(f"{task.name}: the metric {name} failed: {str(error).rstrip('.')}.") from error
         except (LookupError, TypeError, ArithmeticError, AttributeError) as error:
@@ -188,6 +213,11 @@ def _measure(task: Task, lines: Sequence[Line], clusters: Any, seed: int) -> dic
                 "%s: %s is undefined %s.", task.name, name, chosen.metric.undefined_when or "on these rows"
             )
     return estimates
+
+
+def _range_of(task: Task, metric: Metric) -> Range | None:
+    declared = metric.value_range
+    return declared(task.kind.options) if callable(declared) else declared
 
 
 def _media_hash(samples: Sequence[Sample]) -> str | None:

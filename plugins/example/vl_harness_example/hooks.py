@@ -38,6 +38,7 @@ def vl_metrics() -> list[vl_tasks.Metric]:
             name="pointing_accuracy",
             kinds=["grounding"],
             compute=pointing_accuracy,
+            value_range=(0, 1),
             description="boxes whose centre lies in the true box",
         )
     ]

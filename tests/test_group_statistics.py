@@ -1,0 +1,271 @@
+"""Intervals and paired tests of groups whose members share images, of class means, and of metrics with a range."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+
+import numpy
+import pytest
+from PIL import Image
+from scipy import stats
+
+import interval_coverage
+from support import fakes
+from support.files import image_bytes, jsonl, write, write_task, write_yaml
+from vl_tasks import HarnessError, Metric, evaluate, hookimpl, score
+from vl_tasks._registry import Registry
+
+IMAGES = 30
+
+
+def member(name, images, metrics=("pairwise_accuracy",)):
+    rows = [{"image": image, "caption": f"{name} {n}", "foil": "foil"} for n, image in enumerate(images)]
+    return write_task(name, "foil", rows, metrics=list(metrics))
+
+
+def names(numbers, folder=""):
+    return [f"{folder}{n}.png" for n in numbers]
+
+
+def group(members, aggregate="mean", name="all"):
+    return write_yaml(name, group=name, tasks=members, aggregate=aggregate)
+
+
+def run(task, margins, folder=None):
+    """`margins` says, by member and row, how far the caption's score is above the foil's."""
+
+    def margin(item):
+        name, _, row = item.text.partition(" ")
+        return float(margins[name][int(row)]) if row else 0.0
+
+    return evaluate(fakes.scoring(margin), task, output_path=folder)
+
+
+def random_margins(seed, members="xyz"):
+    rng = numpy.random.default_rng(seed)
+    common = rng.normal(size=IMAGES)
+    return {name: common + 0.7 * rng.normal(size=IMAGES) for name in members}
+
+
+def stderr(results, name, metric="pairwise_accuracy"):
+    return results["results"][name][f"{metric}_stderr,none"]
+
+
+def comparisons(cli, arguments=""):
+    cli(f"compare a b --output_path c.json {arguments}").succeeded()
+    return {each["task"]: each for each in json.loads(Path("c.json").read_text())["comparisons"]}
+
+
+def test_five_identical_translations_have_the_error_and_the_p_value_of_one(cli):
+    languages = ["de", "fr", "es", "it", "nl"]
+    translated = [
+        {"id": n, "language": each, "caption": f"x {n}", "foil": "foil"}
+        for each in languages
+        for n in range(IMAGES)
+    ]
+    write("translations.jsonl", jsonl(translated))
+    member("x", names(range(IMAGES)), ["pairwise_accuracy", "auroc"])
+    task = write_yaml("five", include="x.yaml", task="five", translations="translations.jsonl")
+    results = run(task, random_margins(0), "a")
+    run(task, random_margins(1), "b")
+    rescored = score(task, "a")
+    for metric in ("pairwise_accuracy", "auroc"):
+        for each in (results, rescored):
+            assert stderr(each, "five", metric) == pytest.approx(stderr(results, "five_de", metric))
+            assert each["intervals"]["five"][metric] == pytest.approx(results["intervals"]["five_de"][metric])
+        found = comparisons(cli, f"--metric {metric}")
+        for key in ("p_value", "interval"):
+            assert found["five"][key] == pytest.approx(found["five_de"][key])
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_members_with_the_same_images_give_the_t_test_of_each_images_mean(cli, seed):
+    task = group([member(name, names(range(IMAGES))) for name in "xyz"])
+    first, second = random_margins(seed), random_margins(seed + 10)
+    by_image = [(numpy.array([*each.values()]) > 0).mean(0) for each in (first, second)]
+    assert stderr(run(task, first, "a"), "all") == pytest.approx(stats.sem(by_image[0]))
+    run(task, second, "b")
+    found, reference = comparisons(cli)["all"], stats.ttest_rel(by_image[1], by_image[0])
+    assert found["p_value"] == pytest.approx(reference.pvalue)
+    assert found["interval"] == pytest.approx(list(reference.confidence_interval()))
+
+
+def test_images_are_matched_by_content_whatever_their_names_and_order():
+    margins = random_margins(0)["x"]
+    first = member("x", names(range(IMAGES)))
+    for n in range(IMAGES):
+        shutil.copy(f"{n}.png", f"copy_{IMAGES - 1 - n}.png")
+    task = group([first, member("y", names(range(IMAGES), "copy_"))])
+    results = run(task, {"x": margins, "y": margins[::-1]})
+    assert stderr(results, "all") == pytest.approx(stats.sem(margins > 0))
+
+
+def test_other_images_under_the_same_names_are_independent(cli):
+    for n in range(IMAGES):
+        write(f"other/{n}.png", image_bytes(f"other {n}"))
+    first, second = (member(name, names(range(IMAGES))) for name in "xy")
+    for file in (second, "y.jsonl"):
+        shutil.move(file, "other")
+    task, hits = group([first, "other/y.yaml"]), []
+    for seed, folder in enumerate("ab"):
+        margins = random_margins(seed)["x"]
+        hits.append((margins > 0).astype(float))
+        results = run(task, {"x": margins, "y": margins}, folder)
+        assert stderr(results, "all") == pytest.approx(stats.sem(hits[-1]) / math.sqrt(2))
+    change = hits[1] - hits[0]
+    welch = stats.ttest_ind(change, -change, equal_var=False)
+    assert comparisons(cli)["all"]["p_value"] == pytest.approx(welch.pvalue)
+
+
+@pytest.mark.parametrize("metric", ["pairwise_accuracy", "auroc"])
+def test_nested_weighted_groups_that_share_some_images_agree_with_a_joint_bootstrap(metric):
+    rng = numpy.random.default_rng(0)
+    images = {"x": numpy.arange(40), "y": numpy.arange(20, 60).repeat(2), "z": numpy.arange(10, 50)}
+    common = rng.normal(size=60)
+    margins = {name: common[own] + 0.4 * rng.normal(size=len(own)) for name, own in images.items()}
+    x, y, z = (member(name, names(own), [metric]) for name, own in images.items())
+    results = run(group([group([x, y], "weighted_mean", "inner"), z]), margins)
+
+    # Every foil scores 0, so the area under the curve is the share of positive margins too.
+    draws = rng.multinomial(60, [1 / 60] * 60, size=20_000)
+    means = {name: draws[:, own] @ (margins[name] > 0) / draws[:, own].sum(1) for name, own in images.items()}
+    joint = ((means["x"] + 2 * means["y"]) / 3 + means["z"]) / 2
+    assert stderr(results, "all", metric) == pytest.approx(joint.std(), rel=0.06)
+
+
+def test_a_plain_file_is_scored_jointly_without_the_images():
+    task, margins = group([member(name, names(range(IMAGES))) for name in "xy"]), random_margins(0)["x"]
+    for name in "xy":
+        write(f"saved/{name}.jsonl", jsonl({"id": n, "output": [each, 0]} for n, each in enumerate(margins)))
+    for image in Path().glob("*.png"):
+        image.unlink()
+    assert stderr(score(task, "saved"), "all") == pytest.approx(stats.sem(margins > 0))
+
+
+@pytest.mark.parametrize("name", ["group_of_30_images", "classes_of_2"])
+def test_intervals_cover_the_truth_and_equal_models_are_told_apart_by_chance_alone(name):
+    coverage, false_alarms = interval_coverage.SIMULATIONS[name](1000)
+    assert 0.93 <= coverage <= 0.97
+    assert 0.03 <= false_alarms <= 0.07
+
+
+def pixels(path):
+    with Image.open(path) as image:
+        return image.tobytes()
+
+
+def classify(labels, hits, folder):
+    rows = [{"image": f"{n}.png", "label": f"c{label}"} for n, label in enumerate(labels)]
+    classes = [f"c{label}" for label in range(max(labels) + 1)]
+    task = write_task(
+        "things", "classification", rows, classes=classes, templates=["{}"], metrics=["mean_per_class"]
+    )
+    said = {
+        pixels(row["image"]): label if hit else (label + 1) % len(classes)
+        for row, label, hit in zip(rows, labels, hits, strict=True)
+    }
+
+    def embed(item):
+        position = int(item.text[1:]) if item.text else said[item.image.tobytes()]
+        return numpy.eye(len(classes))[position]
+
+    return evaluate(fakes.embedding(embed), task, output_path=folder)
+
+
+def test_a_class_mean_has_the_error_of_a_stratified_sample():
+    labels = numpy.repeat(range(4), [3, 5, 8, 4])
+    hits = numpy.random.default_rng(0).random(len(labels)) < 0.6
+    reference = math.hypot(*(stats.sem(hits[labels == label]) for label in range(4))) / 4
+    assert stderr(classify(labels, hits, "a"), "things", "mean_per_class") == pytest.approx(reference)
+
+
+def test_a_class_mean_with_one_image_for_each_class_has_no_interval_and_no_test(cli):
+    results = classify(range(12), [True] * 3 + [False] * 9, "a")
+    classify(range(12), [True] * 11 + [False], "b")
+    assert results["results"]["things"]["mean_per_class,none"] == 0.25
+    assert results["intervals"]["things"]["mean_per_class"] is None
+    assert comparisons(cli)["things"]["p_value"] is None
+
+
+def test_the_two_images_of_one_class_make_no_clear_difference(cli):
+    labels = numpy.repeat(range(10), 2)
+    classify(labels, labels > 1, "a")
+    classify(labels, labels > 0, "b")
+    assert comparisons(cli)["things"]["p_value"] > 0.05
+
+
+def test_ciders_interval_stays_in_its_range(cli):
+    texts = [f"a {animal} in the garden" for animal in ("fox", "hen", "owl")]
+    rows = [{"image": f"{n}.png", "references": [text]} for n, text in enumerate(texts)]
+    task = write_task("captions", "captioning", rows, metrics=["cider"])
+    for folder, said in (("a", [texts[0], "no", "no"]), ("b", ["no", *texts[1:]])):
+        saved = write(f"{folder}.jsonl", jsonl({"id": n, "output": text} for n, text in enumerate(said)))
+        results = score(task, saved, output_path=folder)
+        low, high = results["intervals"]["captions"]["cider"]
+        assert 0 <= low < results["results"]["captions"]["cider,none"] < high <= 10
+    assert comparisons(cli)["captions"]["interval"] == [-10, 10]
+
+
+def test_every_built_in_metric_declares_its_range():
+    registry = Registry()
+    metrics = [metric for kind in registry.kinds for metric in registry.metrics_of(kind).values()]
+    assert len(metrics) > 50
+    assert [metric.name for metric in metrics if metric.value_range is None] == []
+
+
+def measure(result, value_range):
+    class Plugin:
+        @hookimpl
+        def vl_metrics(self):
+            return [Metric(name="own", kinds=["foil"], compute=lambda *_: result, value_range=value_range)]
+
+    return evaluate(fakes.scoring(), member("x", names(range(4)), ["own"]), plugins=[Plugin()])
+
+
+def test_the_declared_range_chooses_the_method_and_not_the_scores():
+    scores = [0, 0, 0.1, 0.9]
+    student = stats.ttest_1samp(scores, 0).confidence_interval()
+    assert measure(scores, (-math.inf, math.inf))["intervals"]["x"]["own"] == pytest.approx(list(student))
+    share = measure(scores, (0, 1))["intervals"]["x"]["own"]
+    rating = measure([1 + 4 * each for each in scores], (1, 5))["intervals"]["x"]["own"]
+    assert rating == pytest.approx([1 + 4 * end for end in share])
+    assert measure(scores, None)["intervals"]["x"]["own"] == share
+
+
+@pytest.mark.parametrize(
+    ("result", "reason"),
+    [
+        ([0, 1, 1, 50], "50, outside its range of 0 to 1"),
+        (-0.5, "outside its range"),
+        (lambda weights: 75.0, "outside its range"),
+        ([0, 1, math.nan, 1], "nan"),
+        (math.inf, "inf"),
+        (lambda weights: math.nan, "nan"),
+    ],
+)
+def test_a_score_outside_the_range_or_not_finite_is_an_error_that_names_the_metric(result, reason):
+    with pytest.raises(HarnessError, match=f"x: the metric own failed: .*{reason}"):
+        measure(result, (0, 1))
+
+
+def test_a_range_that_is_empty_is_refused():
+    with pytest.raises(ValueError, match="value_range"):
+        Metric(name="own", kinds=["foil"], compute=list, value_range=(1, 0))
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_the_scale_of_a_vector_does_not_matter(scale):
+    rows = [{"image": f"{n}.png", "captions": [f"c{n}"], "label": f"c{n}"} for n in range(5)]
+    tasks = [
+        write_task("found", "retrieval", rows),
+        write_task("named", "classification", rows, templates=["{}"]),
+    ]
+    positions = {pixels(row["image"]): n for n, row in enumerate(rows)}
+    model = fakes.embedding(
+        lambda item: (
+            scale * numpy.eye(5)[int(item.text[1:]) if item.text else positions[item.image.tobytes()]]
+        )
+    )
+    results = evaluate(model, tasks)["results"]
+    assert results["found"]["t2i_recall@1,none"] == results["named"]["top1,none"] == 1
