@@ -70,6 +70,7 @@ def process_results(doc: Doc, results: Sequence[Any]) -> dict[str, Any]:
     else:
         output = before_any(task.spec.generation.until or (), results[0])
     record = {"id": doc["id"], "inputs": json.loads(doc["inputs"]), "output": output}
+    record["column_hashes"] = doc.get("column_hashes", "{}")  # older exports have none
     return {name: {MANIFEST: doc[MANIFEST], "metric": name, **record} for name in manifest["metrics"]}
 
 
@@ -88,9 +89,13 @@ def _first_number(result: Any) -> float:
 
 def aggregate(items: Sequence[Doc]) -> float:
     path, name = items[0][MANIFEST], items[0]["metric"]
-    details = {"parser": opened(path)[0]["parser"]}
+    parser = opened(path)[0]["parser"]
     records = (
-        {key: item[key] for key in ("id", "inputs", "output")} | {"details": details, "partial": True}
+        {
+            **{key: item[key] for key in ("id", "inputs", "output")},
+            "details": {"parser": parser, "column_hashes": json.loads(item.get("column_hashes", "{}"))},
+            "partial": True,
+        }
         for item in items
     )
     value = _scores(path, "".join(json.dumps(record) + "\n" for record in records))[name]

@@ -23,6 +23,7 @@ from vl_tasks._progress import log
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
 from vl_tasks._run.asking import GenericModel, asking_for, prompt_source, protocol_for, refusal
+from vl_tasks._run.column_hashes import ColumnHasher
 from vl_tasks._run.models import choose_model
 from vl_tasks._run.preparing import Preparation
 from vl_tasks._run.scoring import inputs_of, usable_metrics
@@ -161,12 +162,13 @@ def _write_task(
     }
     write_atomically(folder / f"{name}.json", json_bytes({**record, **manifest}, indent=2))
     marker = "<image>" if host == "lm-eval" and model.uses_images else ""
-    step = len(requests) // len(data.samples)
+    step, hasher = len(requests) // len(data.samples), ColumnHasher(task)
     rows = [
         {
             hosted.MANIFEST: str(folder / f"{name}.json"),
             "id": str(sample.id),
             "inputs": json.dumps(inputs_of(task, sample)),
+            "column_hashes": json.dumps(hasher.hashes(sample)),
             **_request_columns(requests[step * row : step * (row + 1)], marker, model.uses_images),
         }
         for row, sample in enumerate(data.samples)

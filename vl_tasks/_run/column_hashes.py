@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vl_tasks._data.media import Media
@@ -34,6 +34,18 @@ class ColumnHasher:
         if name not in self._latest or self._latest[name][0] is not value:
             self._latest[name] = value, hash_value(_as_text(value))[:12]
         return self._latest[name][1]
+
+
+def hashes_over_rows(lines: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """One hash for each column, from the sample lines of a task."""
+    by_row = [saved_hashes(line["details"]) for line in lines]
+    names = sorted({name for hashes in by_row for name in hashes})
+    return {name: hash_value([hashes.get(name) for hashes in by_row]) for name in names}
+
+
+def saved_hashes(details: Any) -> Mapping[str, Any]:
+    hashes = details.get("column_hashes") if isinstance(details, Mapping) else None
+    return hashes if isinstance(hashes, Mapping) else {}
 
 
 def _as_text(value: Any) -> str:

@@ -15,7 +15,7 @@ from vl_tasks._errors import UsageError, excerpt
 from vl_tasks._kinds.foil import Foil
 from vl_tasks._kinds.generation import GenerationKind
 from vl_tasks._report.runs import Run
-from vl_tasks._run.column_hashes import ColumnHasher
+from vl_tasks._run.column_hashes import ColumnHasher, saved_hashes
 from vl_tasks._run.scoring import inputs_of
 from vl_tasks._spec.task import Task
 from vl_tasks._spec.templates import Template, template
@@ -31,10 +31,11 @@ class SavedInputs:
     def __init__(self, task: Task, path: Path, records: Collection[Record]) -> None:
         self._task, self._path, self._hasher = task, path, ColumnHasher(task)
         self._is_from_a_run = all("format_version" in record for record in records)
-        hashed = {name for record in records for name in _saved_hashes(from_json_text(record.get("details")))}
+        hashed = {name for record in records for name in saved_hashes(from_json_text(record.get("details")))}
         self._prompt = None if hashed else _prompt_of_the_run(task, path)
-        self.variables = self._prompt.variables if self._prompt else hashed
-        """The columns that `check` needs in a sample, beside the kind's own."""
+        prompts = [*map(template, task.spec.prompt.values()), *([self._prompt] if self._prompt else [])]
+        self.variables = hashed.union(*(prompt.variables for prompt in prompts))
+        """Columns beside the kind's own that a sample should keep, to be checked now or by a later `compare`."""
 
     def check(self, sample: Sample, inputs: Record, details: Record) -> None:
         current = inputs_of(self._task, sample)
@@ -45,7 +46,9 @@ class SavedInputs:
                     sample, f"the {name} {excerpt(inputs.get(name))}, but {sample.where} has {excerpt(now)}"
                 )
         hashes = self._hasher.hashes(sample)
-        for name, saved in _saved_hashes(details).items():
+        for name, saved in saved_hashes(details).items():
+            if name not in hashes and name not in self._task.columns:
+                raise self._refusal(sample, f"a prompt with the column '{name}', which {sample.where} lacks")
             if hashes.get(name, saved) != saved:
                 now = excerpt(sample[name])
                 raise self._refusal(sample, f"another value of '{name}' than the {now} of {sample.where}")
@@ -73,11 +76,6 @@ class SavedInputs:
         )
 
 
-def _saved_hashes(details: Any) -> Record:
-    hashes = details.get("column_hashes") if isinstance(details, Mapping) else None
-    return hashes if isinstance(hashes, Mapping) else {}
-
-
 def _prompt_of_the_run(task: Task, path: Path) -> Template | None:
     """For samples that predate `column_hashes`: the template of their prompts, if it uses further columns."""
     saves_its_prompt_as_rendered = isinstance(task.kind, GenerationKind | Foil)
@@ -85,7 +83,8 @@ def _prompt_of_the_run(task: Task, path: Path) -> Template | None:
         return None
     with suppress(UsageError):  # a samples file is also scored without its results.json
         source = Run(path.parent.parent).prompt(path.stem)
-        if source and template(source).variables - task.columns.keys():
+        variables = template(source).variables if source else frozenset()
+        if variables - task.columns.keys() and variables.isdisjoint(task.kind.prompt_variables):
             return template(source)
     return None
 
