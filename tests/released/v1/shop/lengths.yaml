@@ -1,0 +1,3 @@
+task: lengths
+kind: lengths
+dataset: rows.jsonl
