@@ -8,7 +8,7 @@ from pathlib import Path
 from vl_tasks._data.loading import TaskData, load_samples
 from vl_tasks._data.sample import all_media
 from vl_tasks._data.sources import NotAtHand, Storage
-from vl_tasks._errors import UsageError, some
+from vl_tasks._errors import UsageError, escaped, some
 from vl_tasks._files import write_atomically
 from vl_tasks._kinds.base import Answer
 from vl_tasks._model import Model
@@ -19,6 +19,7 @@ from vl_tasks._run.asking import GenericModel, asking_for, prompt_source, refusa
 from vl_tasks._run.models import choose_model
 from vl_tasks._run.scoring import inputs_of, target_of
 from vl_tasks._run.training import load_training_rows
+from vl_tasks._run.validating import check_data, target_needs_media
 from vl_tasks._skeletons.plugin import plugin_files
 from vl_tasks._skeletons.task import task_files
 from vl_tasks._spec.json_schema import task_file_schema
@@ -42,15 +43,15 @@ def new(what: str, name: str, kind: str | None = None, output_path: str | None =
     files = plugin_files(name, registry) if what == "plugin" else task_files(name, kind or "vqa", registry)
     for path, content in files.items():
         write_atomically(folder / path, content)
-    print(f"Wrote {folder}. Try:\n")
     if what == "plugin":
-        print(
-            f"  pip install --editable {folder.absolute()}\n  vl-harness --tasks {name}_colours --model {name}"
-        )
+        steps = [
+            f"pip install --editable {folder.absolute()}",
+            f"vl-harness --tasks {name}_colours --model {name}",
+        ]
     else:
-        print(
-            f"  vl-harness validate {folder / name}.yaml\n  vl-harness --tasks {folder / name}.yaml --model random"
-        )
+        file = f"{folder / name}.yaml"
+        steps = [f"vl-harness validate {file}", f"vl-harness --tasks {file} --model random"]
+    print(escaped("\n  ".join([f"Wrote {folder}. Try:\n", *steps])))
 
 
 def schema() -> None:
@@ -81,7 +82,7 @@ def validate(
         try:
             [task] = build_tasks([entry], registry, trust_remote_code=trust_remote_code)
             unsuited = model and refusal(task, asked, model)
-            print(f"{name}: valid; " + "\n".join(_check_rows(task, storage, asked, count)))
+            print(escaped(f"{name}: " + "\n".join(_check_rows(task, storage, asked, count))))
             if unsuited:
                 log.warning("%s: %s", name, unsuited)
         except UsageError as error:
@@ -99,20 +100,20 @@ def _check_rows(task: Task, storage: Storage, model: Model, count: int | None) -
             task, storage, enough=count, variables=variables, with_targets=not task.spec.predict_only
         )
         if task.kind.needs_training_rows:
-            load_training_rows(task, storage, count)
+            data.training = load_training_rows(task, storage, count)
     except NotAtHand:
         if count:
             raise
-        yield "its rows are not at hand and were not checked (--limit N fetches some)"
+        yield "valid; its rows are not at hand and were not checked (--limit N fetches some)"
         return
     data.limit_to(count)
     first, rows = data.samples[: count or _ROWS_SHOWN], len(data.samples)
-    wanted = all_media(data.samples)
-    data.fetch_media(data.samples, skip_missing=count is None)
-    yield f"{rows} rows, {len(data.samples)} with their images at hand"
-    if missing := [media.name for media in wanted if media.path is None]:
-        yield f"  not at hand: {some(missing, 3)}"
-    has_media = bool(data.samples)
+    verdict = f"valid in its first {rows} rows" if count and data.is_partial else "valid"
+    unfetched = check_data(task, data, model, count)
+    yield f"{verdict}; {rows} rows, {len(data.samples)} with their images at hand"
+    if unfetched:
+        yield f"  not at hand, and not checked: {some([media.name for media in unfetched], 3)}"
+    has_media = bool(data.samples) and all(media.path for media in all_media(data.samples[: len(first)]))
     data.keep(data.samples[: len(first)] or first)
     yield from _shown_rows(task, data, model, has_media)
 
@@ -123,7 +124,7 @@ def _shown_rows(task: Task, data: TaskData, model: Model, has_media: bool) -> It
         shown = inputs_of(task, sample)
         if prompt_source(task, model) is not None:
             shown["prompt"] = next(task.kind.infer([sample], asking))[0].prompt
-        if not task.spec.predict_only and (has_media or not task.kind.needs_image_size):
+        if not task.spec.predict_only and (has_media or not target_needs_media(task)):
             size = {"image_size": list(sample["image"].size)} if task.kind.needs_image_size else {}
             shown["target"] = target_of(task, sample, Answer(None, size))
         yield f"  id {sample.id}"

@@ -12,12 +12,16 @@ import tarfile
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from gzip import BadGzipFile
+from lzma import LZMAError
 from pathlib import Path
 from typing import IO
 
-from vl_tasks._data.http import RemoteFile
+from vl_tasks._data.http import DownloadError, Unreadable
+from vl_tasks._data.ranges import RemoteFile
 from vl_tasks._errors import UsageError, some
 from vl_tasks._files import atomic_writer
 from vl_tasks._progress import in_parallel, progress
@@ -25,6 +29,9 @@ from vl_tasks._progress import in_parallel, progress
 MAX_MEMBER_BYTES = 64 << 30
 MAX_EXPANSION = 500
 _ALWAYS_ALLOWED_BYTES = 64 << 20
+_LONGEST_JOINED_RANGE = 8 << 20
+_WIDEST_GAP = 64 << 10
+"""Fetching so many unwanted bytes takes about as long as another request."""
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
@@ -61,7 +68,9 @@ def member_names(archive: Path | RemoteFile, label: str) -> list[str]:
 def _reporting(label: str) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, NotImplementedError) as error:
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, BadGzipFile, LZMAError) as error:
+        raise Unreadable(f"{label} is not a readable archive: {error}.") from error
+    except NotImplementedError as error:
         raise UsageError(f"{label} is not a readable archive: {error}.") from error
 
 
@@ -92,24 +101,72 @@ def _match(wanted: Iterable[str], names: Iterable[str], label: str) -> dict[str,
 def _extract_zip(archive: Path | RemoteFile, label: str, targets: Mapping[str, Path]) -> None:
     with zipfile.ZipFile(archive) as opened:
         members = _match(targets, opened.namelist(), label)
-        boundaries = sorted([*(info.header_offset for info in opened.infolist()), opened.start_dir])
-        wanted = [opened.getinfo(member) for member in members.values()]
-        sizes = sum(info.file_size for info in wanted), sum(info.compress_size for info in wanted)
+        infos = {name: opened.getinfo(member) for name, member in members.items()}
+        sizes = sum(i.file_size for i in infos.values()), sum(i.compress_size for i in infos.values())
         check_expansion(label, *sizes, most=math.inf)
-
-        def extract_one(name: str) -> None:
-            info = opened.getinfo(members[name])
+        for name, info in infos.items():
             check_expansion(f"{label}: '{name}'", info.file_size, info.compress_size)
             if info.flag_bits & 1:
                 raise UsageError(f"{label} is encrypted. Unpack it and give the folder instead.")
-            if isinstance(archive, RemoteFile) and info.compress_size < _ALWAYS_ALLOWED_BYTES:
-                # One request for header and content, made outside the lock that ZipFile holds to read.
-                end = boundaries[bisect.bisect_right(boundaries, info.header_offset)]
-                archive.prefetch(info.header_offset, end)
-            with opened.open(info) as source:
+
+        def extract_one(name: str) -> None:
+            with opened.open(infos[name]) as source:
                 _copy(source, targets[name])
 
-        in_parallel(extract_one, list(members), f"Reading {label}")
+        if isinstance(archive, RemoteFile):
+            _by_ranges(archive, _joined_ranges(opened, infos), extract_one, label)
+        else:
+            in_parallel(extract_one, list(infos), f"Reading {label}")
+
+
+@dataclass
+class _Range:
+    """The bytes of a zip that hold these neighbouring members, with their headers."""
+
+    start: int
+    end: int
+    names: list[str]
+
+
+def _joined_ranges(opened: zipfile.ZipFile, wanted: Mapping[str, zipfile.ZipInfo]) -> list[_Range]:
+    boundaries = sorted([*(info.header_offset for info in opened.infolist()), opened.start_dir])
+    ranges: list[_Range] = []
+    for name in sorted(wanted, key=lambda name: wanted[name].header_offset):
+        start = wanted[name].header_offset
+        if not 0 <= start < opened.start_dir:
+            raise zipfile.BadZipFile(f"'{name}' lies outside it")
+        end = boundaries[bisect.bisect_right(boundaries, start)]
+        if (
+            ranges
+            and start - ranges[-1].end <= _WIDEST_GAP
+            and end - ranges[-1].start <= _LONGEST_JOINED_RANGE
+        ):
+            ranges[-1].end = end
+            ranges[-1].names.append(name)
+        else:
+            ranges.append(_Range(start, end, [name]))
+    return ranges
+
+
+def _by_ranges(
+    archive: RemoteFile, ranges: Sequence[_Range], extract_one: Callable[[str], None], label: str
+) -> None:
+    """A range that cannot be had does not stop the others."""
+    failures: list[DownloadError] = []
+
+    def extract_range(part: _Range) -> None:
+        try:
+            if part.end - part.start < _ALWAYS_ALLOWED_BYTES:
+                # Here, since ZipFile holds a lock while it reads.
+                archive.prefetch(part.start, part.end)
+            for name in part.names:
+                extract_one(name)
+        except DownloadError as error:
+            failures.append(error)
+
+    in_parallel(extract_range, list(ranges), f"Reading {label}")
+    if failures:
+        raise failures[0]
 
 
 def _tar_files(opened: tarfile.TarFile, archive: Path, label: str) -> Iterator[tarfile.TarInfo]:

@@ -1,54 +1,59 @@
-"""Downloads with retries, resume and atomic writes, and range reads of a remote file."""
+"""Requests for a remote file: what each reply means, and when to ask again."""
 
 from __future__ import annotations
 
-import io
 import os
 import re
-import shutil
 import threading
 import time
-import uuid
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 import requests
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader, MaxRetryError
 
-from vl_tasks._errors import HarnessError
-from vl_tasks._files import hash_value
-from vl_tasks._progress import log, progress
+from vl_tasks._data.hosts import ATTEMPTS, Host, Hosts
+from vl_tasks._errors import HarnessError, UsageError
+from vl_tasks._progress import log
 
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
-
-ATTEMPTS = 5
+HUB = "https://huggingface.co"
+COMMIT = re.compile("[0-9a-f]{40}")
+TIMEOUT = (15, 60)
 _FIRST_WAIT = 0.25
-_LONGEST_WAIT = 60
-_TIMEOUT = (15, 60)
-_CHUNK = 1 << 16
-_SHOW_PROGRESS_ABOVE = 8 << 20
+_LONGEST_WAIT = 600
+_SPENT_QUOTA = re.compile(r"\br\s*=\s*0\s*;\s*t\s*=\s*([0-9]{1,9})")
 
 T = TypeVar("T")
 _per_thread = threading.local()
 
 
 class DownloadError(HarnessError):
-    pass
+    """A host did not give a file. A run goes on with the tasks that do not need it."""
 
 
 class NotFound(DownloadError):
     pass
 
 
-class NoRanges(Exception):
-    """The server sends whole files only."""
+class Gated(DownloadError, UsageError):
+    """The Hub gives the repository only to those who have accepted its terms."""
+
+    @classmethod
+    def at(cls, page: str) -> Gated:
+        return cls(f"{page} is gated. Accept its terms on that page, then run `hf auth login`.")
 
 
-class _Transient(Exception):
+class Unreadable(UsageError):
+    """A file's content is not what it should be. If it was downloaded, it is worth fetching again."""
+
+
+class Transient(Exception):
+    """A failure that may pass. `wait` is the number of seconds that the server asked for."""
+
     def __init__(self, reason: str, wait: float = 0) -> None:
         super().__init__(reason)
         self.wait = wait
@@ -57,53 +62,125 @@ class _Transient(Exception):
 @dataclass(frozen=True)
 class Remote:
     url: str
-    headers: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    host: Host
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    page: str | None = None
+    """Of the repository, for a file on the Hub."""
 
     @classmethod
-    def at(cls, url: str) -> Remote:
+    def at(cls, url: str, hosts: Hosts) -> Remote:
         """With VL_HARNESS_MIRROR set, `https://host/path` is fetched from `MIRROR/host/path`."""
-        mirror = os.environ.get("VL_HARNESS_MIRROR", "").rstrip("/")
+        host, mirror = hosts.of(url), os.environ.get("VL_HARNESS_MIRROR", "").rstrip("/")
         if mirror and not url.startswith(mirror + "/"):
             url = f"{mirror}/{url.split('://', 1)[1]}"
-        return cls(url)
+        return cls(url, host)
+
+    @classmethod
+    def on_hub(cls, url: str, repository: str, hosts: Hosts) -> Remote:
+        """Follows HF_ENDPOINT, and sends the user's token there and nowhere else."""
+        from huggingface_hub import constants
+        from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+        if constants.HF_HUB_OFFLINE:
+            raise DownloadError(f"Cannot download {url}: HF_HUB_OFFLINE is set.")
+        address = constants.ENDPOINT + url.removeprefix(HUB)
+        return cls(address, hosts.of(url), build_hf_headers(), f"{HUB}/datasets/{repository}")
 
     @property
     def name(self) -> str:
         return file_name_in(self.url)
 
-    def get(self, byte_range: str | None = None) -> requests.Response:
+    def get(self, byte_range: str | None = None, *, redirected_to: str | None = None) -> requests.Response:
+        """`redirected_to` is where an earlier request ended. If that is another host, it gets no token."""
         if not hasattr(_per_thread, "session"):
             _per_thread.session = requests.Session()
+        session: requests.Session = _per_thread.session
+        url = redirected_to or self.url
+        headers = {} if session.should_strip_auth(self.url, url) else dict(self.headers)  # type: ignore[no-untyped-call]
         # Offsets and lengths have to count the file's own bytes, not compressed ones.
-        headers = {**self.headers, "Accept-Encoding": "identity"}
+        headers["Accept-Encoding"] = "identity"
         headers |= {"Range": f"bytes={byte_range}"} if byte_range else {}
-        response: requests.Response = _per_thread.session.get(
-            self.url, headers=headers, stream=True, timeout=_TIMEOUT
-        )
+        response = session.get(url, headers=headers, stream=True, timeout=TIMEOUT)
         if response.ok:
             return response
         response.close()
-        reason = f"HTTP {response.status_code} {response.reason}"
-        if response.status_code in (408, 429) or response.status_code >= 500:
-            wait = response.headers.get("Retry-After", "")
-            raise _Transient(reason, int(wait) if wait.isdecimal() else 0)
-        failure = NotFound if response.status_code in (404, 410) else DownloadError
-        raise failure(f"Cannot download {self.url}: {reason}.")
+        raise self._failure(response)
 
-    def retrying(self, action: Callable[[], T], progress_made: Callable[[], int] = lambda: 0) -> T:
+    def _failure(self, response: requests.Response) -> Exception:
+        status, code = response.status_code, response.headers.get("X-Error-Code")
+        reason = f"HTTP {status} {response.reason}"
+        if status in (408, 429) or status >= 500:
+            return Transient(reason, _stated_wait(response))
+        message = f"Cannot download {self.url}: {reason}."
+        if code == "GatedRepo":
+            page = self.page or self.url.split("/resolve/")[0]
+            self.host.gated.add(page)
+            return Gated.at(page)
+        # The Hub answers 401 where a repository does not exist, so as not to reveal private ones.
+        if self.page and (status == 401 or code == "RepoNotFound"):
+            return NotFound(f"{message} If {self.page} is private, run `hf auth login`.")
+        return NotFound(message) if status in (404, 410) else DownloadError(message)
+
+    def retrying(
+        self, action: Callable[[], T], progress_made: Callable[[], int] = lambda: 0, attempts: int = ATTEMPTS
+    ) -> T:
         """Only attempts that got no further count towards giving up."""
-        failures, furthest = 0, 0
+        host, failures, furthest = self.host, 0, 0
         while True:
+            successes = host.successes
+            self._wait_for_turn()
             try:
-                return action()
-            except (requests.RequestException, _Transient) as error:
-                failures = 1 if progress_made() > furthest else failures + 1
+                result = action()
+            except (requests.RequestException, Transient) as error:
+                stated_wait = error.wait if isinstance(error, Transient) else 0
+                has_advanced = progress_made() > furthest
+                lost_its_turn = stated_wait and host.successes > successes
+                failures = 1 if has_advanced or lost_its_turn else failures + 1
                 furthest = max(furthest, progress_made())
-                if failures >= ATTEMPTS:
+                allowed = ATTEMPTS if has_advanced else min(attempts, host.attempts)
+                if stated_wait > _LONGEST_WAIT:
+                    host.rest(f"{error}, and it asks for a wait of {stated_wait:,.0f} seconds")
+                elif failures >= allowed:
+                    host.note_failure(_reason(error), is_silent=_is_silent(error))
                     raise DownloadError(f"Cannot download {self.url}: {_reason(error)}.") from error
-                log.debug("Retrying %s: %s", self.url, error)
-                wait = max(_FIRST_WAIT * 2 ** (failures - 1), getattr(error, "wait", 0))
-                time.sleep(min(wait, _LONGEST_WAIT))
+                elif stated_wait:
+                    host.pause(stated_wait)
+                else:
+                    log.debug("Retrying %s: %s", self.url, error)
+                    time.sleep(_FIRST_WAIT * 2 ** (failures - 1))
+            else:
+                host.note_success()
+                return result
+
+    def _wait_for_turn(self) -> None:
+        if self.page in self.host.gated:
+            raise Gated.at(str(self.page))
+        if reason := self.host.reason_to_rest:
+            raise DownloadError(f"Cannot download {self.url}: {reason}.")
+        self.host.wait()
+
+
+def _stated_wait(response: requests.Response) -> float:
+    if spent := _SPENT_QUOTA.search(response.headers.get("RateLimit", "")):
+        return int(spent[1]) + 1  # the seconds may have been rounded down
+    with suppress(InvalidHeader):
+        return Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    return 0
+
+
+def _is_silent(error: Exception) -> bool:
+    """Whether no connection was made or no reply came, as against a reply that broke off."""
+    return isinstance(error, requests.Timeout) or any(isinstance(each, MaxRetryError) for each in error.args)
+
+
+def commit_of(response: requests.Response) -> str | None:
+    """The Hub names it in the reply that redirects."""
+    named = (each.headers.get("X-Repo-Commit", "") for each in (*response.history, response))
+    return next((commit for commit in named if COMMIT.fullmatch(commit)), None)
+
+
+def validator_of(response: requests.Response) -> str | None:
+    return response.headers.get("ETag") or response.headers.get("Last-Modified")
 
 
 def file_name_in(url: str) -> str:
@@ -119,130 +196,3 @@ def _reason(error: Exception) -> str:
     if type(error) is requests.ConnectionError:
         return "no connection"
     return str(error)
-
-
-def download(remote: Remote, target: Path) -> None:
-    """`target` appears whole or not at all. What an earlier attempt or process fetched is not fetched again."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    transfer = _Transfer(remote, target)
-    remote.retrying(transfer.attempt, lambda: transfer.received)
-
-
-class _Transfer:
-    """Each writer has its own part file, named after the version of the remote file that it is a start of."""
-
-    def __init__(self, remote: Remote, target: Path) -> None:
-        self.remote, self.target = remote, target
-        self.writer, self.received = uuid.uuid4().hex, 0
-
-    def attempt(self) -> None:
-        response = self.remote.get()
-        try:
-            self._check_content(response)
-            plain = response.headers.get("Content-Encoding", "identity") == "identity"
-            size = int(response.headers.get("Content-Length", 0)) if plain else 0
-            validator = _validator(response)
-            version = hash_value([validator, size])[:12]
-            part = self.target.with_name(f".{version}.{self.writer}.part")
-            start = self._adopt_longest(part, version) if validator and size else 0
-            if 0 < start < size:
-                response.close()
-                response = self.remote.get(f"{start}-")
-                if _validator(response) != validator:
-                    raise _Transient("the file changed during the download")
-            self._receive(response, part, start if response.status_code == 206 else 0, size)
-        finally:
-            response.close()
-        try:
-            part.replace(self.target)
-        except FileNotFoundError:
-            # Another process finished first and cleared our part file away.
-            if not self.target.exists():
-                raise
-        for leftover in self.target.parent.glob(".*.part"):
-            leftover.unlink(missing_ok=True)
-
-    def _check_content(self, response: requests.Response) -> None:
-        # A sign-in or quota page comes with status 200, and must not be cached as the data.
-        is_page = response.headers.get("Content-Type", "").startswith("text/html")
-        if is_page and not self.target.name.endswith((".html", ".htm")):
-            raise DownloadError(f"Cannot download {self.remote.url}: the server sent a web page instead.")
-
-    def _adopt_longest(self, part: Path, version: str) -> int:
-        """Copies rather than renames, since the other writer may be alive."""
-        try:
-            parts = part.parent.glob(f".{version}.*.part")
-            longest = max(parts, key=lambda path: path.stat().st_size, default=part)
-            if longest != part:
-                shutil.copyfile(longest, part)
-                if time.time() - longest.stat().st_mtime > 10 * _TIMEOUT[1]:
-                    longest.unlink()
-            return part.stat().st_size
-        except FileNotFoundError:
-            return 0
-
-    def _receive(self, response: requests.Response, part: Path, start: int, size: int) -> None:
-        large = size > _SHOW_PROGRESS_ABOVE and threading.current_thread() is threading.main_thread()
-        bar = progress(self.remote.name, size, in_bytes=True) if large else nullcontext(lambda _: None)
-        with bar as advance, part.open("ab" if start else "wb") as stream:
-            advance(start)
-            self.received = start
-            for chunk in response.iter_content(_CHUNK):
-                self.received += stream.write(chunk)
-                advance(len(chunk))
-        if size and self.received != size:
-            raise _Transient(f"got {self.received} of {size} bytes")
-
-
-def _validator(response: requests.Response) -> str | None:
-    return response.headers.get("ETag") or response.headers.get("Last-Modified")
-
-
-class RemoteFile(io.RawIOBase):
-    """A seekable view of a remote file. Each thread reads from the last range that it fetched."""
-
-    def __init__(self, remote: Remote) -> None:
-        self.remote, self._position = remote, 0
-        self._window = threading.local()
-        self.size = self._fetch(0, 1)[1]
-
-    def _fetch(self, start: int, end: int) -> tuple[bytes, int]:
-        def attempt() -> tuple[bytes, int]:
-            with self.remote.get(f"{start}-{end - 1}") as response:
-                served = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
-                if response.status_code != 206 or not served or int(served[1]) != start:
-                    raise NoRanges
-                if len(response.content) != end - start:
-                    raise _Transient(f"got {len(response.content)} of {end - start} bytes")
-                return response.content, int(served[2])
-
-        return self.remote.retrying(attempt)
-
-    def prefetch(self, start: int, end: int) -> None:
-        self._window.content = start, self._fetch(start, min(end, self.size))[0]
-
-    def readinto(self, buffer: WriteableBuffer) -> int:
-        view = memoryview(buffer)
-        start, end = self._position, min(self._position + len(view), self.size)
-        if start >= end:
-            return 0
-        offset, content = getattr(self._window, "content", (0, b""))
-        if not (offset <= start and end <= offset + len(content)):
-            self.prefetch(start, end)
-            offset, content = self._window.content
-        view[: end - start] = content[start - offset : end - offset]
-        self._position = end
-        return end - start
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self.size}[whence]
-        if position < 0:
-            raise OSError("seek before the start of the file")
-        self._position = position
-        return position
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True

@@ -1,31 +1,33 @@
 """Rows of a Hub dataset, or of a local copy of one, through `datasets`.
 
-Rows from the Hub are saved as a snapshot (JSON Lines, with embedded files as blobs), so that later runs
-need neither the network nor the seconds that importing `datasets` takes.
+Rows from the Hub are saved as a snapshot, so that later runs need neither the network nor the seconds that
+importing `datasets` takes.
 """
 
 from __future__ import annotations
 
-import json
 import re
-import uuid
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from vl_tasks._data.formats import class_names_in
-from vl_tasks._data.http import DownloadError, download
-from vl_tasks._data.sources import Place, Storage, hub_remote
+from vl_tasks._cache import can_keep
+from vl_tasks._data.downloads import Download
+from vl_tasks._data.features import class_names_in
+from vl_tasks._data.hosts import ATTEMPTS
+from vl_tasks._data.http import COMMIT, HUB, DownloadError, Gated, NotFound, Remote, Transient, Unreadable
+from vl_tasks._data.snapshots import Snapshots
+from vl_tasks._data.sources import Place, RestNotAtHand
 from vl_tasks._errors import HarnessError, UsageError, unknown
-from vl_tasks._files import atomic_writer, json_bytes, write_atomically
+from vl_tasks._files import write_atomically
 from vl_tasks._progress import log, progress
 from vl_tasks._spec.schema import Dataset
 
 Row = dict[str, Any]
 
-_BLOB = "__vl_blob__"
+_SHARD = re.compile(r"-[0-9]{5}-of-(?P<count>[0-9]{5})\b")
 
 
 def _datasets() -> Any:
@@ -46,79 +48,95 @@ def local_rows(folder: Path, name: str | None, split: str | None) -> Iterator[Ro
             yield from _undecoded(data.to_iterable_dataset())
         else:
             builder = datasets.load_dataset_builder(str(folder.absolute()), name)
-            yield from _undecoded(
-                builder.as_streaming_dataset(_choose_split(split, builder.config.data_files))
-            )
+            split = _choose_split(split, builder.config.data_files)
+            yield from _undecoded(builder.as_streaming_dataset(split))
+            _check_shards(folder, builder.config.data_files[split])
 
 
-def hub_rows(place: Place, dataset: Dataset, *, whole: bool) -> Generator[Row, None, None]:
-    """Unless `whole`, the rows are streamed, and only as many are fetched as the caller takes."""
+def _check_shards(folder: Path, files: Iterable[str]) -> None:
+    """A download that broke off leaves a folder that looks like a smaller dataset."""
+    counts = [int(match["count"]) for file in files if (match := _SHARD.search(Path(file).name))]
+    if counts and len(counts) < max(counts):
+        log.warning("%s holds only %d of the split's %d files.", folder, len(counts), max(counts))
+        raise RestNotAtHand
+
+
+def hub_rows(
+    place: Place, dataset: Dataset, *, whole: bool, used: Collection[str] | None = None
+) -> Generator[Row, None, None]:
+    """Unless `whole`, the rows are streamed, and only as many are fetched as the caller takes.
+
+    `used` names the columns that the caller reads, if not all.
+    """
     storage = place.storage
     commit = _commit(place, dataset)
-    folder = storage.cached("snapshots", [dataset.path, commit, dataset.name, dataset.split])
-    complete, start = folder / "all.jsonl", folder / "start.jsonl"
+    storage.commits.setdefault(str(dataset.path), set()).add(commit)
+    snapshots = Snapshots(storage, [dataset.path, commit, dataset.name, dataset.split], used)
+    if complete := snapshots.find("all"):
+        yield from snapshots.read(complete)
+        return
     served = 0
-    shared: Row = {}
-
-    def thawed(line: bytes) -> Row:
-        """A line leaves out a list of classes that the line before it had."""
-        row = _thaw(line, storage)
-        shared.update({"classes": row["classes"]} if "classes" in row else {})
-        return shared | row
-
-    if complete.is_file() or (start.is_file() and not (whole and storage.may_fetch)):
-        is_complete = complete.is_file()
-        with (complete if is_complete else start).open("rb") as lines:
-            for line in lines:
-                served += 1
-                yield thawed(line)
-        if is_complete or not storage.may_fetch:
-            return
+    if not (whole and storage.may_fetch) and (start := snapshots.find("start")):
+        for row in snapshots.read(start):
+            served += 1
+            yield row
     if not storage.may_fetch:
-        raise place.absent()
+        raise RestNotAtHand if served else place.absent()
 
-    downloads: list[Path] = []
-    stopped_early, written = False, folder / f"{uuid.uuid4().hex}.jsonl"
-    with _explained(place.label, place.advice()), atomic_writer(written) as snapshot:
-        for index, row in enumerate(_stream(place, dataset, commit, downloads if whole else None)):
-            if index and "classes" in shared and row.get("classes") == shared["classes"]:
-                del row["classes"]
-            line = json_bytes(_freeze(row, storage)) + b"\n"
-            snapshot.write(line)
-            restored = thawed(line)
-            try:
-                if index >= served:
-                    yield restored
-            except GeneratorExit:
-                stopped_early = True
-                break
-    written.replace(start if stopped_early else complete)
-    for path in downloads if not stopped_early else ():
-        path.unlink(missing_ok=True)
+    if COMMIT.fullmatch(dataset.revision or ""):
+        _ask_for_commit(place, dataset)  # `datasets` would retry a dead host anew for each task
+    downloads: list[Download] = []
+    stream = _stream(place, dataset, commit, downloads if whole else None)
+    with _explained(place.label, place.advice()), closing(snapshots.saving(stream)) as rows:
+        for index, row in enumerate(rows):
+            if index >= served:
+                yield row
+    for download in downloads:
+        download.discard()
 
 
 def _commit(place: Place, dataset: Dataset) -> str:
     """An unpinned dataset follows its branch when the Hub can be asked, and else stays as last seen."""
-    if re.fullmatch("[0-9a-f]{40}", dataset.revision or ""):
+    if COMMIT.fullmatch(dataset.revision or ""):
         return str(dataset.revision)
-    last_seen = place.storage.cached("revisions", [dataset.path, dataset.revision])
+    note = place.storage.cached("revisions", [dataset.path, dataset.revision])
+    last_seen = note.read_text() if note.is_file() else None
     if place.storage.may_fetch:
-        from huggingface_hub import HfApi
-
         try:
-            with _explained(place.label, place.advice()):
-                commit = HfApi().dataset_info(str(dataset.path), revision=dataset.revision, timeout=30).sha
-            write_atomically(last_seen, str(commit).encode())
+            commit = _ask_for_commit(place, dataset, attempts=2 if last_seen else ATTEMPTS)
         except DownloadError:
-            if not last_seen.is_file():
+            if last_seen is None:
                 raise
             log.warning("The Hub cannot be reached; using the copy of %s from an earlier run.", dataset.path)
-    if not last_seen.is_file():
+        else:
+            if commit != last_seen and can_keep(note):
+                write_atomically(note, commit.encode())
+            return commit
+    if last_seen is None:
         raise place.absent()
-    return last_seen.read_text()
+    return last_seen
 
 
-def _stream(place: Place, dataset: Dataset, commit: str, downloads: list[Path] | None) -> Iterator[Row]:
+def _ask_for_commit(place: Place, dataset: Dataset, attempts: int = ATTEMPTS) -> str:
+    url = f"{HUB}/api/datasets/{dataset.path}/revision/{quote(dataset.revision or 'main', safe='')}"
+
+    def ask() -> str:
+        with remote.get() as response:
+            reply = response.json()
+        if not (isinstance(reply, dict) and COMMIT.fullmatch(commit := str(reply.get("sha")))):
+            raise Transient("the reply names no commit")
+        return commit
+
+    try:
+        remote = Remote.on_hub(url, str(dataset.path), place.storage.hosts)
+        return remote.retrying(ask, attempts=attempts)
+    except NotFound as error:
+        raise _no_dataset(place.label, str(error), place.advice()) from error
+    except DownloadError as error:
+        raise type(error)(f"{error}{place.advice()}") from error
+
+
+def _stream(place: Place, dataset: Dataset, commit: str, downloads: list[Download] | None) -> Iterator[Row]:
     datasets = _datasets()
     log.info("Fetching %s %s", dataset.path, dataset.split or "")
     builder = datasets.load_dataset_builder(dataset.path, dataset.name, revision=commit)
@@ -129,11 +147,10 @@ def _stream(place: Place, dataset: Dataset, commit: str, downloads: list[Path] |
         # `download_and_prepare` would fetch every split, and streaming cannot resume.
         for address in builder.config.data_files[split]:
             file = address.split(f"@{commit}/", 1)[1]
-            url = f"https://huggingface.co/datasets/{dataset.path}/resolve/{commit}/{quote(file)}"
-            downloads.append(place.storage.download_path(url))
-            if not downloads[-1].is_file():
-                download(hub_remote(url), downloads[-1])
-        files = [str(path) for path in downloads]
+            url = f"{HUB}/datasets/{dataset.path}/resolve/{commit}/{quote(file)}"
+            downloads.append(Download(url, place.storage, via_hub=True))
+            downloads[-1].read(_check_parquet)
+        files = [str(download.path) for download in downloads]
         stream = datasets.load_dataset(
             "parquet", data_files=files, features=builder.info.features, split="train", streaming=True
         )
@@ -141,6 +158,16 @@ def _stream(place: Place, dataset: Dataset, commit: str, downloads: list[Path] |
         for row in _undecoded(stream):
             yield row
             advance(1)
+
+
+def _check_parquet(path: Path) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        pyarrow.parquet.read_metadata(path)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise Unreadable(f"it is not a Parquet file: {error}") from error
 
 
 def _undecoded(stream: Any) -> Iterator[Row]:
@@ -161,42 +188,29 @@ def _choose_split(wanted: str | None, splits: Any) -> str:
 
 @contextmanager
 def _explained(label: str, advice: str) -> Iterator[None]:
-    from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
 
     try:
         yield
-    except HarnessError:
+    except DownloadError as error:
+        raise type(error)(f"{error}{advice}") from error
+    except (HarnessError, RestNotAtHand):
         raise
-    except (RepositoryNotFoundError, RevisionNotFoundError, FileNotFoundError) as error:
-        raise UsageError(
-            f"'{label}' is neither a file here nor a dataset that can be read: {str(error).splitlines()[0]} "
-            f"If it is gated or private, run `hf auth login`.{advice}"
-        ) from error
-    except (ValueError, RuntimeError) as error:
-        raise UsageError(f"cannot read the dataset {label}: {error}") from error
     except Exception as error:  # network failures come as many types, from three libraries
+        if any(isinstance(cause, GatedRepoError) for cause in _causes(error)):
+            raise Gated(f"{Gated.at(f'{HUB}/datasets/{label}')}{advice}") from error
+        if isinstance(error, RepositoryNotFoundError | RevisionNotFoundError | FileNotFoundError):
+            raise _no_dataset(label, str(error).partition("\n")[0], advice) from error
+        if isinstance(error, ValueError | RuntimeError):
+            raise UsageError(f"cannot read the dataset {label}: {error}") from error
         raise DownloadError(f"Cannot fetch the dataset {label}: {error}.{advice}") from error
 
 
-def _freeze(value: Any, storage: Storage) -> Any:
-    if isinstance(value, bytes):
-        return {_BLOB: storage.keep_blob(value).name}
-    if isinstance(value, dict):
-        if value.keys() == {"bytes", "path"} and value["bytes"] is None and "://" in (value["path"] or ""):
-            from datasets.utils.file_utils import xopen
-
-            with xopen(value["path"], "rb") as stream:
-                value = {"bytes": stream.read(), "path": value["path"].split("::")[0].rsplit("/", 1)[-1]}
-        return {key: _freeze(item, storage) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_freeze(item, storage) for item in value]
-    if isinstance(value, float):
-        return value if value - value == 0 else None  # JSON has no NaN or infinity
-    return value if value is None or isinstance(value, str | int) else str(value)
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
-def _thaw(line: bytes, storage: Storage) -> Row:
-    def restore(value: Row) -> Any:
-        return storage.blob_path(value[_BLOB]) if _BLOB in value else value
-
-    return json.loads(line, object_hook=restore)
+def _no_dataset(label: str, reason: str, advice: str) -> UsageError:
+    return UsageError(f"'{label}' is neither a file here nor a dataset that can be read: {reason}{advice}")

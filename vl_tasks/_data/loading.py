@@ -1,27 +1,26 @@
-"""Rows to samples: checked values, stable ids, and media that are fetched only when needed."""
+"""A task's samples, whose media are fetched only when needed."""
 
 from __future__ import annotations
 
-import fnmatch
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import Any
 
-from vl_tasks._data.columns import as_id, as_texts, from_json_text
-from vl_tasks._data.media import SKIP_ADVICE, Media, MediaList
-from vl_tasks._data.rows import ABSENT, Row, Table, look_up, missing_column, open_table
+from vl_tasks._data.downloads import Download, NotTheFile
+from vl_tasks._data.fetching import fetch_media, missing_media, not_fetched
+from vl_tasks._data.http import DownloadError, Unreadable
+from vl_tasks._data.media import SKIP_ADVICE, Media
+from vl_tasks._data.rows import Table, open_table
 from vl_tasks._data.sample import Sample, all_media
-from vl_tasks._data.sources import NotAtHand, Place, Storage, is_url
+from vl_tasks._data.sample_reader import SampleReader, columns_used
+from vl_tasks._data.sources import NotAtHand, RestNotAtHand, Storage
 from vl_tasks._data.video import decode
 from vl_tasks._errors import UsageError, excerpt, some
 from vl_tasks._progress import in_parallel, log
-from vl_tasks._spec.schema import Source
 from vl_tasks._spec.task import Task
-from vl_tasks._spec.templates import template
+
+_LONGEST_ERROR_TEXT = 64 << 10
 
 
 @dataclass
@@ -30,6 +29,7 @@ class TaskData:
     original: int | None
     """The rows of the whole task. Unknown if a stream was left early and the task states no count."""
     table: Table
+    storage: Storage
     skipped: int = 0
     unreadable: int = 0
     training: TaskData | None = None
@@ -39,6 +39,12 @@ class TaskData:
     @property
     def is_partial(self) -> bool:
         return self.original != len(self.samples) or self.rests_on_partial_data
+
+    @property
+    def commits(self) -> dict[str, list[str]]:
+        """For each Hub repository that rows or media came from, the commits that are known."""
+        own, others = self.storage.commits, self.training.commits if self.training else {}
+        return {name: sorted({*own.get(name, ()), *others.get(name, ())}) for name in sorted({*own, *others})}
 
     def keep(self, samples: list[Sample], *, as_skipped: bool = False) -> None:
         self.skipped += len(self.samples) - len(samples) if as_skipped else 0
@@ -51,22 +57,24 @@ class TaskData:
         count = len(self.samples)
         return count if limit is None else min(count, int(limit) or math.ceil(round(limit * count, 9)))
 
-    def fetch_media(self, samples: Sequence[Sample], *, skip_missing: bool) -> None:
-        """Brings these samples' media at hand. A sample that lacks any is an error, or is dropped."""
-        wanted = [media for media in all_media(samples) if media.path is None]
-        first_root = self.table.media_roots[0][1]
-        by_url = {media.name: media.name for media in wanted if is_url(media.name)}
-        found = Place(Source(), first_root.folder, first_root.storage).fetch_each(by_url)
-        for pattern, place in self.table.media_roots:
-            names = [m.name for m in wanted if m.name not in found and m.name not in by_url]
-            found |= place.media_files([name for name in names if fnmatch.fnmatchcase(name, pattern)])
-        for media in wanted:
-            media.path = found.get(media.name)
-        missing = {media: None for media in wanted if media.path is None}
-        if missing and not skip_missing:
-            raise self._missing_media(list(missing))
-        if missing:
-            self.keep(self._without(missing), as_skipped=True)
+    def fetch_media(
+        self, samples: Sequence[Sample], *, skip_missing: bool, skip_unreadable: bool = False
+    ) -> None:
+        """Fetches all that can be had of these samples' media. A sample that lacks any is an error, or is dropped."""
+        needed, roots = all_media(samples), self.table.media_roots
+        failures = fetch_media([media for media in needed if media.path is None], roots)
+        damaged = {media: str(each.error) for media, each in failures.items() if each.is_unreadable}
+        if skip_unreadable and damaged:
+            self._drop(damaged, self.table.label)
+            failures = {media: each for media, each in failures.items() if media not in damaged}
+            needed = [media for media in needed if media not in damaged]
+        missing = [media for media in needed if media.path is None]
+        if missing and skip_missing:
+            self.keep(self._without(dict.fromkeys(missing)), as_skipped=True)
+        elif unasked := [media for media in missing if media not in failures]:
+            raise missing_media(unasked, roots)
+        elif missing:
+            raise not_fetched(failures, len(needed), self.storage)
 
     def drop_unreadable(self, label: str) -> None:
         """Decodes every file, since a cut-off one looks whole until then."""
@@ -79,6 +87,9 @@ class TaskData:
                 problems[media] = str(error).removesuffix(SKIP_ADVICE)
 
         in_parallel(try_out, all_media(self.samples), f"{label}: checking media")
+        self._drop(problems, label)
+
+    def _drop(self, problems: Mapping[Media, str], label: str) -> None:
         for problem in sorted(problems.values()):
             log.warning("Skipped: %s", problem)
         whole = self._without(problems)
@@ -97,18 +108,6 @@ class TaskData:
             if unusable.keys().isdisjoint(sample.media) and broken.isdisjoint(map(id, sample.media_lists))
         ]
 
-    def _missing_media(self, missing: list[Media]) -> NotAtHand:
-        first = missing[0]
-        places = [
-            place for pattern, place in self.table.media_roots if fnmatch.fnmatchcase(first.name, pattern)
-        ]
-        where = f" in {places[0].label}.{places[0].advice()}" if places and not is_url(first.name) else "."
-        others = f" Also missing: {some([media.name for media in missing[1:]], 3)}." if missing[1:] else ""
-        return NotAtHand(
-            f"{first.first_row}: the {'video' if first.is_video else 'image'} '{first.name}' is missing{where}{others} "
-            "To score only the rows whose media are at hand, pass --skip_missing."
-        )
-
 
 def load_samples(
     task: Task,
@@ -118,25 +117,93 @@ def load_samples(
     until_ids: Collection[str] | None = None,
     with_targets: bool = True,
     variables: Collection[str] = (),
+    optional_variables: Collection[str] = (),
     survey: bool = True,
 ) -> TaskData:
     """Reads every row, but leaves a remote stream after `enough` rows, or once it gave all `until_ids`.
 
-    `variables` are the names that the prompt uses.
+    `variables` are the names that the prompt uses. A row need not have the `optional_variables`.
     """
-    table = open_table(task, storage, whole=enough is None and until_ids is None)
-    awaited = set(until_ids or ())
-    reader = _SampleReader(task, table, storage, with_targets, variables)
-    samples: list[Sample] = []
-    is_whole = True
-    with closing(table.rows):
-        for sample in reader.samples():
-            samples.append(sample)
-            awaited.discard(str(sample.id))
-            if table.is_streamed and (len(samples) == enough or (until_ids and not awaited)):
-                is_whole = False
-                break
+    storage = storage.for_one_task()
+    whole, used = enough is None and until_ids is None, columns_used(task, [*variables, *optional_variables])
 
+    def load() -> TaskData:
+        table = open_table(task, storage, whole=whole, used=used)
+        reader = SampleReader(task, table, storage, with_targets, variables, optional_variables)
+        samples, is_whole = _take(reader, enough, until_ids)
+        return _checked(task, TaskData(samples, None, table, storage), is_whole, survey)
+
+    return _fetching_bad_files_again(load, storage)
+
+
+def _fetching_bad_files_again(load: Callable[[], TaskData], storage: Storage) -> TaskData:
+    """An error text that came with status 200 shows only when it is read as rows."""
+    fetched_again: set[str] = set()
+    while True:
+        storage.row_files.clear()
+        try:
+            data = load()
+        except (NotAtHand, DownloadError):
+            raise
+        except UsageError as error:
+            suspects = _suspects(storage.row_files, error) if storage.may_fetch else []
+            if untried := [each for each in suspects if each.url not in fetched_again]:
+                fetched_again.update(each.url for each in untried)
+                if all(map(_fetch_again, untried)):
+                    continue
+                raise
+            named = next((each for each in suspects if str(each.path) in str(error)), None)
+            message = str(error).replace(str(named.path), named.url) if named else None
+            for each in suspects:
+                each.discard()
+            if message:
+                raise NotTheFile(message) from error
+            raise
+        for download in storage.row_files:
+            download.mark_as_checked()
+        return data
+
+
+def _suspects(downloads: Sequence[Download], error: UsageError) -> list[Download]:
+    """A reader names the file that it cannot parse. A short error text may parse, and then lacks the columns."""
+    unchecked = [each for each in downloads if not each.is_checked and each.path.is_file()]
+    named = [each for each in unchecked if str(each.path) in str(error)]
+    return named or [each for each in unchecked if each.path.stat().st_size <= _LONGEST_ERROR_TEXT]
+
+
+def _fetch_again(download: Download) -> bool:
+    """If the host cannot be reached, the file stays: the fault may be the task file's."""
+    try:
+        download.fetch()
+    except (DownloadError, Unreadable):
+        return False
+    return True
+
+
+def _take(
+    reader: SampleReader, enough: int | None, until_ids: Collection[str] | None
+) -> tuple[list[Sample], bool]:
+    """The samples, and whether they are all that the source has."""
+    table, awaited = reader.table, set(until_ids or ())
+    samples: list[Sample] = []
+    with closing(table.rows):
+        try:
+            for sample in reader.samples():
+                samples.append(sample)
+                awaited.discard(str(sample.id))
+                if table.is_streamed and (len(samples) == enough or (until_ids and not awaited)):
+                    return samples, False
+        except RestNotAtHand:
+            if not samples:
+                raise NotAtHand(
+                    f"none of the task's rows is in the part of {table.label} that is at hand."
+                ) from None
+            return samples, False
+    return samples, True
+
+
+def _checked(task: Task, data: TaskData, is_whole: bool, survey: bool) -> TaskData:
+    samples, table = data.samples, data.table
     expected, key = table.dataset.rows or task.spec.dataset.rows, (*table.key, "dataset")
     if not samples:
         left = " that pass the filter" if table.dataset.filter else ""
@@ -146,7 +213,7 @@ def load_samples(
             task.kind.survey(samples, is_whole)
     except ValueError as error:
         raise task.document.error(key, f"{error}.") from error
-    original = expected or (len(samples) if is_whole else None)
+    data.original = expected or (len(samples) if is_whole else None)
     if expected and len(samples) > expected:
         raise task.document.error(
             (*key, "rows"), f"{table.label} gives {len(samples):,} rows, but the task has {expected:,}."
@@ -155,7 +222,6 @@ def load_samples(
         log.warning(
             "%s: %s has only %d of the task's %d rows.", task.name, table.label, len(samples), expected
         )
-    data = TaskData(samples, original, table)
     if task.translation:
         data.keep(_translated(task, samples, is_whole), as_skipped=True)
     return data
@@ -188,109 +254,3 @@ def _translated(task: Task, samples: Sequence[Sample], is_whole: bool) -> list[S
             raise task.document.error(("translations",), f"id {sample.id} in {language}: {error}.") from error
         translated.append(Sample(sample.id, values, sample.where))
     return translated
-
-
-class _SampleReader:
-    def __init__(
-        self, task: Task, table: Table, storage: Storage, with_targets: bool, variables: Collection[str]
-    ) -> None:
-        self.task, self.table, self.storage = task, table, storage
-        self.columns = {n: c for n, c in task.kind.columns.items() if with_targets or not c.is_target}
-        self.variables = sorted(set(variables) - {*task.kind.columns, *task.kind.prompt_variables})
-        self.shared: dict[str, tuple[Any, Any]] = {}
-        self.media: dict[str | Path, Media] = {}
-
-    def samples(self) -> Iterator[Sample]:
-        first_rows: dict[str, int] = {}
-        has_ids = "id" in self.table.columns
-        for position, (number, row) in enumerate(self.table.rows):
-            has_ids = has_ids or (position == 0 and "id" in row)
-            where = f"{self.table.label}: row {number}"
-            identifier = self._converted("id", as_id, row, where) if has_ids else position
-            if str(identifier) in first_rows:
-                raise UsageError(
-                    f"{where}: the id '{identifier}' is also that of row {first_rows[str(identifier)]}. "
-                    "Name a column of unique ids in `columns: {id: ...}`."
-                )
-            first_rows[str(identifier)] = number
-            where += f" (id {identifier})"
-            yield Sample(identifier, self._values(row, where), where)
-
-    def _values(self, row: Row, where: str) -> dict[str, Any]:
-        values = {}
-        for name, column in self.columns.items():
-            if not column.required and self._cell(name, row, where, required=False) in (ABSENT, None, ""):
-                continue
-            convert = column.convert or (lambda cell: cell)
-            if column.is_image or column.is_video:
-                convert = partial(
-                    self._media_list if column.is_list else self._media, where=where, is_video=column.is_video
-                )
-            values[name] = self._converted(
-                name, partial(self._shared, name, convert) if column.is_shared else convert, row, where
-            )
-        for name in self.variables:
-            if name not in row:
-                problem = missing_column({**row, **values}, name)
-                raise self.task.document.error(("prompt",), f"{where}: {problem}")
-            values[name] = row[name]
-        return values
-
-    def _shared(self, name: str, convert: Any, cell: Any) -> Any:
-        if name not in self.shared or not (cell is self.shared[name][0] or cell == self.shared[name][0]):
-            self.shared[name] = cell, convert(cell)
-        return self.shared[name][1]
-
-    def _converted(self, name: str, convert: Any, row: Row, where: str) -> Any:
-        try:
-            return convert(self._cell(name, row, where))
-        except ValueError as error:
-            source = self.table.columns.get(name, name)
-            raise UsageError(f"{where}: column {excerpt(source)}: {error}.") from error
-
-    def _cell(self, name: str, row: Row, where: str, required: bool = True) -> Any:
-        source, key = self.table.columns.get(name, name), (*self.table.key, "columns", name)
-        if isinstance(source, str) and "{{" in source:
-            try:
-                return template(source).render(row)
-            except ValueError as error:
-                raise self.task.document.error(key, f"{where}: {error}.") from error
-        paths = [source] if isinstance(source, str) else source
-        cells = [look_up(row, path) for path in paths]
-        for path, cell in zip(paths, cells, strict=True):
-            if cell is ABSENT and (required or name in self.table.columns):
-                hint = "" if name in self.table.columns else f" Map it with `columns: {{{name}: NAME}}`."
-                raise self.task.document.error(key, f"{where}: {missing_column(row, path)}{hint}")
-        if isinstance(source, str):
-            return cells[0]
-        # Of several columns of answers or references, an empty one is an item that the row lacks.
-        takes_texts = name in self.columns and self.columns[name].convert is as_texts
-        return [cell for cell in cells if not takes_texts or (cell is not None and str(cell).strip())]
-
-    def _media_list(self, cell: Any, where: str, is_video: bool) -> MediaList:
-        if not isinstance(items := from_json_text(cell), list | tuple):
-            raise ValueError(f"expected a list, not {excerpt(cell)}")
-        known = self.media.get
-        return MediaList(
-            (type(i) is str and known(i)) or self._media(i, where, is_video) if i else None for i in items
-        )
-
-    def _media(self, cell: Any, where: str, is_video: bool) -> Media:
-        if isinstance(cell, Media):
-            cell.first_row = cell.first_row or where
-            return cell
-        name = None
-        if isinstance(cell, Mapping) and cell.keys() & {"bytes", "path"}:
-            name, cell = cell.get("path"), cell.get("bytes") or cell.get("path")
-        if isinstance(cell, bytes):
-            cell = self.storage.keep_blob(cell)
-        if isinstance(cell, str) and not is_url(cell):
-            cell = cell.strip().replace("\\", "/")
-        if not isinstance(cell, str | Path) or not cell or "\0" in str(cell):
-            raise ValueError(f"expected a file's path, URL or bytes, not {excerpt(cell)}")
-        if cell not in self.media:
-            path = cell if isinstance(cell, Path) else None
-            self.media[cell] = Media(
-                (name or path.name) if path else str(cell), path, where, is_video=is_video
-            )
-        return self.media[cell]

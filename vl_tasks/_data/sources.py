@@ -2,55 +2,46 @@
 
 from __future__ import annotations
 
-import hashlib
+import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
+from vl_tasks._cache import place_of_file
 from vl_tasks._data import archives
-from vl_tasks._data.http import DownloadError, NoRanges, NotFound, Remote, RemoteFile, download, file_name_in
+from vl_tasks._data.downloads import Download, NotTheFile
+from vl_tasks._data.http import HUB, DownloadError, Unreadable, file_name_in
+from vl_tasks._data.ranges import NoRanges, RemoteFile
+from vl_tasks._data.storage import Storage as Storage
 from vl_tasks._errors import UsageError, suggest
-from vl_tasks._files import file_state, hash_value, remembered_hash, write_atomically
-from vl_tasks._progress import in_parallel, log
+from vl_tasks._files import file_state, remembered_hash
+from vl_tasks._progress import log
 from vl_tasks._spec.schema import Source
 
+T = TypeVar("T")
+
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
-_DATA_SUFFIX = re.compile(r"\.(jsonl?|ndjson|[ct]sv|parquet|txt|gz|zip|tar|tgz|bz2|xz)$", re.IGNORECASE)
+_DATA_SUFFIX = re.compile(r"\.(jsonl?|ndjson|[ct]sv|parquet|xlsx|txt|gz|zip|tar|tgz|bz2|xz)$", re.IGNORECASE)
 
 
 class NotAtHand(UsageError):
     """The data is not on this machine, and cannot or may not be fetched."""
 
 
+class RestNotAtHand(Exception):
+    """Ends a stream of rows that is known to be only a part of its dataset."""
+
+
+def is_file(path: Path) -> bool:
+    """Unlike `Path.is_file`, this takes a name that is too long for a file's."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def is_url(text: str) -> bool:
     return text.startswith(("http://", "https://"))
-
-
-@dataclass(frozen=True)
-class Storage:
-    cache_dir: Path
-    data_dir: Path | None = None
-    may_fetch: bool = True
-
-    def cached(self, section: str, identity: object) -> Path:
-        digest = hash_value(identity)
-        return self.cache_dir / "data" / "v1" / section / digest[:2] / digest
-
-    def download_path(self, url: str) -> Path:
-        return self.cached("downloads", url) / file_name_in(url)
-
-    def blob_path(self, digest: str) -> Path:
-        return self.cache_dir / "data" / "v1" / "blobs" / digest[:2] / digest
-
-    def keep_blob(self, content: bytes) -> Path:
-        """Embedded images go to disk, once each, so that memory never holds a dataset's pixels."""
-        path = self.blob_path(hashlib.sha256(content).hexdigest()[:32])
-        if not (path.is_file() and path.stat().st_size == len(content)):
-            write_atomically(path, content)
-        return path
 
 
 class Place:
@@ -70,7 +61,7 @@ class Place:
         path, file = self.source.path or "", self.source.file
         if self.hub_id and file:
             revision = quote(self.source.revision or "main", safe="")
-            return f"https://huggingface.co/datasets/{path}/resolve/{revision}/{quote(file)}"
+            return f"{HUB}/datasets/{path}/resolve/{revision}/{quote(file)}"
         if is_url(path):
             return f"{path.rstrip('/')}/{quote(file)}" if file else path
         return None
@@ -122,17 +113,33 @@ class Place:
         beside = [sibling.name for sibling in path.parent.glob("*")]
         return UsageError(f"no such file or folder: {path}.{suggest(path.name, beside)}")
 
+    @cached_property
+    def is_archive(self) -> bool:
+        return bool(self._local_archive or archives.is_archive(file_name_in(self.url or "")))
+
     def data_file(self, unpack: bool = True) -> Path:
         """The file or folder that the source names, out of its archive if it is in one."""
+        try:
+            return self._data_file(unpack)
+        except DownloadError as error:
+            raise type(error)(f"{error}{self.advice()}") from error
+
+    def _data_file(self, unpack: bool) -> Path:
         copies, member = self.local_copies(), self.source.member
         if copies and member and copies[0].is_dir():
             copies = [copies[0] / member]
         if copies and not (unpack and archives.is_archive(copies[0].name)):
             return self._verified(copies[0])
-        if not copies and not (unpack and self.url and archives.is_archive(file_name_in(self.url))):
-            return self._download()
+        if not copies and not (unpack and self.is_archive):
+            path = self._read_whole(lambda path: path)
+            self.storage.row_files.append(self._download)
+            return path
         if member is None:
-            names = archives.member_names(copies[0] if copies else self._download(), self.label)
+
+            def list_names(path: Path) -> list[str]:
+                return archives.member_names(path, self.label)
+
+            names = list_names(copies[0]) if copies else self._read_whole(list_names)
             tables = [name for name in names if _DATA_SUFFIX.search(name)]
             if len(tables) != 1:
                 raise UsageError(
@@ -151,101 +158,90 @@ class Place:
         source = self.source.model_copy(update={"file": name, "local": local, "sha256": None})
         return Place(source, self.folder, self.storage).data_file(unpack=False)
 
-    def media_files(self, names: Sequence[str]) -> dict[str, Path]:
-        """Those of the named files that are, or can be brought, at hand."""
+    @property
+    def member_prefix(self) -> str:
+        return f"{self.source.member.strip('/')}/" if self.source.member else ""
+
+    def loose_files(self, names: Sequence[str]) -> dict[str, Path]:
+        """Those of the named files that lie in a local folder."""
         found: dict[str, Path] = {}
-        prefix = f"{self.source.member.strip('/')}/" if self.source.member else ""
         for root in filter(Path.is_dir, self.local_copies()):
-            for folder in dict.fromkeys([root / prefix, root]):
+            for folder in dict.fromkeys([root / self.member_prefix, root]):
                 paths = {name: folder / name for name in names if name not in found}
-                found |= {name: path for name, path in paths.items() if path.is_file()}
-        rest = [name for name in names if name not in found]
-        if rest and (self._local_archive or archives.is_archive(file_name_in(self.url or ""))):
-            members = self.members([prefix + name for name in rest])
-            found |= {name: members[prefix + name] for name in rest if prefix + name in members}
-        elif rest and self.url:
-            found |= self.fetch_each({name: f"{self.url.rstrip('/')}/{quote(name)}" for name in rest})
+                found |= {name: path for name, path in paths.items() if is_file(path)}
         return found
-
-    def fetch_each(self, urls: dict[str, str]) -> dict[str, Path]:
-        """The files of those names whose URLs exist."""
-        paths = {name: self.storage.download_path(url) for name, url in urls.items()}
-
-        def fetch(name: str) -> None:
-            try:
-                self._fetch(urls[name], paths[name])
-            except NotFound:
-                log.debug("Not on the server: %s", urls[name])
-
-        if self.storage.may_fetch:
-            in_parallel(fetch, [name for name in urls if not paths[name].is_file()], "Fetching images")
-        return {name: path for name, path in paths.items() if path.is_file()}
 
     @cached_property
     def _local_archive(self) -> Path | None:
         return next((p for p in self.local_copies() if p.is_file() and archives.is_archive(p.name)), None)
 
+    @property
+    def is_fetched(self) -> bool:
+        """Whether a file that is in no local folder has to come from a host."""
+        return self.url is not None and self._local_archive is None
+
     def members(self, names: Iterable[str]) -> dict[str, Path]:
-        local = self._local_archive
-        identity = [file_state(local) if local else self.url, self.source.sha256]
-        paths = {n: self.storage.cached("members", [identity, n]) / file_name_in(quote(n)) for n in names}
+        """Those of the archive's named members that are, or can be brought, at hand."""
+        paths = self.member_paths(names)
         missing = {name: path for name, path in paths.items() if not path.is_file()}
-        if missing and local:
-            archives.extract(self._verified(local), str(local), missing)
-        elif (
-            missing and self.url and (self.storage.may_fetch or self.storage.download_path(self.url).exists())
-        ):
-            self._extract_remote(self.url, missing)
+        if local := self._local_archive:
+            if missing:
+                archives.extract(self._verified(local), str(local), missing)
+        else:
+            if missing and (self.storage.may_fetch or self._download.path.exists()):
+                self._extract_remote(missing)
+            self._download.record_commits()
         return {name: path for name, path in paths.items() if path.is_file()}
 
-    def _extract_remote(self, url: str, targets: dict[str, Path]) -> None:
-        # A checksum covers the whole archive, so it rules range reads out.
-        by_ranges = archives.is_zip(file_name_in(url)) and not self.source.sha256
-        if by_ranges and not self.storage.download_path(url).exists():
-            try:
-                return archives.extract(RemoteFile(self._remote(url)), url, targets)
-            except NoRanges:
-                log.info("%s cannot be read in parts, so all of it is fetched.", url)
-            except DownloadError as error:
-                raise DownloadError(f"{error}{self.advice()}") from error
-        return archives.extract(self._download(), url, targets)
+    def member_paths(self, names: Iterable[str]) -> dict[str, Path]:
+        """Where they are kept once they are out of the archive."""
+        files, sha256 = {name: file_name_in(quote(name)) for name in names}, self.source.sha256
+        if self._local_archive is None:
+            return {name: self._download.member_path(name, file, sha256) for name, file in files.items()}
+        identity = [file_state(self._local_archive), sha256]
+        cached = self.storage.cached
+        return {
+            name: place_of_file(cached("members", [identity, name]) / file) for name, file in files.items()
+        }
 
-    def _download(self) -> Path:
+    def _extract_remote(self, targets: dict[str, Path]) -> None:
+        # A checksum covers the whole archive, so it rules range reads out.
+        by_ranges = archives.is_zip(file_name_in(self.label)) and not self.source.sha256
+        if by_ranges and not self._download.path.exists():
+            try:
+                return self._extract_by_ranges(targets)
+            except NoRanges:
+                log.info("%s cannot be read in parts, so all of it is fetched.", self.url)
+        return self._read_whole(lambda path: archives.extract(path, self.label, targets))
+
+    def _extract_by_ranges(self, targets: dict[str, Path], *, is_last_try: bool = False) -> None:
+        archive = RemoteFile(self._download.remote())
+        self._download.note_commit(archive.commit)
+        try:
+            archives.extract(archive, self.label, targets)
+        except Unreadable as error:
+            if is_last_try:
+                raise NotTheFile(str(error)) from error
+            rest = {name: path for name, path in targets.items() if not path.is_file()}
+            self._extract_by_ranges(rest, is_last_try=True)
+
+    @cached_property
+    def _download(self) -> Download:
         if self.url is None:
             raise self.absent()
-        path = self.storage.download_path(self.url)
-        if not path.is_file():
+        return Download(self.url, self.storage, via_hub=bool(self.hub_id))
+
+    def _read_whole(self, reader: Callable[[Path], T]) -> T:
+        if not self._download.path.is_file():
             if not self.storage.may_fetch:
                 raise self.absent()
             log.info("Fetching %s", self.url)
-            self._fetch(self.url, path)
-        try:
-            return self._verified(path)
-        except UsageError:
-            path.unlink()
-            raise
-
-    def _fetch(self, url: str, path: Path) -> None:
-        try:
-            download(self._remote(url), path)
-        except DownloadError as error:
-            raise type(error)(f"{error}{self.advice()}") from error
-
-    def _remote(self, url: str) -> Remote:
-        return hub_remote(url) if self.hub_id else Remote.at(url)
+        result = self._download.read(lambda path: reader(self._verified(path)))
+        self._download.record_commits()
+        return result
 
     def _verified(self, path: Path) -> Path:
         expected = self.source.sha256
         if expected and (actual := remembered_hash(path, self.storage.cache_dir / "hashes")) != expected:
-            raise UsageError(f"{path} has the SHA-256 {actual}, but the task expects {expected}.")
+            raise Unreadable(f"{path} has the SHA-256 {actual}, but the task expects {expected}.")
         return path
-
-
-def hub_remote(url: str) -> Remote:
-    """Follows HF_ENDPOINT, and sends the user's token there and nowhere else."""
-    from huggingface_hub import constants
-    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
-
-    if constants.HF_HUB_OFFLINE:
-        raise DownloadError(f"Cannot download {url}: HF_HUB_OFFLINE is set.")
-    return Remote(constants.ENDPOINT + url.removeprefix("https://huggingface.co"), build_hf_headers())

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from vl_tasks._cache import can_keep
 from vl_tasks._data.http import NotFound
 from vl_tasks._data.media import Media
 from vl_tasks._data.text import open_text
@@ -77,5 +78,6 @@ def _index(shard: Path, cache_dir: Path) -> list[Row]:
                         record[ending] = stream.read().decode()
     except (tarfile.TarError, UnicodeError) as error:
         raise UsageError(f"{shard} is not a readable WebDataset shard: {error}.") from error
-    write_atomically(saved, json_bytes(list(records.values())))
+    if can_keep(saved):
+        write_atomically(saved, json_bytes(list(records.values())))
     return list(records.values())

@@ -72,7 +72,7 @@ class OrderedCaptions(_Ordering):
         return Prediction(as_number(answer.output))
 
     def target(self, sample: Sample, answer: Answer) -> dict[str, Any]:
-        return {"label": sample["label"], "group": sample.values.get("group", sample["image"].name)}
+        return {"label": sample["label"], "group": sample.values.get("group", sample["image"].unique_name)}
 
     def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:
         alike = Counter(

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from vl_tasks._data.depth import warn_of_dark_images
+from vl_tasks._data.fetching import MediaNotFetched
+from vl_tasks._data.http import DownloadError
 from vl_tasks._data.loading import TaskData, load_samples
+from vl_tasks._data.sample import Sample
 from vl_tasks._data.sources import NotAtHand, Storage
-from vl_tasks._errors import UsageError
+from vl_tasks._engine.world import World
+from vl_tasks._errors import HarnessError, UsageError
 from vl_tasks._kinds.base import Answer
 from vl_tasks._model import Model
 from vl_tasks._progress import log
@@ -15,7 +20,7 @@ from vl_tasks._run.asking import prompt_source, protocol_for
 from vl_tasks._run.parsing import stated_size
 from vl_tasks._run.scoring import target_of
 from vl_tasks._run.settings import rows_needed
-from vl_tasks._run.training import lessons_of, load_training_rows, prepare_training_rows
+from vl_tasks._run.training import fetch_training_media, lessons_of, load_training_rows, prepare_training_rows
 from vl_tasks._spec.task import Task
 from vl_tasks._spec.templates import template
 
@@ -30,28 +35,54 @@ class Preparation:
     skip_unreadable: bool = False
     predict_only: bool = False
 
+    unfetched: dict[str, HarnessError] = field(default_factory=dict)
+    """The tasks that are not whole, since a host did not give all their files."""
+
     def scores(self, task: Task) -> bool:
         return not (self.predict_only or task.spec.predict_only)
 
     def load(self, tasks: Sequence[Task], left_out: dict[str, str]) -> dict[str, TaskData]:
-        """All annotations before any image, so that a mistake in the last task costs no long download.
+        """The data of every task, or else an error. Passes over the tasks in `left_out`, and adds to it."""
+        loaded = self._load_available(tasks, left_out)
+        self.raise_if_unfetched()
+        return _unless_empty(loaded, left_out)
 
-        Passes over the tasks in `left_out`, and adds to it.
-        """
+    def load_whole_tasks(
+        self, tasks: Sequence[Task], left_out: dict[str, str], world: World
+    ) -> dict[str, TaskData]:
+        """The data of the tasks that every process has whole. Call `raise_if_unfetched` once those are saved."""
+        with world.one_per_machine_first():
+            loaded = self._load_available(tasks, left_out)
+        for unfetched in reversed(world.gather(dict(self.unfetched))):
+            self.unfetched |= unfetched
+        for name, error in self.unfetched.items():
+            loaded.pop(name, None)
+            left_out[name] = str(error)
+        if not loaded:
+            self.raise_if_unfetched()
+        for name, error in self.unfetched.items():
+            log.warning("%s is not run: %s", name, error)
+        return _unless_empty(loaded, left_out)
+
+    def raise_if_unfetched(self) -> None:
+        _raise_for(self.unfetched)
+
+    def _load_available(self, tasks: Sequence[Task], left_out: dict[str, str]) -> dict[str, TaskData]:
+        """All annotations before any image, so that a mistake in the last task costs no long download."""
         loaded: dict[str, TaskData] = {}
         for step in (self._load_rows, self._load_media):
             for task in (task for task in tasks if task.name not in left_out):
                 try:
                     step(task, loaded)
-                except NotAtHand as error:
-                    if not self.skip_missing:
+                except (NotAtHand, DownloadError) as error:
+                    if self.skip_missing:
+                        log.warning("%s is left out: %s", task.name, error)
+                    elif isinstance(error, DownloadError):
+                        self.unfetched[task.name] = error
+                    else:
                         raise
-                    log.warning("%s is left out: %s", task.name, error)
                     left_out[task.name] = str(error)
                     loaded.pop(task.name, None)
-        if not loaded:
-            name, reason = next(iter(left_out.items()))
-            raise UsageError(f"No task can be run. {name}: {reason}")
         return loaded
 
     def _load_rows(self, task: Task, loaded: dict[str, TaskData]) -> None:
@@ -75,19 +106,78 @@ class Preparation:
             if not data.samples:
                 raise NotAtHand("none of its images or videos is at hand.")
         data.limit_to(self.limit)
-        if uses_images or task.kind.needs_image_size:
-            data.fetch_media(data.samples, skip_missing=False)
-            if self.skip_unreadable:
-                data.drop_unreadable(task.name)
+        try:
+            if uses_images or task.kind.needs_image_size:
+                data.fetch_media(data.samples, skip_missing=False, skip_unreadable=self.skip_unreadable)
+        except DownloadError:
+            fetch_training_media(task, data, self.limit, self.seed)
+            raise
+        if self.skip_unreadable and (uses_images or task.kind.needs_image_size):
+            data.drop_unreadable(task.name)
+        if uses_images:
+            warn_of_dark_images(task.kind.columns, data.samples)
         if data.training:
             prepare_training_rows(task, data, self.limit, self.seed, self.skip_missing, self.skip_unreadable)
             if protocol_for(task, self.model) == "trainable":
                 lessons_of(task, data)
         for sample in data.samples if task.kind.needs_image_size else ():
-            if (stated := stated_size(sample)) and stated != list(sample["image"].size):
-                raise UsageError(
-                    f"{sample.where}: the row gives the size {stated}, but {sample['image'].path} is "
-                    f"{list(sample['image'].size)} when upright, so the annotation would not fit it."
-                )
-            if self.scores(task):  # some annotations can only be checked against the image's size
-                target_of(task, sample, Answer(None, {"image_size": list(sample["image"].size)}))
+            check_against_image(task, sample, with_target=self.scores(task))
+
+
+def check_against_image(task: Task, sample: Sample, *, with_target: bool) -> None:
+    """Some annotations can only be checked against the image's size."""
+    size = list(sample["image"].size)
+    if (stated := stated_size(sample)) and stated != size:
+        raise UsageError(
+            f"{sample.where}: the row gives the size {stated}, but {sample['image'].path} is "
+            f"{size} when upright, so the annotation would not fit it."
+        )
+    if with_target:
+        target_of(task, sample, Answer(None, {"image_size": size}))
+
+
+def fetch_all(
+    tasks: Sequence[Task], storage: Storage, limit: float | None
+) -> Iterator[tuple[Task, TaskData]]:
+    """Each task that could be fetched whole. At the end, raises for the others."""
+    unfetched: dict[str, HarnessError] = {}
+    for task in tasks:
+        try:
+            data = load_samples(
+                task, storage, enough=rows_needed(limit), with_targets=not task.spec.predict_only
+            )
+            data.limit_to(limit)
+            parts = (
+                [data, load_training_rows(task, storage, limit)] if task.kind.needs_training_rows else [data]
+            )
+        except DownloadError as error:
+            unfetched[task.name] = error
+            continue
+        for part in parts:
+            try:
+                part.fetch_media(part.samples, skip_missing=False)
+            except DownloadError as error:
+                unfetched.setdefault(task.name, error)
+        if task.name not in unfetched:
+            yield task, data
+    _raise_for(unfetched)
+
+
+def _raise_for(unfetched: Mapping[str, HarnessError]) -> None:
+    if not unfetched:
+        return
+    errors = list(unfetched.values())
+    lines = [f"The data of {len(errors)} {'task' if len(errors) == 1 else 'tasks'} could not all be fetched."]
+    lines += [f"{name}: {error}" for name, error in unfetched.items()]
+    lines.append("What was fetched is kept, and the same command asks only for the rest.")
+    if not all(isinstance(error, MediaNotFetched) for error in errors):
+        lines[-1] += " To go on without what is missing, pass --skip_missing."
+    is_final = all(isinstance(error, UsageError) for error in errors)
+    raise (UsageError if is_final else DownloadError)("\n".join(lines)) from errors[0]
+
+
+def _unless_empty(loaded: dict[str, TaskData], left_out: Mapping[str, str]) -> dict[str, TaskData]:
+    if not loaded:
+        name, reason = next(iter(left_out.items()))
+        raise UsageError(f"No task can be run. {name}: {reason}")
+    return loaded

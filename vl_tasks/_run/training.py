@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from vl_tasks._data.loading import TaskData, load_samples
-from vl_tasks._data.sample import all_media
+from vl_tasks._data.sample import Sample, all_media
 from vl_tasks._data.sources import NotAtHand, Storage
 from vl_tasks._progress import in_parallel, log
 from vl_tasks._run.settings import rows_needed
@@ -47,17 +47,10 @@ def prepare_training_rows(
         training.fetch_media(training.samples, skip_missing=True)
         if not training.samples:
             raise NotAtHand("none of its training images is at hand.")
-    # Spread out, since training files are often sorted by class.
-    rows, count = training.samples, training.rows_within(limit)
-    training.keep([rows[index * len(rows) // count] for index in range(count)])
-    data.rests_on_partial_data = training.is_partial
-    try:
-        chosen = task.kind.choose_training(training.samples, seed)
-    except ValueError as error:
-        raise task.document.error(("train",), f"{error}.") from error
-    training.fetch_media(chosen, skip_missing=False)
+    chosen = _choose(task, data, limit, seed)
+    training.keep(chosen)
+    training.fetch_media(chosen, skip_missing=False, skip_unreadable=skip_unreadable)
     if skip_unreadable:
-        training.keep(chosen)
         training.drop_unreadable(task.name)
         chosen = training.samples
         data.rests_on_partial_data |= bool(training.unreadable)
@@ -74,6 +67,25 @@ def prepare_training_rows(
         log.warning(
             "%s: %d training images are also test images, and are not trained on.", task.name, dropped
         )
+
+
+def _choose(task: Task, data: TaskData, limit: float | None, seed: int) -> list[Sample]:
+    training = data.training
+    assert training is not None
+    # Spread out, since training files are often sorted by class.
+    rows, count = training.samples, training.rows_within(limit)
+    training.keep([rows[index * len(rows) // count] for index in range(count)])
+    data.rests_on_partial_data = training.is_partial
+    try:
+        return task.kind.choose_training(training.samples, seed)
+    except ValueError as error:
+        raise task.document.error(("train",), f"{error}.") from error
+
+
+def fetch_training_media(task: Task, data: TaskData, limit: float | None, seed: int) -> None:
+    """What can be had for a task that cannot be run now, so that a run with `--skip_missing` finds it."""
+    if data.training:
+        data.training.fetch_media(_choose(task, data, limit, seed), skip_missing=True)
 
 
 def lessons_of(task: Task, data: TaskData) -> list[Lesson]:

@@ -1,0 +1,132 @@
+"""A URL's file in the cache. A reply that turns out not to be the file is fetched again once, and not kept."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from vl_tasks._cache import can_keep, place_of_file, place_to_write
+from vl_tasks._data.http import COMMIT, HUB, DownloadError, Remote, Unreadable, file_name_in
+from vl_tasks._data.storage import Storage
+from vl_tasks._data.transfer import download
+from vl_tasks._errors import UsageError
+from vl_tasks._files import write_atomically
+
+T = TypeVar("T")
+
+_HUB_FILE = re.compile(
+    rf"{re.escape(HUB)}/datasets/(?P<repository>[^/]+/[^/]+)/resolve/(?P<revision>[^/]+)/.*"
+)
+# Built-in tasks read `main` before they were pinned to these, so a cache may hold their files under that URL.
+_PINNED_LATER = (
+    "b24c7a5a3ef12df09089055d1795e2ce7c7e7397",
+    "cb47f879890542578a2c3769cb168c69b927b4d8",
+    "eb3a8af230a66be5c9308cd2be5779b9d6de4cb3",
+)
+
+
+class NotTheFile(DownloadError, UsageError):
+    """What a host sends for a URL cannot be read."""
+
+
+class Download:
+    def __init__(self, url: str, storage: Storage, *, via_hub: bool = False, is_media: bool = False) -> None:
+        self.url, self.storage, self._via_hub, self._is_media = url, storage, via_hub, is_media
+        self._on_hub = _HUB_FILE.fullmatch(url)
+        self._former_url = self._url_before_pin()
+        self._uses_former = False
+        self._home = self._in_cache(lambda url: storage.cached("downloads", url) / file_name_in(url))
+
+    def _url_before_pin(self) -> str | None:
+        if not (self._on_hub and self._on_hub["revision"] in _PINNED_LATER):
+            return None
+        former = self.url.replace(self._on_hub["revision"], "main", 1)
+        # With a note, it is known to be of a commit that may be another.
+        return None if self.storage.cached("commits", former).is_file() else former
+
+    def _in_cache(self, path_for: Callable[[str], Path]) -> Path:
+        path = path_for(self.url)
+        if self._former_url and not path.is_file() and path_for(self._former_url).is_file():
+            self._uses_former = True
+            return path_for(self._former_url)
+        return path
+
+    @property
+    def path(self) -> Path:
+        return self.storage.replaced.get(self._home) or place_of_file(self._home)
+
+    def member_path(self, name: str, file_name: str, sha256: str | None) -> Path:
+        """Where a member of this archive is kept."""
+        cached = self.storage.cached
+        return place_of_file(self._in_cache(lambda url: cached("members", [[url, sha256], name]) / file_name))
+
+    def remote(self) -> Remote:
+        if self._via_hub and self._on_hub:
+            return Remote.on_hub(self.url, self._on_hub["repository"], self.storage.hosts)
+        return Remote.at(self.url, self.storage.hosts)
+
+    def fetch(self) -> None:
+        """Replaces what is there."""
+        target = place_to_write(self._home)
+        self.note_commit(download(self.remote(), target, shows_a_cut=self._is_media))
+        if target != self._home:
+            self.storage.replaced[self._home] = target
+
+    def read(self, reader: Callable[[Path], T]) -> T:
+        """What `reader` makes of the file, which is fetched unless it is there. It may raise `Unreadable`."""
+        try:
+            if not self.path.is_file():
+                self.fetch()
+            return reader(self.path)
+        except Unreadable as error:
+            problem, path = error, self.path
+        self.discard()
+        if self.storage.may_fetch:
+            try:
+                self.fetch()
+                return reader(self.path)
+            except Unreadable as error:
+                problem, path = error, self.path
+                self.discard()
+        raise NotTheFile(f"Cannot use {self.url}: {str(problem).replace(str(path), path.name)}") from problem
+
+    def discard(self) -> None:
+        with suppress(OSError):  # a read-only cache has to keep it
+            self._mark.unlink(missing_ok=True)
+            self.path.unlink(missing_ok=True)
+
+    @property
+    def _mark(self) -> Path:
+        return self.path.with_name(".checked")
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether some run has read the file without fault."""
+        return self._mark.is_file() and self.path.is_file()
+
+    def mark_as_checked(self) -> None:
+        with suppress(OSError):  # in a read-only cache, it is checked in each run
+            self._mark.touch()
+
+    def note_commit(self, commit: str | None) -> None:
+        """Adds to the note, since the members of a zip may have been fetched at different times."""
+        if commit and self._on_hub and commit not in (known := self._noted_commits()):
+            note = self.storage.cached("commits", self.url)
+            self.storage.commits.setdefault(self._on_hub["repository"], set()).add(commit)
+            if can_keep(note):
+                write_atomically(note, " ".join([*known, commit]).encode())
+
+    def record_commits(self) -> None:
+        """Tells the task's storage which commits the file came from, as far as that is known."""
+        if self._on_hub:
+            commits = self.storage.commits.setdefault(self._on_hub["repository"], set())
+            commits.update(self._noted_commits())
+            if COMMIT.fullmatch(self._on_hub["revision"]) and not self._uses_former:
+                commits.add(self._on_hub["revision"])
+
+    def _noted_commits(self) -> list[str]:
+        note = self.storage.cached("commits", self.url)
+        return note.read_text().split() if note.is_file() else []

@@ -1,0 +1,181 @@
+"""Brings images and videos at hand. One that cannot be had does not stop the others."""
+
+from __future__ import annotations
+
+import fnmatch
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from vl_tasks._data.downloads import Download, NotTheFile
+from vl_tasks._data.hosts import host_of
+from vl_tasks._data.http import DownloadError, NotFound, Unreadable
+from vl_tasks._data.media import SKIP_ADVICE, Media
+from vl_tasks._data.sources import NotAtHand, Place, Storage, is_file, is_url
+from vl_tasks._data.video import decode
+from vl_tasks._errors import UsageError, excerpt, some
+from vl_tasks._progress import in_parallel
+
+SKIP_MISSING_ADVICE = " To score only the rows whose media are at hand, pass --skip_missing."
+_LONGEST_NAME_SHOWN = 300
+_SOURCES_SHOWN = 6
+
+Roots = Sequence[tuple[str, Place]]
+
+
+class MediaNotFetched(DownloadError):
+    """Some of a task's images or videos could not be fetched."""
+
+
+class MediaRefused(MediaNotFetched, NotAtHand):
+    """The same, where trying again would not help: the hosts lack them, gate them or hold damaged ones."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    url: str
+    error: DownloadError
+    place: Place | None
+    """None for a file that a row names by its URL."""
+
+    @property
+    def is_unreadable(self) -> bool:
+        return isinstance(self.error, NotTheFile) and not (self.place and self.place.is_archive)
+
+
+def fetch_media(wanted: Sequence[Media], roots: Roots) -> dict[Media, Failure]:
+    """Sets the path of each that can be had. Returns why a host did not give the others, if it was asked."""
+    storage = roots[0][1].storage
+    by_url = [media for media in wanted if is_url(media.name)]
+    for media in by_url if storage.data_dir else ():
+        if is_file(copy := _local_copy_of(media.name, storage)):
+            media.path = copy
+    failures = _fetch_each({media: media.name for media in by_url if media.path is None}, storage, None)
+    by_name = [media for media in wanted if not is_url(media.name)]
+    for pattern, place in roots:
+        served = [
+            media for media in by_name if media.path is None and fnmatch.fnmatchcase(media.name, pattern)
+        ]
+        failures = _fetch_from(place, served) | failures
+    return {media: failures[media] for media in wanted if media.path is None and media in failures}
+
+
+def _local_copy_of(url: str, storage: Storage) -> Path:
+    """With its query, which may be all that tells two images apart."""
+    return (
+        (storage.data_dir or Path("DIR")) / host_of(url) / unquote(url.split("://", 1)[1].partition("/")[2])
+    )
+
+
+def _fetch_from(place: Place, wanted: Sequence[Media]) -> dict[Media, Failure]:
+    loose = place.loose_files([media.name for media in wanted])
+    for media in wanted:
+        media.path = loose.get(media.name)
+    rest = [media for media in wanted if media.path is None]
+    if rest and place.is_archive:
+        return _extract(place, rest)
+    if rest and place.url:
+        urls = {media: f"{place.url.rstrip('/')}/{quote(media.name)}" for media in rest}
+        return _fetch_each(urls, place.storage, place)
+    return {}
+
+
+def _extract(place: Place, wanted: Sequence[Media]) -> dict[Media, Failure]:
+    names = {media: place.member_prefix + media.name for media in wanted}
+    error: DownloadError = NotFound(f"{place.label} has no such member.")
+    try:
+        found = place.members(names.values())
+    except DownloadError as failure:
+        error = failure
+        found = {name: path for name, path in place.member_paths(names.values()).items() if path.is_file()}
+    for media, name in names.items():
+        media.path = found.get(name)
+    if not (place.is_fetched and place.storage.may_fetch):
+        return {}
+    return {media: Failure(place.label, error, place) for media in wanted if media.path is None}
+
+
+def _fetch_each(urls: Mapping[Media, str], storage: Storage, place: Place | None) -> dict[Media, Failure]:
+    via_hub = bool(place and place.hub_id)
+    downloads = {media: Download(url, storage, via_hub=via_hub, is_media=True) for media, url in urls.items()}
+    failures: dict[Media, Failure] = {}
+
+    def fetch(media: Media) -> None:
+        download = downloads[media]
+        try:
+            download.read(lambda path: _check(media, path))
+            download.mark_as_checked()
+        except DownloadError as error:
+            failures[media] = Failure(download.url, error, place)
+
+    unchecked = [media for media, download in downloads.items() if not download.is_checked]
+    if not storage.may_fetch:
+        unchecked = [media for media in unchecked if downloads[media].path.is_file()]
+    in_parallel(fetch, unchecked, "Fetching images")
+    for media, download in downloads.items():
+        if media not in failures and (path := download.path).is_file():
+            media.path = path
+            download.record_commits()
+    return failures
+
+
+def _check(media: Media, path: Path) -> None:
+    try:
+        decode(Media(media.name, path, media.first_row, is_video=media.is_video))
+    except UsageError as error:
+        raise Unreadable(str(error).removesuffix(SKIP_ADVICE)) from error
+
+
+def can_be_fetched(media: Media, roots: Roots) -> bool:
+    """Whether a run would ask some host for it."""
+    places = (place for pattern, place in roots if fnmatch.fnmatchcase(media.name, pattern))
+    return is_url(media.name) or any(place.is_fetched for place in places)
+
+
+def missing_media(missing: Sequence[Media], roots: Roots) -> NotAtHand:
+    """The error for files that no host was asked for."""
+    first = missing[0]
+    places = [place for pattern, place in roots if fnmatch.fnmatchcase(first.name, pattern)]
+    where = f" in {places[0].label}.{places[0].advice()}" if places and not is_url(first.name) else "."
+    return NotAtHand(f"{_first_of(missing)}{where}{_others(missing)}{SKIP_MISSING_ADVICE}")
+
+
+def not_fetched(failures: Mapping[Media, Failure], total: int, storage: Storage) -> MediaNotFetched:
+    """The error that names each source's host, with a count, an example and the place for a local copy."""
+    by_source: dict[tuple[str, Place | None], list[Media]] = defaultdict(list)
+    for media, failure in failures.items():
+        by_source[host_of(failure.url), failure.place].append(media)
+    parts = []
+    for (host, place), lacking in list(by_source.items())[:_SOURCES_SHOWN]:
+        failure = failures[lacking[0]]
+        parts.append(
+            f"{host} did not give {len(lacking):,} of {total:,} files. {_first_of(lacking)}: {failure.error}"
+            f"{_others(lacking)}{place.advice() if place else _advice_for(failure.url, storage)}"
+        )
+    if hidden := [host for host, _ in by_source][_SOURCES_SHOWN:]:
+        parts.append(f"With those of {some(hidden)}, {len(failures):,} files are missing.")
+    has_unreadable = any(failure.is_unreadable for failure in failures.values())
+    message = " ".join(parts) + (SKIP_ADVICE if has_unreadable else "") + SKIP_MISSING_ADVICE
+    is_final = all(isinstance(failure.error, NotFound | UsageError) for failure in failures.values())
+    return MediaRefused(message) if is_final else MediaNotFetched(message)
+
+
+def _advice_for(url: str, storage: Storage) -> str:
+    flag = "" if storage.data_dir else " and pass --data_dir DIR"
+    return f" To use a local copy, put it at {_local_copy_of(url, storage)}{flag}."
+
+
+def _shown(media: Media) -> str:
+    is_long = len(media.name) > _LONGEST_NAME_SHOWN
+    return excerpt(media.name).lstrip("'") if is_long else media.name
+
+
+def _first_of(missing: Sequence[Media]) -> str:
+    first = missing[0]
+    return f"{first.first_row}: the {'video' if first.is_video else 'image'} '{_shown(first)}' is missing"
+
+
+def _others(missing: Sequence[Media]) -> str:
+    return f" Also missing: {some([_shown(media) for media in missing[1:]], 3)}." if missing[1:] else ""
