@@ -92,10 +92,10 @@ def test_two_files_with_one_name_are_both_named(cli):
     cli("--tasks t --model random --include_path mine").failed_with("a.yaml", "b.yaml", "'t'")
 
 
-def test_a_file_cannot_take_the_name_of_a_built_in_task(cli):
-    cli("--model random --tasks", foil_task("demo_grounding")).failed_with(
-        "demo_grounding.yaml", "grounding.yaml"
-    )
+def test_a_file_can_take_the_name_of_a_built_in_task(cli):
+    outcome = cli("run --model random --tasks", foil_task("demo_grounding"))
+    assert outcome.results()["configs"]["demo_grounding"]["kind"] == "foil"
+    assert "takes the place of the built-in" in outcome.err
 
 
 def test_a_folder_in_the_working_directory_does_not_shadow_a_task(cli):

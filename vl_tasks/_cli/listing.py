@@ -12,8 +12,9 @@ def list_installed(what: str, include_path: str | None = None) -> None:
     registry = Registry()
     if what == "tasks":
         more = (Path(each.strip()).expanduser() for each in (include_path or "").split(",") if each.strip())
-        catalog = Catalog([*registry.task_folders, *more])
+        catalog = Catalog(registry.built_in_folders, [*registry.task_folders, *more])
         catalog.warn_of_broken_files()
+        catalog.announce_replacements(catalog.entries.values())
         entries = sorted(catalog.entries.items())
         print_table(
             ("Task", "Kind", "Description"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from vl_tasks._spec.schema import GroupSpec
 
 MAX_INCLUDE_DEPTH = 20
+MAX_GROUP_DEPTH = 50
 
 _SUFFIXES = (".yaml", ".yml")
 
@@ -53,15 +54,39 @@ class _NotYetKnown(UsageError):
 
 
 class Catalog:
-    def __init__(self, folders: Iterable[Path]) -> None:
-        self.entries: dict[str, Entry] = {}
+    """The named tasks and groups. A third party's wins over a built-in one, except in built-in files."""
+
+    def __init__(self, built_in_folders: Sequence[Path], other_folders: Iterable[Path] = ()) -> None:
         self.broken: dict[Path, UsageError] = {}
+        self._built_in_folders = [folder.resolve() for folder in built_in_folders]
+        self._built_in: dict[str, Entry] = {}
+        self._third_party: dict[str, Entry] = {}
+        self._announced: set[str] = set()
+        folders = (*built_in_folders, *other_folders)
         files = list(dict.fromkeys(path for folder in folders for path in _task_files(folder)))
         self._bases = [path for path in files if path.name.startswith("_")]
         waiting = [path for path in files if not path.name.startswith("_")]
         while waiting:
             later = [path for path in waiting if not self._add(path)]
             waiting = later if len(later) < len(waiting) else []
+        if self._third_party.keys() & self._built_in.keys():
+            self._include_again()
+
+    @property
+    def entries(self) -> dict[str, Entry]:
+        return self._built_in | self._third_party
+
+    def _is_built_in(self, path: Path) -> bool:
+        return any(path.is_relative_to(folder) for folder in self._built_in_folders)
+
+    def _include_again(self) -> None:
+        """A file that was read early may have included a built-in task whose name a later file took."""
+        for _ in range(MAX_INCLUDE_DEPTH):
+            before = {name: entry.document.data for name, entry in self._third_party.items()}
+            for path in dict.fromkeys(entry.path for entry in self._third_party.values()):
+                self._third_party |= {entry.name: entry for entry in self.read(path)}
+            if before == {name: entry.document.data for name, entry in self._third_party.items()}:
+                return
 
     def _add(self, path: Path) -> bool:
         """False if the file has to wait for another. A faulty file blocks no task but its own."""
@@ -72,12 +97,20 @@ class Catalog:
             return not isinstance(error, _NotYetKnown)
         self.broken.pop(path, None)
         for entry in entries:
-            _claim(self.entries, entry)
+            _claim(self._built_in if self._is_built_in(path) else self._third_party, entry)
         return True
 
     def warn_of_broken_files(self) -> None:
         for error in self.broken.values():
             log.warning("A task file was left out. %s", error)
+
+    def announce_replacements(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if self._built_in.get(entry.name, entry) != entry and entry.name not in self._announced:
+                self._announced.add(entry.name)
+                log.warning(
+                    "The task '%s' of %s takes the place of the built-in one.", entry.name, entry.path
+                )
 
     def read(self, path: Path) -> list[Entry]:
         entries: dict[str, Entry] = {}
@@ -103,10 +136,12 @@ class Catalog:
             return document
         if not isinstance(included, str):
             raise document.error(("include",), "expected one file or task name.")
-        bases = [base for base in self._bases if base.stem == included]
+        is_built_in = self._is_built_in(path.resolve())
+        namesakes = [base for base in self._bases if base.stem == included]
+        bases = [base for base in namesakes if self._is_built_in(base) == is_built_in] or namesakes
         if len(bases) > 1:
             raise document.error(("include",), f"'{included}' could be {some(bases)}. Give its path.")
-        if bases or included.endswith(_SUFFIXES):
+        if bases or _is_file_name(included):
             target, chain = (
                 bases[0] if bases else (path.parent / included).resolve(),
                 (*chain, path.resolve()),
@@ -118,8 +153,8 @@ class Catalog:
             if not target.is_file():
                 raise document.error(("include",), f"no such file: {target}.")
             base = self._with_includes(target, chain)
-        elif included in self.entries:
-            base = self.entries[included].document
+        elif entry := self._included_task(included, (*chain, path.resolve())):
+            base = entry.document
         else:
             known = [*self.entries, *(base.stem for base in self._bases)]
             raise _NotYetKnown(document.error(("include",), unknown("task", included, known)))
@@ -127,25 +162,44 @@ class Catalog:
         overlay = changed_by if "task" in base.data else Document.overlaid
         return overlay(base.without("task", "group", "published"), document.without("include"))
 
+    def _included_task(self, name: str, chain: tuple[Path, ...]) -> Entry | None:
+        """A file that takes a built-in name can still include the built-in task."""
+        other = self._third_party.get(name)
+        if other and other.path not in chain and not self._is_built_in(chain[-1]):
+            return other
+        return self._built_in.get(name)
+
     def select(self, wanted: Sequence[str]) -> Selection:
         from vl_tasks._spec.schema import GroupSpec, validate  # pydantic, which `list` does without
 
-        selection, seen = Selection(), dict(self.entries)
+        selection, everything = Selection(), self.entries
+        chosen: dict[str, Entry] = {}
+        others = dict(self._third_party)
+        visited: set[tuple[str, bool]] = set()
 
         def visit(entry: Entry, required: bool, above: tuple[str, ...]) -> None:
-            _claim(seen, entry)
+            _claim(chosen, entry)
+            if not self._is_built_in(entry.path):
+                _claim(others, entry)
             if not entry.is_group:
                 selection.tasks[entry.name] = entry
                 selection.required.update([entry.name] if required else [])
                 return
             if entry.name in above:
                 raise entry.document.error(("tasks",), f"the group '{entry.name}' contains itself.")
+            if len(above) >= MAX_GROUP_DEPTH:
+                raise entry.document.error(("tasks",), f"groups go more than {MAX_GROUP_DEPTH} deep.")
+            if (entry.name, required) in visited:
+                return
+            visited.add((entry.name, required))
             spec = validate(GroupSpec, entry.document, also_known=("include", "expand"))
             members: dict[str, None] = {}
             for key in ("tasks", "also_report"):
                 for index, item in enumerate(getattr(spec, key)):
                     try:
-                        found = self._find(item, entry.document.origin(key, index).folder)
+                        folder = entry.document.origin(key, index).folder
+                        named = self._built_in if self._is_built_in(folder.resolve()) else everything
+                        found = self._find(item, folder, named)
                     except UsageError as error:
                         raise entry.document.error((key, index), str(error)) from error
                     for member in found:
@@ -154,25 +208,32 @@ class Catalog:
             selection.groups[entry.name] = Group(spec, tuple(members))
 
         for item in wanted:
-            for entry in self._find(item, Path(), groups_too=True):
+            for entry in self._find(item, Path(), everything, groups_too=True):
                 visit(entry, True, ())
         if not selection.tasks:
             raise UsageError("No task was given. `vl-harness list tasks` shows them.")
+        self.announce_replacements(chosen.values())
         return selection
 
-    def _find(self, item: str, folder: Path, groups_too: bool = False) -> list[Entry]:
+    def _find(
+        self, item: str, folder: Path, named: Mapping[str, Entry], groups_too: bool = False
+    ) -> list[Entry]:
         """Only the suffix makes an item a path, so no folder or file can shadow a task's name."""
-        if item.endswith(_SUFFIXES):
+        if _is_file_name(item):
             return self.read(folder / Path(item).expanduser())
-        if item in self.entries:
-            return [self.entries[item]]
-        matches = [self.entries[name] for name in sorted(self.entries) if fnmatch.fnmatchcase(name, item)]
+        if item in named:
+            return [named[item]]
+        matches = [named[name] for name in sorted(named) if fnmatch.fnmatchcase(name, item)]
         if matches := [entry for entry in matches if groups_too or not entry.is_group]:
             return matches
-        message = unknown("task", item, self.entries)
+        message = unknown("task", item, named)
         if self.broken:
             message += f" It may be in a file that cannot be read: {some(self.broken.values(), 3)}"
         raise UsageError(message)
+
+
+def _is_file_name(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
 
 
 def _task_files(folder: Path) -> list[Path]:
@@ -180,8 +241,8 @@ def _task_files(folder: Path) -> list[Path]:
         raise UsageError(f"The task folder {folder} does not exist.")
     return sorted(
         path.resolve()
-        for path in folder.rglob("*.y*ml")
-        if path.suffix in _SUFFIXES
+        for path in folder.rglob("*.[yY]*[lL]")
+        if _is_file_name(path.name)
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
 

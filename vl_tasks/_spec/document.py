@@ -17,7 +17,14 @@ from vl_tasks._spec.foreign_keys import foreign_key
 MAX_BYTES = 8 << 20
 MAX_DEPTH = 50
 MAX_VALUES = 1_000_000
+MAX_CHARACTERS = 100_000_000
 _SAFE_NESTING = 2000
+# The key that a lone text stands for, by where it is written.
+_SHORT_FORMS = {
+    re.compile(r"(train\.)?dataset(\.media_root|\.files\.[^.]+)?"): "path",
+    re.compile("prompt"): "default",
+    re.compile("parser"): "name",
+}
 
 Key = tuple[str | int, ...]
 
@@ -57,15 +64,62 @@ class Document:
         return Document(data or {}, inside)
 
     def overlaid(self, other: Document) -> Document:
-        """Mappings merge key by key; any other value of `other` replaces ours, and null removes it."""
-        return Document(_merge(self.data, other.data), {**self.origins, **other.origins})
+        """Mappings merge key by key; any other value of `other` replaces ours, and null removes it.
+
+        A short form of ours, such as `dataset: FILE`, merges as the mapping that it stands for.
+        """
+        merger = _Merger(self)
+        data = merger.merge(self.data, other.data, ())
+        return Document(data, merger.base_origins() | dict(other.origins))
 
 
-def _merge(base: Any, top: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(top, dict)):
-        return top
-    merged = base | {key: _merge(base.get(key), value) for key, value in top.items()}
-    return {key: value for key, value in merged.items() if not (value is None and key in base and key in top)}
+class _Merger:
+    """Lays values over a document, and keeps track of where what is left of it was written."""
+
+    def __init__(self, base: Document) -> None:
+        self._base = base
+        self._spelt_out: dict[Key, Origin] = {}
+        self._replaced: set[Key] = set()
+
+    def merge(self, base: Any, top: Any, key: Key) -> Any:
+        if isinstance(base, str) and isinstance(top, dict) and (inner := _short_form_key(key)):
+            base = {inner: base}
+            self._spelt_out[(*key, inner)] = self._base.origin(*key)
+        if isinstance(top, str) and isinstance(base, dict) and _short_form_key(key) == "path":
+            top = (
+                top if base.keys() & {"path", "local"} else {"path": top}
+            )  # the base left only its file open
+        if not (isinstance(base, dict) and isinstance(top, dict)):
+            if isinstance(base, dict | list):
+                self._replaced.add(key)
+            return top
+        merged = base | {name: self.merge(base.get(name), value, (*key, name)) for name, value in top.items()}
+        removed = {name for name, value in top.items() if value is None and name in base}
+        return {name: value for name, value in merged.items() if name not in removed}
+
+    def base_origins(self) -> dict[Key, Origin]:
+        """Without those inside a replaced value, since a relative path starts at its origin."""
+        kept = dict(self._base.origins)
+        if self._replaced:
+            kept = {
+                key: origin
+                for key, origin in kept.items()
+                if self._replaced.isdisjoint(key[:length] for length in range(len(key)))
+            }
+        return kept | self._spelt_out
+
+
+def _short_form_key(key: Key) -> str | None:
+    dotted = ".".join(map(str, key))
+    return next((inner for place, inner in _SHORT_FORMS.items() if place.fullmatch(dotted)), None)
+
+
+def written_size(data: Any) -> tuple[int, int]:
+    """How many values and characters it has."""
+    if not isinstance(data, list | dict):
+        return 1, len(data) if isinstance(data, str) else 0
+    sizes = [written_size(each) for each in (data.values() if isinstance(data, dict) else data)]
+    return 1 + sum(values for values, _ in sizes), sum(characters for _, characters in sizes)
 
 
 def plain_scalar(text: str) -> Any:
@@ -92,9 +146,11 @@ def from_dotted(values: Mapping[str, Any], label: str) -> Document:
 
 def read_document(path: Path) -> Document:
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
             raise UsageError(f"{path}: a task file may have at most {MAX_BYTES >> 20} MiB.")
-        root = _composed(path.read_bytes())
+        root = _composed(content)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from error
     except RecursionError:
@@ -122,6 +178,7 @@ def _composed(content: bytes) -> Any:
 class _Builder:
     def __init__(self, path: Path) -> None:
         self.path, self.folder = path, path.absolute().parent
+        self._characters = 0
         self.origins: dict[Key, Origin] = {(): Origin(str(path), self.folder)}
 
     def check_size(self, node: yaml.Node, depth: int, known: dict[int, int]) -> int:
@@ -144,6 +201,7 @@ class _Builder:
                 node, f"the tag {node.tag} is not allowed: a task file runs no code. {hint or ''}".rstrip()
             )
         if isinstance(node, yaml.ScalarNode):
+            self._count_characters(node)
             return node.value if node.style else plain_scalar(node.value)
         if isinstance(node, yaml.SequenceNode):
             return [self._child(item, item, (*key, index)) for index, item in enumerate(node.value)]
@@ -153,11 +211,19 @@ class _Builder:
                 raise self._error(
                     name, "a key must be text. Put quotes around a value that starts with '{{'."
                 )
+            self._count_characters(name)
             if name.value in mapping:
                 first = self.origins[(*key, name.value)].label
                 raise self._error(name, f"the key '{name.value}' is repeated (first at {first}). Remove one.")
             mapping[name.value] = self._child(name, value, (*key, name.value))
         return mapping
+
+    def _count_characters(self, node: yaml.ScalarNode) -> None:
+        self._characters += len(node.value)
+        if self._characters > MAX_CHARACTERS:
+            raise self._error(
+                node, f"more than {MAX_CHARACTERS:,} characters once its aliases are written out."
+            )
 
     def _child(self, marker: yaml.Node, value: yaml.Node, key: Key) -> Any:
         self.origins[key] = Origin(f"{self.path}:{marker.start_mark.line + 1}", self.folder)

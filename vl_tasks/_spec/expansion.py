@@ -3,13 +3,14 @@
 import itertools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vl_tasks._errors import unknown
-from vl_tasks._spec.document import Document, Key
+from vl_tasks._spec.document import MAX_CHARACTERS, Document, Key, written_size
 
 MAX_TASKS = 10_000
+MAX_EXPANDED_VALUES = 5_000_000
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -23,6 +24,7 @@ def expand(document: Document) -> list[Document]:
     choices = [_choices(document, variable, values) for variable, values in axes.items()]
     if math.prod(map(len, choices)) > MAX_TASKS:
         raise document.error(("expand",), f"gives more than {MAX_TASKS:,} tasks.")
+    _check_size(document, choices)
     expanded = []
     for combination in itertools.product(*choices):
         merged = document.without("expand")
@@ -31,6 +33,24 @@ def expand(document: Document) -> list[Document]:
         values = {variable: value for variable, (value, _) in zip(axes, combination, strict=True)}
         expanded.append(Document(_substitute(merged.data, (), values, merged), merged.origins))
     return expanded
+
+
+def _check_size(document: Document, choices: Sequence[Sequence[tuple[str, Document]]]) -> None:
+    """Of all the tasks together, before any is made."""
+    count = math.prod(map(len, choices))
+    parts = [(document.without("expand"), count)]
+    parts += [(overrides, count // len(own)) for own in choices for _, overrides in own]
+    longest_value = max(len(value) for own in choices for value, _ in own)
+    values = characters = 0
+    for part, copies in parts:
+        own_values, own_characters = written_size(part.data)
+        values += copies * own_values
+        characters += copies * (own_characters + str(part.data).count("${") * longest_value)
+    if values > MAX_EXPANDED_VALUES or characters > MAX_CHARACTERS:
+        raise document.error(
+            ("expand",),
+            f"gives more than {MAX_EXPANDED_VALUES:,} values or {MAX_CHARACTERS:,} characters in all.",
+        )
 
 
 def _choices(document: Document, variable: str, values: Any) -> list[tuple[str, Document]]:

@@ -73,7 +73,7 @@ class Task:
         return [self._resolved[name] for name in names]
 
     def _metric(self, written: str, folder: Path) -> ChosenMetric:
-        known = self.registry.metrics_of(self.spec.kind)
+        known = self.registry.seen_from(self.document.origin("metrics")).metrics_of(self.spec.kind)
         for name, metric in known.items():
             if metric.argument is None and written == name:
                 return ChosenMetric(written, metric, ())
@@ -136,13 +136,15 @@ def _applies(key: str, known: set[str]) -> bool:
 
 def _kind_of(document: Document, registry: Registry) -> type[Kind]:
     name = document.data.get("kind")
-    if hints := [(key, hint) for key in document.data if (hint := foreign_key(key))] * (name is None):
-        raise document.error((hints[0][0],), "\n  ".join(hint for _, hint in hints))
+    if name is None:
+        hints = {key: hint for key in document.data if (hint := foreign_key(key))}
+        if hints:
+            raise document.error((next(iter(hints)),), "\n  ".join(hints.values()))
     if not isinstance(name, str):
         raise document.error(("kind",), f"every task needs a kind: {', '.join(registry.kinds)}.")
     if name not in registry.kinds:
         raise document.error(("kind",), unknown("kind", name, registry.kinds))
-    return registry.kinds[name]
+    return registry.seen_from(document.origin("kind")).kinds[name]
 
 
 def _keys_without_use(kind: type[Kind]) -> dict[str, str]:
@@ -216,7 +218,7 @@ def _check_prompts(task: Task) -> None:
 
 
 def _check_parser(task: Task) -> None:
-    choice, parsers = task.spec.parser, task.registry.parsers
+    choice, parsers = task.spec.parser, task.registry.seen_from(task.document.origin("parser")).parsers
     if choice is None:
         return
     if choice.name not in parsers:

@@ -1,42 +1,21 @@
 """Sandboxed Jinja for prompts, filters and computed columns."""
 
-import math
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
 import jinja2
 import jinja2.meta
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import nodes
+
+from vl_tasks._errors import excerpt
+from vl_tasks._spec.sandbox import Sandbox, size_limits
+from vl_tasks._time_limit import time_limit
 
 MAX_CHARACTERS = 1_000_000
 
-
-class _Environment(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
-
-    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        """Both can make a value that fills the memory."""
-        sizes = [len(each) if isinstance(each, Sized) else abs(each) for each in (left, right)]
-        if operator == "**":
-            is_huge = sizes[1] * math.log10(sizes[0] + 1) > 1000
-        else:
-            is_huge = (isinstance(left, Sized) or isinstance(right, Sized)) and math.prod(
-                sizes
-            ) > MAX_CHARACTERS
-        if is_huge:
-            raise OverflowError(f"the result of {operator} is too large")
-        return super().call_binop(context, operator, left, right)
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        # A field called `items` or `values` is the row's, not the method of a dict.
-        if isinstance(obj, Mapping) and attribute in obj:
-            return obj[attribute]
-        return super().getattr(obj, attribute)
-
-
-_environment = _Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
-del _environment.globals["lipsum"], _environment.filters["random"]  # a prompt must be repeatable
+_sandbox = Sandbox()
 
 
 class Template:
@@ -46,23 +25,36 @@ class Template:
         self.source = source
         text = f"{{% if {source} %}}yes{{% endif %}}" if is_condition else source
         try:
-            self.variables = frozenset(jinja2.meta.find_undeclared_variables(_environment.parse(text)))
-            self._compiled = _environment.from_string(text)
+            with time_limit(), size_limits():  # Jinja computes constant expressions as it compiles
+                tree = _sandbox.parse(text)
+                # Setting a timer takes longer than filling in a few columns.
+                self._may_be_slow = any(
+                    tree.find_all((nodes.For, nodes.Call, nodes.Filter, nodes.Assign, nodes.BinExpr))
+                )
+                self._compiled = _sandbox.from_tree(tree)
+                self.variables = frozenset(jinja2.meta.find_undeclared_variables(tree))
         except jinja2.TemplateError as error:
             raise ValueError(f"not valid Jinja: {error.message}") from error
-        except (RecursionError, SyntaxError):
+        except (RecursionError, SyntaxError, MemoryError):  # Python's parser reports depth as any of these
             raise ValueError("not valid Jinja: it is nested too deeply") from None
 
     def render(self, values: Mapping[str, Any]) -> str:
         try:
-            pieces, length = [], 0
-            for piece in self._compiled.generate(values):
-                pieces.append(piece)
-                if (length := length + len(piece)) > MAX_CHARACTERS:
-                    raise OverflowError(f"it gives more than {MAX_CHARACTERS:,} characters")
-            return "".join(pieces)
-        except (jinja2.TemplateError, TypeError, ArithmeticError, LookupError, RecursionError) as error:
-            raise ValueError(f"{self.source!r} failed: {error}") from error
+            with time_limit() if self._may_be_slow else nullcontext(), size_limits():
+                return self._text(values)
+        except Exception as error:  # a filter may raise anything at a value of the wrong type
+            raise ValueError(
+                f"{excerpt(self.source, 300)} failed: {str(error) or type(error).__name__}"
+            ) from error
+
+    def _text(self, values: Mapping[str, Any]) -> str:
+        pieces, length = [], 0
+        for piece in self._compiled.generate(values):
+            pieces.append(piece)
+            length += len(piece)
+            if length > MAX_CHARACTERS:
+                raise OverflowError(f"it gives more than the limit of {MAX_CHARACTERS:,} characters")
+        return "".join(pieces)
 
 
 template = lru_cache(maxsize=1024)(Template)
