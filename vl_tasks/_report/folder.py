@@ -6,7 +6,9 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -14,9 +16,11 @@ from typing import Any
 import jsonlines
 
 from vl_tasks._errors import UsageError
-from vl_tasks._files import atomic_writer, json_bytes, write_atomically
+from vl_tasks._files import atomic_writer, file_state, hash_file, json_bytes, write_atomically
 
 Document = Mapping[str, Any]
+
+_ABOUT_THE_WHOLE_RUN = ("model", "config", "environment")
 
 
 def new_folder_name(model: str) -> Path:
@@ -27,8 +31,12 @@ def new_folder_name(model: str) -> Path:
 
 
 class OutputFolder:
+    """Where a run saves its tasks. A task's results are only ever beside the samples that they came from."""
+
     def __init__(self, path: Path) -> None:
         self.path, self._results = path, path / "results.json"
+        self._own_samples: dict[Path, tuple[str, str]] = {}
+        """The state and the hash of each samples file that this run has written."""
 
     def check(self, document: Document) -> dict[str, Any] | None:
         """Refuses a folder that this run may not write to. Returns the results that are there already."""
@@ -49,6 +57,9 @@ class OutputFolder:
             is_namesake = model.get("name") == document["model"]["name"]
             other = ", whose weights, options or libraries may differ" if is_namesake else ""
             raise self._refusal(f"a run of {model.get('name')}{other}")
+        for path, (state, digest) in self._own_samples.items():
+            if path.exists() and file_state(path) != state and hash_file(path) != digest:
+                raise self._refusal(f"another run, which has just replaced this one's {path.stem}")
         return earlier
 
     def _refusal(self, what: str) -> UsageError:
@@ -57,32 +68,86 @@ class OutputFolder:
     def save_samples(
         self, document: Document, task: str, lines: Iterable[Mapping[str, Any]], submission: Any
     ) -> None:
-        self.check(document)
-        with atomic_writer(self.path / "samples" / f"{task}.jsonl") as stream:
-            jsonlines.Writer(stream, dumps=json_bytes).write_all(lines)
-        if submission is not None:
-            # In ASCII, which the benchmarks' own tools read in any locale.
-            write_atomically(self.path / "submissions" / f"{task}.json", json.dumps(submission).encode())
+        """The task's earlier results go first, so that a kill cannot leave them beside the new samples."""
+        path, submission_path = self._samples_of(task), self.path / "submissions" / f"{task}.json"
+        with _locked(self.path):
+            earlier = self.check(document)
+            if earlier is None:
+                self._write_results(_without(document, {task}))  # from now on the folder is this model's
+            elif task in earlier["results"]:
+                self._write_results(_without(earlier, {task}) | {"complete": False})
+            with atomic_writer(path) as stream:
+                jsonlines.Writer(stream, dumps=json_bytes).write_all(lines)
+            self._own_samples[path] = file_state(path), hash_file(path)
+            if submission is None:
+                submission_path.unlink(missing_ok=True)
+            else:
+                # In ASCII, which the benchmarks' own tools read in any locale.
+                write_atomically(submission_path, json.dumps(submission).encode())
 
     def save_results(self, document: Document, sections: Sequence[str]) -> dict[str, Any]:
         """Tasks of an earlier run stay, unless this run scored them again. A group over those is dropped."""
         merged = dict(document)
-        if earlier := self.check(document):
-            replaced = set(document["results"])
-            for group, members in earlier["group_subtasks"].items():
-                replaced.update([group] if replaced.intersection(members) else [])
-            for section in sections:
-                kept = {
-                    name: value for name, value in earlier.get(section, {}).items() if name not in replaced
-                }
-                merged[section] = kept | document[section]
-        write_atomically(self._results, json_bytes(merged, indent=2) + b"\n")
+        with _locked(self.path):
+            if earlier := self.check(document):
+                kept = _without(earlier, set(document["results"]))
+                merged |= {section: kept.get(section, {}) | document[section] for section in sections}
+            self._write_results(merged)
         return merged
+
+    def _write_results(self, document: Document) -> None:
+        write_atomically(self._results, json_bytes(document, indent=2) + b"\n")
+
+    def _samples_of(self, task: str) -> Path:
+        return self.path / "samples" / f"{task}.jsonl"
 
     def read(self) -> dict[str, Any]:
         document = json.loads(self._results.read_bytes())
         document["samples"] = {}
         for task in document["counts"]:
-            with jsonlines.open(self.path / "samples" / f"{task}.jsonl", loads=json.loads) as lines:
+            with jsonlines.open(self._samples_of(task), loads=json.loads) as lines:
                 document["samples"][task] = list(lines)
         return document
+
+
+def _without(document: Document, tasks: set[str]) -> dict[str, Any]:
+    """The results without these tasks, and without the groups over them."""
+    dropped = set(tasks)
+    for group, members in document["group_subtasks"].items():  # a group comes after those that it holds
+        if dropped.intersection(members):
+            dropped.add(group)
+    return {
+        key: {name: each for name, each in value.items() if name not in dropped}
+        if isinstance(value, dict) and key not in _ABOUT_THE_WHOLE_RUN
+        else value
+        for key, value in document.items()
+    }
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """One run at a time checks and writes the folder. The system lifts the lock of a run that is killed."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / ".lock"
+    while True:
+        with path.open("ab") as lock:
+            with suppress(OSError):  # a file system that has no locks
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if _is_still_at(path, lock.fileno()):  # a run deletes the file when it is done
+                try:
+                    yield
+                finally:
+                    path.unlink(missing_ok=True)
+                return
+
+
+def _is_still_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except OSError:
+        return False
