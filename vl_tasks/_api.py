@@ -23,6 +23,7 @@ from vl_tasks._run.models import choose_model
 from vl_tasks._run.predictions import join_predictions
 from vl_tasks._run.preparing import Preparation
 from vl_tasks._run.scoring import score_task
+from vl_tasks._run.secrets import for_the_record
 from vl_tasks._run.settings import Arguments, Names, PathLike
 from vl_tasks._spec.blind import with_blind_twins
 
@@ -46,6 +47,7 @@ def evaluate(
     no_cache: bool = False,
     skip_missing: bool = False,
     skip_unreadable: bool = False,
+    count_failures: bool = False,
     blind: bool = False,
     predict_only: bool = False,
     trust_remote_code: bool = False,
@@ -82,6 +84,7 @@ def evaluate(
         "no_cache": no_cache,
         "skip_missing": skip_missing,
         "skip_unreadable": skip_unreadable,
+        "count_failures": count_failures,
         "blind": blind,
         "predict_only": predict_only,
         "trust_remote_code": trust_remote_code,
@@ -104,11 +107,11 @@ def evaluate(
         "trust_remote_code": trust_remote_code,
     }
     chosen = choose_model(model, model_args, registry, offered)
-    recorded = {"model_args": settings.for_the_record(model_args), "device": world.device}
+    recorded = {"model_args": for_the_record(model_args), "device": world.device}
     results = Results(
         {"name": chosen.name, "fingerprint": chosen.fingerprint, "dialect": chosen.model.dialect}
         | chosen.identity,
-        settings.for_the_record(config | recorded | {"num_processes": world.size}),
+        for_the_record(config | recorded | {"num_processes": world.size}),
         OutputFolder(Path(output_path).expanduser()) if output_path and world.rank == 0 else None,
         selection.groups,
     )
@@ -128,10 +131,8 @@ def evaluate(
         batch_size=fixed_batch_size,
         seed=seed,
         no_cache=no_cache,
+        count_failures=count_failures,
     ).run(selection, chosen_tasks, results)
-    if world.rank == 0:
-        results.finish()
-    world.finish()
     return results.document | {"samples": results.samples} if world.rank == 0 else {}
 
 
@@ -194,7 +195,7 @@ def score(
     config = {"tasks": tasks, "predictions": path, "task_args": task_args, "limit": limit, "seed": seed}
     results = Results(
         {"name": str(path), "fingerprint": hash_value([hash_file(file) for file in present.values()])},
-        settings.for_the_record(config | {"data_dir": storage.data_dir, "skip_missing": skip_missing}),
+        for_the_record(config | {"data_dir": storage.data_dir, "skip_missing": skip_missing}),
         OutputFolder(Path(output_path).expanduser()) if output_path else None,
         selection.groups,
     )

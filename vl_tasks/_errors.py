@@ -25,6 +25,10 @@ class InputRefused(UsageError):
     """A model's server refuses one input. Unlike other usage errors, it says nothing about the other rows."""
 
 
+class ServerFailed(HarnessError):
+    """A model's server keeps failing on a request with an error of its own, which the input may have caused."""
+
+
 def escaped(text: str) -> str:
     """Safe to print: what a terminal would obey is written as in Python, such as `\\x1b`."""
     return _OBEYED_BY_TERMINALS.sub(lambda match: ascii(match[0])[1:-1], text)
@@ -71,7 +75,11 @@ def option_problem(function: Callable[..., Any], given: Collection[str], skip: i
 
 
 def describe(error: BaseException) -> str:
-    """One message for any failure. An unforeseen one also says where it was raised."""
+    """One message for any failure, with its notes. An unforeseen one also says where it was raised."""
+    return " ".join([_message(error), *getattr(error, "__notes__", ())])
+
+
+def _message(error: BaseException) -> str:
     if isinstance(error, HarnessError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

@@ -6,10 +6,15 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from vl_tasks._cache import can_keep
+from vl_tasks._errors import HarnessError
+
+_LOG_SUFFIXES = (".log", ".out", ".err")
 _REMEMBER_HASH_ABOVE = 64 << 20
 _CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
 
@@ -66,7 +71,40 @@ def hash_files(paths: Iterable[str | Path], cache_dir: str | Path | None = None)
     The hash of a large file is kept in `cache_dir` for as long as the file is untouched.
     """
     memo = Path(cache_dir or default_cache_dir()) / "hashes"
-    return hash_value([(path.name, remembered_hash(path, memo)) for path in sorted(map(Path, paths))])
+    hashed = _being_noted.get() or HashedFiles()
+    return hash_value([(path.name, hashed.add(path, memo)) for path in sorted(map(Path, paths))])
+
+
+class HashedFiles:
+    """The files that `hash_files` read for a fingerprint. Weights load later, when training may have replaced them."""
+
+    def __init__(self) -> None:
+        self._states_and_hashes: dict[Path, tuple[str, str]] = {}
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        previous = _being_noted.set(self)
+        try:
+            yield
+        finally:
+            _being_noted.reset(previous)
+
+    def add(self, path: Path, memo_dir: Path) -> str:
+        state, digest = file_state(path), remembered_hash(path, memo_dir)
+        if path.suffix not in _LOG_SUFFIXES:  # this run's own log may lie beside the weights
+            self._states_and_hashes[path.absolute()] = state, digest
+        return digest
+
+    def require_unchanged(self) -> None:
+        for path, (state, digest) in self._states_and_hashes.items():
+            if path.exists() and file_state(path) != state and hash_file(path) != digest:
+                raise HarnessError(
+                    f"The model's file {path} changed during the run. Run the command again once nothing "
+                    "writes to it."
+                )
+
+
+_being_noted: ContextVar[HashedFiles | None] = ContextVar("hashed_files", default=None)
 
 
 def file_state(path: Path) -> str:
@@ -82,5 +120,6 @@ def remembered_hash(path: Path, memo_dir: Path) -> str:
     if memo.is_file() and len(known := memo.read_text()) == 64:
         return known
     digest = hash_file(path)
-    write_atomically(memo, digest.encode())
+    if can_keep(memo):
+        write_atomically(memo, digest.encode())
     return digest

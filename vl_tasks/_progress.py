@@ -8,10 +8,22 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from vl_tasks._errors import escaped
+
 if TYPE_CHECKING:
     from rich.console import Console
 
+
+def _escape_message(record: logging.LogRecord) -> bool:
+    """As a filter of the logger, it also covers the handlers of a program that calls the API."""
+    message = record.getMessage()
+    if escaped(message) != message:
+        record.msg, record.args = escaped(message), ()
+    return True
+
+
 log = logging.getLogger("vl_tasks")
+log.addFilter(_escape_message)
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -41,7 +53,7 @@ def progress(label: str, total: int | None, *, in_bytes: bool = False) -> Iterat
             transient=True,
             redirect_stdout=False,
         ) as display:
-            task = display.add_task(label, total=total)
+            task = display.add_task(escaped(label), total=total)
             yield lambda amount: display.advance(task, amount)
         return
 
@@ -82,7 +94,7 @@ class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         style = {logging.WARNING: "yellow", logging.ERROR: "red"}.get(record.levelno)
-        _stderr().print(prefix + self.format(record), style=style, soft_wrap=True)
+        _stderr().print(prefix + escaped(self.format(record)), style=style, soft_wrap=True)
 
 
 def log_to_stderr(level: int) -> None:

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from vl_tasks._api import evaluate
+from vl_tasks._cache import use_scratch_folder
 from vl_tasks._cli import collect_garbage_rarely
 from vl_tasks._errors import UsageError, describe
 from vl_tasks._files import json_bytes, write_atomically
@@ -22,6 +23,9 @@ def _exit_with_the_launcher() -> None:
 
 def main(reports: Path) -> int:
     collect_garbage_rarely()
+    use_scratch_folder(
+        inside=reports
+    )  # which the launcher deletes, since this process ends without cleaning up
     arguments = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_the_launcher, daemon=True).start()
     level = arguments.pop("log_level")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from vl_tasks._cli.arguments import HANDLERS, parse_arguments
+from vl_tasks._cli.arguments import HANDLERS, merge_repeats, parse_arguments
 from vl_tasks._errors import UsageError, describe
 
 
@@ -40,9 +40,11 @@ def _run(arguments: dict[str, Any]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal's encoding may lack a caption's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
-    level = getattr(logging, arguments.pop("verbosity"))
+    level = getattr(logging, arguments["verbosity"])
     log_to_stderr(level if os.environ.get("RANK", "0") == "0" else max(level, logging.ERROR))
     try:
+        merge_repeats(arguments)
+        del arguments["verbosity"]
         module, _, name = HANDLERS[arguments.pop("command")].partition(":")
         getattr(import_module(f"vl_tasks.{module}"), name)(**arguments)
         sys.stdout.flush()

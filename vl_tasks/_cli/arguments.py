@@ -1,10 +1,11 @@
 """The commands and their flags. A flag's destination is the name of the Python argument."""
 
 import argparse
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from vl_tasks._errors import unknown
+from vl_tasks._errors import escaped, unknown
 
 _SWITCH = {"action": "store_true"}
 _FLAGS: dict[str, dict[str, Any]] = {
@@ -32,13 +33,14 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "limit": {"metavar": "N", "help": "only the first N rows of each task, or a fraction below 1"},
     "seed": {"metavar": "N", "help": "for sampling, the random model and intervals; default: 0"},
     "output_path": {"metavar": "PATH", "help": "default: a new folder under results/"},
-    "include_path": {"metavar": "DIR", "action": "append", "help": "a folder of more task files"},
+    "include_path": {"metavar": "DIR", "help": "a folder of more task files"},
     "data_dir": {"metavar": "DIR", "help": "local copies of datasets, looked at before any download"},
     "cache_dir": {"metavar": "DIR", "help": "default: $VL_HARNESS_CACHE, or ~/.cache/vl-harness"},
     "no_cache": _SWITCH | {"help": "neither reuse nor store model outputs"},
     "skip_missing": _SWITCH | {"help": "score the rows at hand, fetch no data, and mark the result partial"},
     "skip_unreadable": _SWITCH
     | {"help": "leave out rows with a damaged image or video; the result is partial"},
+    "count_failures": _SWITCH | {"help": "count a row that the model fails on as wrong, and go on"},
     "blind": _SWITCH | {"help": "run each task a second time, with its images blanked"},
     "metric": {"metavar": "NAME", "help": "default: each task's headline metric"},
     "ignore": {"metavar": "KEYS", "help": "keys of the tasks that may differ, such as prompt,generation"},
@@ -53,12 +55,14 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "DEBUG (adds tracebacks), INFO, WARNING or ERROR",
     },
 }
+_LIST_FLAGS = ("tasks", "include_path", "languages", "ignore")
+_PAIR_FLAGS = ("model_args", "gen_kwargs", "task_args")
 _PLACES = "include_path data_dir cache_dir trust_remote_code verbosity"
 _COMMANDS = {
     "run": (
         "evaluate a model (the default command)",
         "tasks model model_args gen_kwargs task_args batch_size device num_processes limit seed output_path "
-        f"no_cache skip_missing skip_unreadable blind predict_only log_samples {_PLACES}",
+        f"no_cache skip_missing skip_unreadable count_failures blind predict_only log_samples {_PLACES}",
     ),
     "score": (
         "score saved outputs, with no model",
@@ -115,7 +119,7 @@ LISTS = ("tasks", "models", "kinds", "parsers", "metrics")
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"error: {message}\nSee `{self.prog} --help`.\n")
+        self.exit(2, f"error: {escaped(message)}\nSee `{self.prog} --help`.\n")
 
 
 class _Version(argparse.Action):
@@ -124,6 +128,20 @@ class _Version(argparse.Action):
 
         print("vl-harness", version("vl-harness"))
         parser.exit()
+
+
+class _Repeatable(argparse.Action):
+    """Keeps every value of a flag that merges. Of another it keeps the last, and notes the repeat."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, *_: Any, **__: Any
+    ) -> None:
+        given = vars(namespace)
+        if self.dest in (*_LIST_FLAGS, *_PAIR_FLAGS):
+            given.setdefault(self.dest, []).extend(value if isinstance(value, list) else [value])
+        else:
+            given[self.dest] = value
+            given.setdefault("single_flags", []).append(self.dest)
 
 
 def _build(command: str) -> _Parser:
@@ -153,7 +171,8 @@ def _build(command: str) -> _Parser:
     if command in ("validate", "data"):
         parser.add_argument("tasks", nargs="+", metavar="TASK", help=_FLAGS["tasks"]["help"])
     for name in flags.split():
-        parser.add_argument(f"--{name}", **_FLAGS[name] | _DIFFERENCES.get((command, name), {}))
+        options = {"action": _Repeatable, **_FLAGS[name], **_DIFFERENCES.get((command, name), {})}
+        parser.add_argument(f"--{name}", **options)
     return parser
 
 
@@ -175,6 +194,21 @@ def parse_arguments(argv: Sequence[str]) -> dict[str, Any]:
             words[index] = flag + equals + value
     arguments = vars(parser.parse_args(words)) | {"command": command}
     arguments.pop("log_samples", None)
-    for name in arguments.keys() & {"tasks", "include_path"}:
-        arguments[name] = ",".join(arguments[name])
     return arguments
+
+
+def merge_repeats(arguments: dict[str, Any]) -> None:
+    """Gives each flag one value. It is a step of its own because it warns, so the log has to be set up."""
+    from vl_tasks._progress import log
+
+    for name, count in Counter(arguments.pop("single_flags", ())).items():
+        if count > 1:
+            log.warning(
+                "--%s is given %d times. The last value, '%s', is used.", name, count, arguments[name]
+            )
+    for name in arguments.keys() & _LIST_FLAGS:
+        arguments[name] = ",".join(arguments[name])
+    for name in arguments.keys() & _PAIR_FLAGS:
+        from vl_tasks._run.settings import merged_arguments
+
+        arguments[name] = merged_arguments(arguments[name], f"--{name}")

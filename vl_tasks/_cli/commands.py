@@ -1,24 +1,37 @@
 """`run`, `score` and `data`."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from vl_tasks import _api
-from vl_tasks._data.loading import load_samples
 from vl_tasks._data.sample import all_media
 from vl_tasks._data.video import decode
+from vl_tasks._errors import HarnessError
+from vl_tasks._files import file_state
 from vl_tasks._progress import in_parallel, log
 from vl_tasks._registry import Registry
 from vl_tasks._report.folder import new_folder_name
 from vl_tasks._report.table import print_results
 from vl_tasks._run import settings
-from vl_tasks._run.training import load_training_rows
+from vl_tasks._run.preparing import fetch_all
 
 
 def run(model: str, output_path: str | None = None, **arguments: Any) -> None:
     folder = output_path or new_folder_name(model)
-    _show(_api.evaluate(model, output_path=folder, **arguments), folder)
+    results = Path(folder).expanduser() / "results.json"
+    before = _state_if_present(results)
+    try:
+        _show(_api.evaluate(model, output_path=folder, **arguments), folder)
+    except HarnessError:
+        if _state_if_present(results) != before:
+            log.info("The tasks that are finished are in %s", folder)
+        raise
+
+
+def _state_if_present(path: Path) -> str | None:
+    return file_state(path) if os.path.isfile(path) else None
 
 
 def score(predictions: str, output_path: str | None = None, **arguments: Any) -> None:
@@ -42,17 +55,8 @@ def data(
 ) -> None:
     storage, count = settings.open_storage(cache_dir, data_dir, may_fetch=True), settings.as_limit(limit)
     names = settings.as_names(tasks)
-    for task in settings.choose_tasks(Registry(), names, include_path, trust_remote_code=trust_remote_code)[
-        1
-    ]:
-        loaded = load_samples(
-            task, storage, enough=settings.rows_needed(count), with_targets=not task.spec.predict_only
-        )
-        loaded.limit_to(count)
-        loaded.fetch_media(loaded.samples, skip_missing=False)
-        if task.kind.needs_training_rows:
-            training = load_training_rows(task, storage, count)
-            training.fetch_media(training.samples, skip_missing=False)
+    _, chosen = settings.choose_tasks(Registry(), names, include_path, trust_remote_code=trust_remote_code)
+    for task, loaded in fetch_all(chosen, storage, count):
         images = all_media(loaded.samples)
         in_parallel(decode, images, f"{task.name}: checking media")
         print(f"{task.name}: {len(loaded.samples)} rows and {len(images)} media files are ready")

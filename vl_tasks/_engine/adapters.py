@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from vl_tasks._engine.embedding import with_fusion
+from vl_tasks._engine.failures import Failure, first_failure
 from vl_tasks._engine.requests import Request
-from vl_tasks._errors import HarnessError, UsageError
+from vl_tasks._errors import UsageError
 from vl_tasks._model import Embedding, Model, Score
 
 T = TypeVar("T")
@@ -59,14 +60,15 @@ def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[list[An
             asked.append(request)
     answers = iter((yield from with_fusion(asked, model)))
     return [
-        cosine(next(answers), next(answers)) if r.protocol == "score" else next(answers) for r in requests
+        _cosine_or_failure(next(answers), next(answers)) if request.protocol == "score" else next(answers)
+        for request in requests
     ]
 
 
+def _cosine_or_failure(image: Any, text: Any) -> Score | Failure:
+    return first_failure(image, text) or cosine(image, text)
+
+
 def cosine(image: Embedding, text: Embedding) -> Score:
-    if len(image.vector) != len(text.vector):
-        raise HarnessError(
-            f"The model embeds images in {len(image.vector)} dimensions but texts in {len(text.vector)}."
-        )
     a, b = image.vector.astype("float64"), text.vector.astype("float64")
     return Score(float(a @ b / ((a @ a) * (b @ b)) ** 0.5), truncated=text.truncated)

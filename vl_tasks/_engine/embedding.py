@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from vl_tasks._engine.failures import Failure, first_failure
 from vl_tasks._engine.requests import Request
-from vl_tasks._errors import HarnessError
 from vl_tasks._model import Embedding, Input, Model
 
 
@@ -38,13 +38,18 @@ def with_fusion(
     return [_fused(next(answers), next(answers), rule) if rule else next(answers) for rule in rules]
 
 
-def _fused(visual: Embedding, text: Embedding, rule: str) -> Embedding:
+def _fused(visual: Any, text: Any, rule: str) -> Embedding | Failure:
+    if failure := first_failure(visual, text):
+        return failure
     a, b = visual.vector, text.vector
-    if len(a) != len(b):
-        raise HarnessError(f"The model embeds images in {len(a)} dimensions but texts in {len(b)}.")
-    return Embedding(
-        a + b if rule == "raw_sum" else a / (a @ a) ** 0.5 + b / (b @ b) ** 0.5, truncated=text.truncated
-    )
+    return Embedding(a + b if rule == "raw_sum" else unit(a) + unit(b), truncated=text.truncated)
+
+
+def unit(vector: Any) -> Any:
+    from vl_tasks._metrics.similarity import rescaled
+
+    vector = rescaled(vector.copy())
+    return vector / (vector @ vector) ** 0.5
 
 
 def pooled_frames(
@@ -59,5 +64,5 @@ def pooled_frames(
     embeddings = (
         each for start in range(0, len(frames), size) for each in embed(frames[start : start + size])
     )
-    units = (each.vector / (each.vector @ each.vector) ** 0.5 for each in embeddings)
+    units = (unit(each.vector) for each in embeddings)
     return [Embedding(sum(next(units) for _ in item.video or ()) / len(item.video or ())) for item in batch]

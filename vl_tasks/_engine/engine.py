@@ -6,16 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from vl_tasks._data.media import Media
 from vl_tasks._engine.adapters import Job, adapted
 from vl_tasks._engine.batching import plan_blocks, share_of
 from vl_tasks._engine.executor import Executor
-from vl_tasks._engine.requests import Request, key_of
+from vl_tasks._engine.failures import Failure
+from vl_tasks._engine.requests import Request, described, file_of, key_of
 from vl_tasks._engine.store import Store
 from vl_tasks._engine.world import World
-from vl_tasks._errors import HarnessError, UsageError
+from vl_tasks._errors import HarnessError, UsageError, some
 from vl_tasks._files import hash_value
 from vl_tasks._model import Model
-from vl_tasks._progress import in_parallel, progress
+from vl_tasks._progress import in_parallel, log, progress
+
+_MOST_HASHINGS = 5
 
 
 @dataclass
@@ -30,6 +34,7 @@ class _Running:
 
     def __init__(self, name: str, job: Job[Any], model: Model) -> None:
         self.name, self._job, self._model = name, adapted(job, model), model
+        self._round: Sequence[Request] = ()
         self.keys: list[str] | None = []
         self.requests: dict[str, Request] = {}
         self.result: Any = None
@@ -37,49 +42,98 @@ class _Running:
 
     def advance(self, answers: Any) -> None:
         try:
-            requests = self._job.send(answers)
+            self._round = self._job.send(answers)
         except StopIteration as finished:
-            self.keys, self.requests, self.result = None, {}, finished.value
+            self._round, self.keys, self.requests, self.result = (), None, {}, finished.value
             return
         except ValueError as error:
             raise UsageError(f"{self.name}: {error}.") from error
-        images = list({request.media: None for request in requests if request.media})
-        in_parallel(lambda image: image.key, images, f"{self.name}: hashing images")
-        self.keys = [key_of(request) for request in requests]
-        self.requests = dict(zip(self.keys, requests, strict=True))
+        self.take_keys()
         for request in self.requests.values():
             try:
+                _check_inputs(request, self._model)
                 self._model.check(request.protocol, request.prompt, request.settings)
             except UsageError as error:
                 raise UsageError(f"The model cannot run {self.name}: {error}") from error
 
+    def take_keys(self) -> None:
+        images = list({request.media: None for request in self._round if request.media})
+        in_parallel(lambda image: image.key, images, f"{self.name}: hashing images")
+        self.keys = [key_of(request) for request in self._round]
+        self.requests = dict(zip(self.keys, self._round, strict=True))
+
+    def files(self) -> set[Media]:
+        return {file for request in self._round if (file := file_of(request))}
+
+
+def _check_inputs(request: Request, model: Model) -> None:
+    """Refuses what the model declares that it does not take."""
+    if request.protocol == "embed" and request.text is not None and not model.takes_text:
+        raise UsageError("it takes no text.")
+    if request.video and model.required_frame_count not in (None, request.video.frames):
+        raise UsageError(
+            f"it takes clips of {model.required_frame_count} frames, not {request.video.frames}. "
+            f"Pass --task_args frames={model.required_frame_count}."
+        )
+
 
 class Engine:
+    """Answers the requests of jobs from the store, and has the model compute those that are not there."""
+
     def __init__(self, model: Model, store: Store, world: World, batch_size: int | None) -> None:
         self._model, self._store, self._world = model, store, world
         self._executor = Executor(model, store, world, batch_size)
         self._planned_size = self._executor.batch_size
         self._unclaimed: set[str] = set()
+        self._failures: dict[str, Failure] = {}
 
     @property
     def loaded_date(self) -> float | None:
         return self._executor.loaded_date
 
-    def run(self, jobs: Mapping[str, Job[Any]]) -> Iterator[tuple[str, Any, Usage]]:
-        """Yields each job's result as soon as it has one. All first rounds are checked before any runs."""
+    def run(
+        self, jobs: Mapping[str, Job[Any]], *, send_failures: bool = False
+    ) -> Iterator[tuple[str, Any, Usage]]:
+        """Yields each job's result as soon as it has one. All first rounds are checked before any runs.
+
+        With `send_failures`, a job gets a `Failure` for a request that the model fails on. Otherwise its error is
+        raised, once the round's other answers are stored.
+        """
         waiting = [_Running(name, job, self._model) for name, job in jobs.items()]
         while waiting:
             current, usage = waiting.pop(0), Usage()
             while current.keys is not None:
-                self._provide(current, waiting)
-                computed = self._unclaimed.intersection(current.requests)
-                self._unclaimed -= computed
-                usage.computed += len(computed)
-                usage.reused += len(current.keys) - len(computed)
-                current.advance([self._store.outputs[key] for key in current.keys])
+                self._provide_for_present_files(current, waiting)
+                failed = [key for key in current.keys if key in self._failures]
+                if not failed:
+                    computed = self._unclaimed.intersection(current.requests)
+                    self._unclaimed -= computed
+                    usage.computed += len(computed)
+                    usage.reused += len(current.keys) - len(computed)
+                elif not send_failures:
+                    asked = described(current.requests[failed[0]])
+                    raise self._failures[failed[0]].with_note(f"{current.name}: the model fails on {asked}.")
+                current.advance([self._failures.get(key) or self._store.outputs[key] for key in current.keys])
             yield current.name, current.result, usage
 
-    def _provide(self, current: _Running, later: Sequence[_Running]) -> None:
+    def _provide_for_present_files(self, current: _Running, later: Sequence[_Running]) -> None:
+        """A file that changed after it was hashed is hashed again: an answer is stored under what the model saw."""
+        for _ in range(_MOST_HASHINGS):
+            changed = self._provide(current, later)
+            if not changed:
+                self._executor.vector_sizes.check(current.requests, self._store.outputs)
+                return
+            files = [file for job in (current, *later) for file in job.files() if file.known_key in changed]
+            paths = some(sorted({str(file.path) for file in files}))
+            log.warning("%s changed during the run, and will be read again.", paths)
+            for file in files:
+                file.forget()
+            for job in (current, *later):
+                job.take_keys()
+        raise HarnessError(f"{paths} keeps changing. Run the command again once nothing writes to it.")
+
+    def _provide(self, current: _Running, later: Sequence[_Running]) -> set[str]:
+        """Returns the keys of the files that turned out to have changed."""
         # Later tasks' requests on the same images come along, to share the decoding and the vision pass.
         requests = self._missing_everywhere(current.requests)
         images = {request.media.key for request in requests.values() if request.media}
@@ -92,14 +146,25 @@ class Engine:
             }
         )
         if not requests:
-            return
+            return set()
+        self._executor.vector_sizes.check(current.requests, self._store.outputs)
         blocks = share_of(plan_blocks(requests, self._planned_size), self._world.rank, self._world.size)
         self._executor.load()  # even with an empty share, since fine-tuning needs every process
         with progress(current.name, sum(map(len, blocks))) as advance:
-            self._executor.run(blocks, requests, advance)
-        if self._missing_everywhere(requests):
+            unanswered = self._executor.run(blocks, current.requests | requests, advance)
+        changed: set[str] = set()
+        for failures, files in self._world.gather(
+            (self._to_send(unanswered.failures), unanswered.changed_files)
+        ):
+            self._failures |= failures
+            changed |= files
+        if self._missing_everywhere(requests) and not changed:
             raise HarnessError(f"Some requests of {current.name} were answered by no process.")
-        self._unclaimed.update(requests)
+        self._unclaimed.update(key for key in requests if key in self._store.outputs)
+        return changed
+
+    def _to_send(self, failures: dict[str, Failure]) -> dict[str, Failure]:
+        return failures if self._world.size == 1 else {key: each.portable() for key, each in failures.items()}
 
     def _missing_everywhere(self, requests: Mapping[str, Request]) -> dict[str, Request]:
         """Processes need not share a cache folder, so they first hand each other the outputs they have."""
@@ -110,7 +175,13 @@ class Engine:
                     "The processes of this run see different data. Check each machine's files."
                 )
             lacking = [set(keys) for keys in world.gather([key for key in requests if key not in outputs])]
-            mine_to_send = set.union(*lacking).intersection(*lacking[: world.rank]) - lacking[world.rank]
+            # Of the processes that have an output, the first sends it.
+            lacked_by_all_before = set.union(*lacking).intersection(*lacking[: world.rank])
+            mine_to_send = lacked_by_all_before - lacking[world.rank]
             for received in world.gather({key: outputs[key] for key in mine_to_send}):
                 outputs.update(received)
-        return {key: request for key, request in requests.items() if key not in outputs}
+        return {
+            key: request
+            for key, request in requests.items()
+            if key not in outputs and key not in self._failures
+        }

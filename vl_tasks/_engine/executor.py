@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import time
 from collections import deque
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,11 +16,12 @@ from vl_tasks._data.media import Media
 from vl_tasks._data.video import Clip
 from vl_tasks._engine.batching import Block
 from vl_tasks._engine.embedding import pooled_frames
-from vl_tasks._engine.requests import Request, checked
+from vl_tasks._engine.failures import BrokenProtocol, Failure, Failures, first_failure
+from vl_tasks._engine.requests import Request, checked, file_of
 from vl_tasks._engine.store import Store
 from vl_tasks._engine.threads import as_finished
+from vl_tasks._engine.vector_sizes import VectorSizes
 from vl_tasks._engine.world import World
-from vl_tasks._errors import HarnessError
 from vl_tasks._model import Input, Model
 from vl_tasks._progress import Advance, log
 
@@ -28,8 +30,33 @@ _FIRST_AUTOMATIC_SIZE = 32
 _FIRST_AUTOMATIC_SIZE_ON_CPU = 16
 _MOST_DECODERS = 16
 
-Decoded = Mapping[str, Mapping[str, Any]]
-"""By the key of an image or video, the fields of `Input` that hold it."""
+
+@dataclass
+class _Pixels:
+    """A decoded image or video."""
+
+    values: dict[str, Any]
+    has_changed: bool
+    """Its file was written to after it was hashed."""
+    error: Exception | None = None
+    """What the model's preprocessing raised, which is a failure of the requests on this image."""
+
+    def fields(self) -> dict[str, Any]:
+        """Those of `Input` that hold it."""
+        if self.error:
+            raise self.error
+        return self.values
+
+
+Decoded = Mapping[str, _Pixels]
+"""By the key of an image or video."""
+
+
+@dataclass
+class Unanswered:
+    failures: dict[str, Failure]
+    changed_files: set[str]
+    """The old keys of the files whose requests were passed over."""
 
 
 class Executor:
@@ -40,53 +67,78 @@ class Executor:
         on_cpu = world.device == "cpu"
         self.batch_size = batch_size or (_FIRST_AUTOMATIC_SIZE_ON_CPU if on_cpu else _FIRST_AUTOMATIC_SIZE)
         self.loaded_date: float | None = None
+        self.vector_sizes = VectorSizes(store.folder)
 
     def load(self) -> None:
         if self.loaded_date is None:
             self.world.check_device()
             self.model.load(self.world.device)
+            self.store.model_files.require_unchanged()
             self.loaded_date = time.time()
 
-    def run(self, blocks: Sequence[Block], requests: Mapping[str, Request], advance: Advance) -> None:
+    def run(self, blocks: Sequence[Block], requests: Mapping[str, Request], advance: Advance) -> Unanswered:
+        """`requests` are those of the blocks, and the others of their round."""
+        failures, changed = Failures(requests, self.store.outputs, self._works_on), set[str]()
         with closing(self._decoded_ahead(blocks)) as decoded:
+            groups = (
+                (batch, media)
+                for block, media in decoded
+                for keys in block.keys_by_shape.values()
+                if (batch := _unchanged({key: requests[key] for key in keys}, media, changed))
+            )
             if self.model.parallel_requests:
                 calls = (
-                    partial(self._answers, {key: requests[key]}, media)
-                    for block, media in decoded
-                    for keys in block.keys_by_shape.values()
-                    for key in keys
+                    partial(self._answer_alone, key, request, media)
+                    for batch, media in groups
+                    for key, request in batch.items()
                 )
                 finished: Iterable[dict[str, Any]] = as_finished(calls, self.model.parallel_requests)
             else:
-                finished = (
-                    answers
-                    for block, media in decoded
-                    for keys in block.keys_by_shape.values()
-                    for answers in self._in_batches(keys, requests, media)
-                )
+                finished = (answers for batch, media in groups for answers in self._in_batches(batch, media))
             for answers in finished:
-                self.store.add(answers)
+                self.vector_sizes.check({key: requests[key] for key in answers}, answers)
+                self.store.add({key: each for key, each in answers.items() if not isinstance(each, Failure)})
+                failures.note(*next(iter(answers.items())))  # a failure comes alone
                 advance(len(answers))
+        failures.finish()
+        return Unanswered(failures.by_key, changed)
 
-    def _in_batches(
-        self, keys: Sequence[str], requests: Mapping[str, Request], media: Decoded
-    ) -> Generator[dict[str, Any], None, None]:
-        done = 0
+    def _answer_alone(self, key: str, request: Request, media: Decoded) -> dict[str, Any]:
+        try:
+            return self._answers({key: request}, media)
+        except Exception as error:
+            return {key: Failure.of(error, self.model)}
+
+    def _works_on(self, request: Request) -> bool:
+        media = {request.media.key: self._decode(request.media)} if request.media else {}
+        return not isinstance(self._answer_alone("trial", request, media)["trial"], Failure)
+
+    def _in_batches(self, requests: Mapping[str, Request], media: Decoded) -> Iterator[dict[str, Any]]:
+        """A batch that fails is halved, until the requests that fail stand alone."""
+        keys, done = list(requests), 0
         while done < len(keys):
             batch = {key: requests[key] for key in keys[done : done + self.batch_size]}
             try:
                 answers = self._answers(batch, media)
-            except (RuntimeError, MemoryError) as error:
-                if not (self.may_shrink and self._width(batch) > 1 and _is_out_of_memory(error)):
+            except Exception as error:
+                needs_less_memory = self._width(batch) > 1 and _is_out_of_memory(error)
+                if needs_less_memory and not self.may_shrink:
                     raise
+                answers = dict.fromkeys(batch, Failure.of(error, self.model))
             else:
-                done += len(batch)
-                yield answers
+                needs_less_memory = False
+            if needs_less_memory:
+                _free_device_memory()
+                self.batch_size = self._width(batch) // 2
+                log.warning("Out of memory; going on with a batch size of %d.", self.batch_size)
                 continue
-            # Outside the handler, whose traceback keeps the failed batch's tensors alive.
-            _free_device_memory()
-            self.batch_size = self._width(batch) // 2
-            log.warning("Out of memory; going on with a batch size of %d.", self.batch_size)
+            done += len(batch)
+            if len(batch) > 1 and first_failure(*answers.values()):
+                pairs, middle = list(batch.items()), len(batch) // 2
+                yield from self._in_batches(dict(pairs[:middle]), media)
+                yield from self._in_batches(dict(pairs[middle:]), media)
+            else:
+                yield answers
 
     def _width(self, batch: Mapping[str, Request]) -> int:
         """How many inputs the model gets at once."""
@@ -98,7 +150,7 @@ class Executor:
         requests = list(batch.values())
         inputs = [
             Input(
-                **(media[request.media.key] if request.media else {}),
+                **(media[request.media.key].fields() if request.media else {}),
                 prompt=request.prompt,
                 text=request.text,
                 settings=request.settings,
@@ -120,9 +172,9 @@ class Executor:
         protocol = requests[0].protocol
         answers = getattr(self.model, protocol)(inputs)
         if isinstance(answers, str) or answers is None:
-            raise HarnessError(f"The model's {protocol} must return a list, with an answer for each input.")
+            raise BrokenProtocol(f"The model's {protocol} must return a list, with an answer for each input.")
         if len(answers := list(answers)) != len(inputs):
-            raise HarnessError(
+            raise BrokenProtocol(
                 f"The model's {protocol} gave {len(answers)} answers for {len(inputs)} inputs."
             )
         return list(map(checked, requests, answers))
@@ -141,11 +193,27 @@ class Executor:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _decode(self, media: Media | Clip) -> dict[str, Any]:
+    def _decode(self, media: Media | Clip) -> _Pixels:
         if isinstance(media, Clip):
-            return {"video": media.load(), "image_key": media.key}
-        image = media.load()
-        return {"image": image, "image_key": media.key, "preprocessed": self.model.preprocess_ahead(image)}
+            return _Pixels({"video": media.load(), "image_key": media.key}, media.file.has_changed())
+        pixels = _Pixels({"image": (image := media.load()), "image_key": media.key}, media.has_changed())
+        try:
+            pixels.values["preprocessed"] = self.model.preprocess_ahead(image)
+        except Exception as error:
+            pixels.error = error
+        return pixels
+
+
+def _unchanged(requests: Mapping[str, Request], media: Decoded, changed: set[str]) -> dict[str, Request]:
+    """Leaves out the requests whose keys no longer name what the model would see, and notes their files."""
+    kept = {}
+    for key, request in requests.items():
+        file = file_of(request)
+        if file and request.media and media[request.media.key].has_changed:
+            changed.add(file.key)
+        else:
+            kept[key] = request
+    return kept
 
 
 def cores_for_each(processes: int) -> int:
@@ -155,9 +223,11 @@ def cores_for_each(processes: int) -> int:
 
 
 def _is_out_of_memory(error: Exception) -> bool:
+    if not isinstance(error, RuntimeError):
+        return isinstance(error, MemoryError)
     from accelerate.utils.memory import should_reduce_batch_size
 
-    return isinstance(error, MemoryError) or should_reduce_batch_size(error)
+    return should_reduce_batch_size(error)
 
 
 def _free_device_memory() -> None:

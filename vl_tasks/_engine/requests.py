@@ -18,6 +18,7 @@ from vl_tasks._model import Embedding, Generation, Score
 from vl_tasks._parsers.base import Parsed, Region
 
 _NO_SETTINGS: Mapping[str, Any] = MappingProxyType({})
+_LARGEST_EXPONENT = 120
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,6 +35,10 @@ class Request:
     @property
     def media(self) -> Media | Clip | None:
         return self.image or self.video
+
+
+class InvalidAnswer(HarnessError):
+    """The model returned something that is no answer, such as NaN."""
 
 
 def key_of(request: Request) -> str:
@@ -55,8 +60,17 @@ def shape_of(request: Request) -> str:
     return f"{request.protocol}{filled}{sorted(request.settings.items())}"
 
 
+def file_of(request: Request) -> Media | None:
+    return request.video.file if request.video else request.image
+
+
 def length_of(request: Request) -> int:
     return len(request.prompt or "") + len(request.text or "")
+
+
+def described(request: Request) -> str:
+    parts = [request.media and request.media.name, request.prompt, request.text]
+    return ", ".join(excerpt(part) for part in parts if part)
 
 
 def checked(request: Request, answer: Any) -> Any:
@@ -66,10 +80,8 @@ def checked(request: Request, answer: Any) -> Any:
             return Parsed(regions=tuple(_region(request, region) for region in answer))
         return _CHECKS[request.protocol](answer)
     except (TypeError, ValueError) as error:
-        parts = [request.media and request.media.name, request.prompt, request.text]
-        asked = ", ".join(excerpt(part) for part in parts if part)
-        raise HarnessError(
-            f"The model's {request.protocol} answer for {asked} is invalid: {error}."
+        raise InvalidAnswer(
+            f"The model's {request.protocol} answer for {described(request)} is invalid: {error}."
         ) from error
 
 
@@ -116,15 +128,18 @@ def _embedding(answer: Any) -> Embedding:
 
     embedding = answer if isinstance(answer, Embedding) else Embedding(answer)
     vector = embedding.vector
-    vector = vector.detach().float().cpu().numpy() if hasattr(vector, "detach") else vector
-    vector = numpy.array(vector, dtype=numpy.float32)
+    vector = vector.detach().cpu().double().numpy() if hasattr(vector, "detach") else vector
+    vector = numpy.array(vector, dtype=numpy.float64)
     if vector.ndim != 1:
         raise ValueError(f"expected one vector, got the shape {vector.shape}")
     if not numpy.isfinite(vector).all():
         raise ValueError("the vector holds NaN or infinity")
     if not vector.any():
         raise ValueError("the vector is zero, so it has no direction")
-    return Embedding(vector, truncated=bool(embedding.truncated))
+    # Only a vector that float32 could not hold is scaled, and then by an exact power of two.
+    _, exponent = math.frexp(numpy.abs(vector).max())
+    vector = numpy.ldexp(vector, -_LARGEST_EXPONENT * int(exponent / _LARGEST_EXPONENT))
+    return Embedding(vector.astype(numpy.float32), truncated=bool(embedding.truncated))
 
 
 _CHECKS = {"generate": _generation, "translate": _generation, "score": _score, "embed": _embedding}

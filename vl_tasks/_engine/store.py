@@ -14,10 +14,12 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._files import json_bytes, write_atomically
+from vl_tasks._cache import can_keep
+from vl_tasks._files import HashedFiles, json_bytes, write_atomically
 from vl_tasks._model import Embedding, Generation, Score
 from vl_tasks._parsers.base import Parsed, Region
 
@@ -37,9 +39,13 @@ _KEY_BYTES = 32
 class Store:
     """The outputs of one model. Without a folder it only remembers them for this run."""
 
-    def __init__(self, folder: Path | None, description: Mapping[str, Any]) -> None:
+    def __init__(
+        self, folder: Path | None, description: Mapping[str, Any], model_files: HashedFiles | None = None
+    ) -> None:
         self.outputs: dict[str, Any] = {}
-        self._folder, self._description = folder, description
+        self.folder, self._description = folder, description
+        self.model_files = model_files or HashedFiles()
+        """What the model's fingerprint was taken from."""
         self._writer = uuid.uuid4().hex
         for path in sorted(folder.glob("*.jsonl")) if folder else ():
             self.outputs.update(_read_lines(path))
@@ -47,24 +53,32 @@ class Store:
             self.outputs.update(_read_blocks(path))
 
     @classmethod
-    def open(cls, cache_dir: Path, fingerprint: str, description: Mapping[str, Any]) -> Store:
-        return cls(cache_dir / "outputs" / f"v{FORMAT_VERSION}" / fingerprint, description)
+    def open(
+        cls,
+        cache_dir: Path,
+        fingerprint: str,
+        description: Mapping[str, Any],
+        model_files: HashedFiles | None = None,
+    ) -> Store:
+        return cls(cache_dir / "outputs" / f"v{FORMAT_VERSION}" / fingerprint, description, model_files)
 
     def add(self, batch: Mapping[str, Any]) -> None:
         """The batch has reached the operating system on return, so it survives a kill."""
         self.outputs.update(batch)
-        if self._folder is None:
+        if not (batch and self.folder and can_keep(self.folder)):
             return
-        if not (self._folder / "model.json").exists():
-            write_atomically(self._folder / "model.json", json_bytes(self._description, indent=2))
+        if not (self.folder / "model.json").exists():
+            write_atomically(self.folder / "model.json", json_bytes(self._description, indent=2))
         is_vectors = isinstance(next(iter(batch.values())), Embedding)
         content = _block(batch) if is_vectors else b"".join(_line(*item) for item in batch.items())
-        with (self._folder / f"{self._writer}.{'vectors' if is_vectors else 'jsonl'}").open("ab") as stream:
+        with (self.folder / f"{self._writer}.{'vectors' if is_vectors else 'jsonl'}").open("ab") as stream:
             stream.write(content)
 
 
 def _line(key: str, output: Any) -> bytes:
-    fields = dataclasses.asdict(output) if isinstance(output, Parsed) else vars(output)
+    fields = dataclasses.asdict(output) if isinstance(output, Parsed) else dict(vars(output))
+    if not fields.get("starts_in_reasoning"):  # release 0.1 passes over a record with a field that it lacks
+        fields.pop("starts_in_reasoning", None)
     record = {"key": key, "type": _TYPE_NAMES[type(output)], "output": fields}
     body = json_bytes(record)[:-1]
     return b'%s, "crc": "%08x"}\n' % (body, zlib.crc32(body))
@@ -106,6 +120,8 @@ def _read_blocks(path: Path) -> Iterator[tuple[str, Embedding]]:
             keys = numpy.frombuffer(body, f"S{_KEY_BYTES}", count)
             flags = numpy.frombuffer(body, "<u4", count, keys.nbytes)
             vectors = numpy.frombuffer(body, "<f4", -1, keys.nbytes + flags.nbytes).reshape(count, width)
-            for key, flag, vector in zip(keys, flags, vectors, strict=True):
+            # Release 0.1 stored such vectors for a video whose frames' vectors were tiny or huge.
+            has_direction = numpy.isfinite(vectors).all(1) & vectors.any(1)
+            for key, flag, vector in compress(zip(keys, flags, vectors, strict=True), has_direction):
                 yield key.decode(), Embedding(vector, truncated=bool(flag))
         offset = content.find(_MAGIC, start + size if intact else offset + 1)

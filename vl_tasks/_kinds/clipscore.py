@@ -41,6 +41,13 @@ class ClipScoreOptions(Kind.Options):
             rows.append(row | closest)
         return rows
 
+    def score_range(self, with_references: bool) -> tuple[float, float]:
+        """Of `score`. The cosine with a reference is never clamped."""
+        lowest = 0.0 if self.clamp else -self.weight
+        if with_references:
+            return min(lowest, -1), 2 * self.weight / (self.weight + 1)
+        return lowest, self.weight
+
     def score(self, row: Mapping[str, Any], with_references: bool, clamp: bool) -> float:
         value = self.weight * as_number(row.get("cosine"))
         value = max(value, 0.0) if clamp else value

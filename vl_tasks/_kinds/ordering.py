@@ -76,8 +76,7 @@ class OrderedCaptions(_Ordering):
 
     def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:
         alike = Counter(
-            (target["group"], score, target["label"])
-            for score, target in zip(predictions, targets, strict=True)
+            (target["group"], score, target["label"]) for score, target in _scored(predictions, targets)
         )
         levels = Counter((group, score) for group, score, _ in alike)
         return {"ties": sum(count for (group, score, _), count in alike.items() if levels[group, score] > 1)}
@@ -110,20 +109,21 @@ class ImagePairs(_Ordering):
     def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:
         sizes = Counter((target["group"], target["label"]) for target in targets)
         groups = {target["group"] for target in targets}
-        worst = {
-            (t["group"], min(scores))
-            for scores, t in zip(predictions, targets, strict=True)
-            if not t["label"]
-        }
+        scored = _scored(predictions, targets)
+        worst = {(target["group"], min(scores)) for scores, target in scored if not target["label"]}
         return {
             "groups_not_two_and_two": sum(
                 (sizes[name, True], sizes[name, False]) != (2, 2) for name in groups
             ),
             "ties": sum(
-                t["label"] and (t["group"], max(s)) in worst
-                for s, t in zip(predictions, targets, strict=True)
+                target["label"] and (target["group"], max(scores)) in worst for scores, target in scored
             ),
         }
+
+
+def _scored(predictions: Sequence[Any], targets: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """Without the rows that the model failed on."""
+    return [pair for pair in zip(predictions, targets, strict=True) if pair[0] is not None]
 
 
 def _truth(cell: Any) -> bool:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from vl_tasks._data.loading import TaskData
 from vl_tasks._data.sample import Sample
 from vl_tasks._data.sources import Storage
+from vl_tasks._engine.adapters import Job
 from vl_tasks._engine.blinding import blinded
 from vl_tasks._engine.engine import Engine
-from vl_tasks._engine.store import Store
 from vl_tasks._engine.world import World
+from vl_tasks._errors import HarnessError, UsageError
 from vl_tasks._files import hash_value
-from vl_tasks._model import Model
+from vl_tasks._kinds.base import Answer, Asking
 from vl_tasks._progress import log
 from vl_tasks._report.results import Results
 from vl_tasks._run.asking import asking_for, protocol_for, refusal
+from vl_tasks._run.failed_rows import TaskInference
 from vl_tasks._run.judging import Judges
 from vl_tasks._run.models import ChosenModel, open_store
 from vl_tasks._run.preparing import Preparation
@@ -40,45 +42,62 @@ class Evaluation:
     batch_size: int | None
     seed: int
     no_cache: bool
+    count_failures: bool = False
+    _errors: list[HarnessError] = field(default_factory=list)
+    """Of the tasks that a failing row has stopped. The others are run and saved first."""
 
     def run(self, selection: Selection, tasks: Sequence[Task], results: Results) -> None:
         model = self.chosen.model
         tasks = [task for task in tasks if self._can_do(task, selection, results)]
-        with self.world.one_per_machine_first():
-            loaded = self.preparation.load(tasks, results.left_out)
+        loaded = self.preparation.load_whole_tasks(tasks, results.left_out, self.world)
         runnable = [task for task in tasks if task.name in loaded]
         untuned = [task for task in runnable if protocol_for(task, model) != "trainable"]
         if untuned:
-            store = self._store(self.chosen.fingerprint, self.chosen.identity)
-            self._run_tasks(untuned, model, store, loaded, results)
+            self._run_tasks(untuned, self.chosen, loaded, results)
         for task in (task for task in runnable if task not in untuned):
             self._run_tuned(task, loaded, results)
+        if self.world.rank == 0 and not (self._errors or self.preparation.unfetched):
+            results.finish()
+        self.world.finish()  # so that no process fails before the first has saved
+        self._raise_for_unfinished_tasks()
+
+    def _raise_for_unfinished_tasks(self) -> None:
+        try:
+            self.preparation.raise_if_unfetched()
+        except HarnessError as error:
+            self._errors.append(error)
+        if len(self._errors) == 1:
+            raise self._errors[0]
+        if self._errors:
+            is_usage = all(isinstance(error, UsageError) for error in self._errors)
+            message = "\n".join(map(str, self._errors))
+            raise (UsageError if is_usage else HarnessError)(message) from self._errors[0]
 
     def _run_tasks(
         self,
         tasks: Sequence[Task],
-        model: Model,
-        store: Store,
+        chosen: ChosenModel,
         loaded: dict[str, TaskData],
         results: Results,
         **facts: Any,
     ) -> None:
+        model = chosen.model
         askings = {
             task.name: asking_for(
                 task, model, self.seed, _training_rows(loaded[task.name]), self.world.device
             )
             for task in tasks
         }
-        jobs = {task.name: task.kind.infer(loaded[task.name].samples, askings[task.name]) for task in tasks}
-        jobs |= {
-            task.name: blinded(jobs[task.name]) for task in tasks if task.blind_twin_of and model.uses_images
-        }
-        engine = Engine(model, store, self.world, self.batch_size)
-        for task, (name, answers, usage) in zip(tasks, engine.run(jobs), strict=True):
+        jobs = {task.name: self._job(task, loaded[task.name], askings[task.name]) for task in tasks}
+        engine = Engine(model, open_store(self.storage, chosen, self.no_cache), self.world, self.batch_size)
+        for task, (name, answers, usage) in zip(tasks, engine.run(jobs, send_failures=True), strict=True):
             results.document["model_loaded_date"] = (
                 results.document["model_loaded_date"] or engine.loaded_date
             )
             data = loaded.pop(name)
+            if isinstance(answers, HarnessError):
+                self._errors.append(answers)
+                continue
             if self.preparation.scores(task):
                 askings[name].facts.update(self._judges.judge(task, data, answers, model.dialect))
             if self.world.rank == 0:
@@ -94,6 +113,10 @@ class Evaluation:
                     result, computed=usage.computed, reused=usage.reused, facts=askings[name].facts | facts
                 )
                 log.info("%s: done (%d requests computed, %d reused)", name, usage.computed, usage.reused)
+
+    def _job(self, task: Task, data: TaskData, asking: Asking) -> Job[list[Answer] | HarnessError]:
+        job = TaskInference(task, data.samples, asking, self.count_failures).job()
+        return blinded(job) if task.blind_twin_of and self.chosen.model.uses_images else job
 
     def _run_tuned(self, task: Task, loaded: dict[str, TaskData], results: Results) -> None:
         lessons, recipe = lessons_of(task, loaded[task.name]), task.kind.options.recipe
@@ -112,7 +135,8 @@ class Evaluation:
             else None,
         )
         facts = {"tuned_fingerprint": fingerprint, "training_rows": len(lessons)}
-        self._run_tasks([task], model, self._store(fingerprint, identity), loaded, results, **facts)
+        tuned = replace(self.chosen, model=model, identity=identity, fingerprint=fingerprint)
+        self._run_tasks([task], tuned, loaded, results, **facts)
 
     def _can_do(self, task: Task, selection: Selection, results: Results) -> bool:
         model = self.chosen.model
@@ -126,9 +150,6 @@ class Evaluation:
         log.info("%s is left out: %s", task.name, reason)
         results.leave_out(task.name, reason)
         return False
-
-    def _store(self, fingerprint: str | None, identity: Mapping[str, Any]) -> Store:
-        return open_store(self.storage, self.chosen.name, fingerprint, identity, self.no_cache)
 
     @cached_property
     def _judges(self) -> Judges:

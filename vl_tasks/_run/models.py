@@ -10,11 +10,11 @@ from typing import Any
 from vl_tasks._data.sources import Storage
 from vl_tasks._engine.store import Store
 from vl_tasks._errors import HarnessError, UsageError, option_problem, unknown, wanted_by
-from vl_tasks._files import hash_value
+from vl_tasks._files import HashedFiles, hash_value
 from vl_tasks._model import PROTOCOLS, Model
 from vl_tasks._progress import log
 from vl_tasks._registry import Registry, owner_of
-from vl_tasks._run.settings import for_the_record
+from vl_tasks._run.secrets import for_the_fingerprint, for_the_record, opaque_options
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class ChosenModel:
     identity: dict[str, Any]
     fingerprint: str | None
     """`None` if the model cannot say what it is, so that its outputs must not outlive the run."""
+    files: HashedFiles
 
 
 def choose_model(
@@ -31,9 +32,11 @@ def choose_model(
 ) -> ChosenModel:
     """`offered` are the run's own values, passed to a factory that has parameters of those names."""
     options: dict[str, Any] = {}
+    files = HashedFiles()
     if isinstance(choice, str):
         plugin = choice.partition(":")[0]
-        model, name, given = _from_plugin(choice, dict(arguments), registry, offered)
+        with files.noting():
+            model, name, given = _from_plugin(choice, dict(arguments), registry, offered)
         package = registry.models[plugin].dist
         version = model.version or (package and package.version)
         # A stranger's fingerprint may forget an option, and one model's outputs would then answer for another.
@@ -47,12 +50,26 @@ def choose_model(
         raise UsageError(f"The model {name} has none of the methods {', '.join(PROTOCOLS)}.")
     if model.dialect not in registry.parsers:
         raise UsageError(f"The model {name}: {unknown('dialect', model.dialect, registry.parsers)}")
-    if (own := model.fingerprint()) is not None:
-        own = for_the_record(options) | dict(own)
+    with files.noting():
+        own = _with_options(model.fingerprint(), options, name)
     identity = {"plugin": plugin, "plugin_version": version, "settings": own and for_the_record(own)}
-    return ChosenModel(
-        model, name, identity, None if own is None else hash_value([plugin, version, dict(own)])
-    )
+    fingerprint = None if own is None else hash_value([plugin, version, own])
+    return ChosenModel(model, name, identity, fingerprint, files)
+
+
+def _with_options(
+    fingerprint: Mapping[str, Any] | None, options: Mapping[str, Any], name: str
+) -> dict[str, Any] | None:
+    """The model's own fingerprint, with the options that it has no key for."""
+    if fingerprint is None:
+        return None
+    if opaque := [option for option in opaque_options(options) if option not in fingerprint]:
+        log.warning(
+            "%s: the option '%s' is a Python object, and the model's fingerprint has no key for it.",
+            *(name, opaque[0]),
+        )
+        return None
+    return for_the_fingerprint(options) | dict(fingerprint)
 
 
 def _from_plugin(
@@ -110,11 +127,9 @@ def _as_model(candidate: object) -> Model:
     return model
 
 
-def open_store(
-    storage: Storage, name: str, fingerprint: str | None, identity: Mapping[str, Any], no_cache: bool
-) -> Store:
-    if fingerprint and not no_cache:
-        return Store.open(storage.cache_dir, fingerprint, identity)
+def open_store(storage: Storage, chosen: ChosenModel, no_cache: bool) -> Store:
+    if chosen.fingerprint and not no_cache:
+        return Store.open(storage.cache_dir, chosen.fingerprint, chosen.identity, chosen.files)
     if not no_cache:
-        log.info("%s has no fingerprint, so its outputs are not cached.", name)
-    return Store(None, {})
+        log.info("%s has no fingerprint, so its outputs are not cached.", chosen.name)
+    return Store(None, {}, chosen.files)

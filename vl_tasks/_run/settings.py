@@ -9,9 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from vl_tasks._cache import open_cache
 from vl_tasks._data.sources import Storage
 from vl_tasks._errors import UsageError
 from vl_tasks._files import default_cache_dir
+from vl_tasks._progress import log
 from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Catalog, Selection
 from vl_tasks._spec.document import plain_scalar
@@ -23,7 +25,6 @@ Names = PathLike | Sequence[PathLike]
 Arguments = str | Mapping[str, Any] | None
 
 _NEXT_PAIR = re.compile(r",\s*(?=[\w.-]+=)")
-_SECRET = re.compile(r"(^|_)(token|key|secret|password)$", re.IGNORECASE)
 
 
 def as_names(names: Names | None) -> list[str]:
@@ -63,14 +64,15 @@ def _value(text: str) -> Any:
     return plain_scalar(text)
 
 
-def for_the_record(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON data without credentials."""
-    shown = {key: "(withheld)" if _SECRET.search(key) else value for key, value in arguments.items()}
-    return json.loads(json.dumps(shown, default=_describe_object), parse_constant=str)
-
-
-def _describe_object(value: object) -> str:
-    return os.fspath(value) if isinstance(value, os.PathLike) else f"<{type(value).__name__}>"
+def merged_arguments(texts: Sequence[str], flag: str) -> dict[str, Any]:
+    """Of a `K=V` flag that was given any number of times."""
+    merged: dict[str, Any] = {}
+    for text in texts:
+        for key, value in as_arguments(text, flag).items():
+            if merged.get(key, value) != value:  # the values are not shown, since one may be a secret
+                log.warning("%s: '%s' is given more than once. The last value is used.", flag, key)
+            merged[key] = value
+    return merged
 
 
 def as_limit(limit: float | str | None) -> float | None:
@@ -113,11 +115,13 @@ def open_storage(cache_dir: PathLike | None, data_dir: PathLike | None, *, may_f
     cache = Path(cache_dir or default_cache_dir()).expanduser().absolute()
     if cache.exists() and not cache.is_dir():
         raise UsageError(f"--cache_dir: {cache} is not a folder.")
+    open_cache(cache)
     return Storage(cache, data, may_fetch)
 
 
 def open_catalog(registry: Registry, include_path: Names | None) -> Catalog:
-    return Catalog([*registry.task_folders, *(Path(path).expanduser() for path in as_names(include_path))])
+    more = [Path(path).expanduser() for path in as_names(include_path)]
+    return Catalog(registry.built_in_folders, [*registry.task_folders, *more])
 
 
 def choose_tasks(

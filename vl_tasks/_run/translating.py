@@ -59,7 +59,7 @@ def translate(
         data.limit_to(count)
         for code in codes:
             jobs[f"{task.name} into {code}"] = _job(task, data.samples, code, chosen.name)
-    store = open_store(storage, chosen.name, chosen.fingerprint, chosen.identity, no_cache=False)
+    store = open_store(storage, chosen, no_cache=False)
     finished = Engine(chosen.model, store, world, settings.as_batch_size(batch_size)).run(jobs)
     records = [record for _, own, _ in finished for record in own]
     write_atomically(path, b"".join(json_bytes(record) + b"\n" for record in records))

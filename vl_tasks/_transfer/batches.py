@@ -11,6 +11,7 @@ from typing import Any
 from PIL.Image import Image, Transpose
 
 from vl_tasks._engine.world import World
+from vl_tasks._errors import HarnessError
 from vl_tasks._transfer.recipes import Recipe
 from vl_tasks._transfer.tuned import Lesson
 
@@ -47,6 +48,10 @@ class Batches:
     def _example(self, step: int, row: int) -> Example:
         rng, (media, answer) = random.Random(f"{self.seed}:{step}:{row}"), self.lessons[row]
         image = media.load()
+        if media.has_changed():  # the tuned model is stored under the hashes of its training images
+            raise HarnessError(
+                f"The training image {media.path} changed during the run. Run the command again."
+            )
         if self.recipe.min_crop < 1:
             area, stretch = (
                 rng.uniform(self.recipe.min_crop, 1),

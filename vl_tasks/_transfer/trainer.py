@@ -18,6 +18,7 @@ import safetensors.torch
 import torch
 from torch.nn import functional
 
+from vl_tasks._cache import can_keep
 from vl_tasks._engine.world import World
 from vl_tasks._errors import HarnessError
 from vl_tasks._files import write_atomically
@@ -140,7 +141,7 @@ class Trainer(ABC):
 
     def _save(self, optimiser: Any, step: int) -> None:
         """As safetensors, so that resuming loads no pickle."""
-        if self.checkpoint is None or self.world.rank != 0:
+        if self.checkpoint is None or self.world.rank != 0 or not can_keep(self.checkpoint):
             return
         tensors = {f"model.{name}": tensor for name, tensor in self.trained.state_dict().items()}
         for index, fields in optimiser.state_dict()["state"].items():

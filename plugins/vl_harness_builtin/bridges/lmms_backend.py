@@ -11,7 +11,7 @@ from vl_harness_builtin.dialects import MAX_NEW_TOKENS, at_qwen_size, prompts_of
 from vl_harness_builtin.hf.checkpoint import find_checkpoint
 from vl_tasks import Generation, Input, Model, UsageError
 from vl_tasks._errors import unknown, wanted_by
-from vl_tasks._run.settings import for_the_record
+from vl_tasks._run.secrets import for_the_fingerprint
 
 _TASK, _SPLIT = "vl_harness", "test"
 
@@ -51,7 +51,7 @@ class LmmsBackend(Model):
             weights = find_checkpoint(str(options["pretrained"]), None, aliases=False).identity(cache_dir)
         choice = {"backend": backend, "simple": self._is_simple, "resized": dialect == "qwen2_5_vl"}
         self._identity = (
-            None if weights is None else {**libraries, **for_the_record(options), **choice, **weights}
+            None if weights is None else {**libraries, **for_the_fingerprint(options), **choice, **weights}
         )
 
     @property

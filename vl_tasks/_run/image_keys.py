@@ -1,0 +1,58 @@
+"""Keys that tell which images the tasks of a group have in common. A name alone cannot."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from vl_tasks._data.loading import TaskData
+from vl_tasks._data.media import Media
+from vl_tasks._data.sources import Place, is_url
+from vl_tasks._files import hash_value
+from vl_tasks._progress import in_parallel
+from vl_tasks._spec.task import Task
+
+_KEY_LENGTH = 16
+
+
+def image_keys(task: Task, data: TaskData, rows: Sequence[int]) -> list[list[str]]:
+    """Of these rows' images and videos: a hash of each file, or of its address if it is not at hand."""
+    names = [name for name, column in task.columns.items() if not column.is_target]
+    by_row = [
+        [value for name in names if isinstance(value := data.samples[row].values.get(name), Media)]
+        for row in rows
+    ]
+    distinct = list(dict.fromkeys(media for own in by_row for media in own))
+    absent = [media.name for media in distinct if media.path is None and not is_url(media.name)]
+    paths, addresses = _look_for(absent, data.table.media_roots)
+    keys: dict[Media, str] = {}
+
+    def identify(media: Media) -> None:
+        if media.path is not None:
+            keys[media] = media.key
+        elif media.name in paths:
+            keys[media] = Media(media.name, paths[media.name], media.first_row).key
+        else:
+            keys[media] = hash_value(addresses.get(media.name, media.name))
+
+    in_parallel(identify, distinct, f"{task.name}: hashing images")
+    return [[keys[media][:_KEY_LENGTH] for media in own] for own in by_row]
+
+
+def _look_for(
+    names: Sequence[str], roots: Sequence[tuple[str, Place]]
+) -> tuple[Mapping[str, Path], Mapping[str, str]]:
+    """The files that lie in a local folder, and where each name would be fetched from."""
+    paths: dict[str, Path] = {}
+    addresses: dict[str, str] = {}
+    for pattern, place in roots:
+        served = [name for name in names if name not in paths and fnmatch.fnmatchcase(name, pattern)]
+        paths |= place.loose_files(served)
+        source = place.source
+        local = (place.folder / (source.path or source.local or "") / (source.file or "")).resolve()
+        root = place.url or place.hub_id or local
+        for name in served:
+            addresses.setdefault(name, os.path.normpath(f"{root}/{source.member or ''}/{name}"))
+    return paths, addresses
