@@ -126,7 +126,7 @@ def test_a_later_run_resumes_only_the_same_file(cli, server, site, cache_dir, ch
 
 
 def test_a_web_page_is_not_kept_in_place_of_the_data(server, site, expected):
-    server.faults["/set/0.png"] = ["page"]
+    server.faults["/set/0.png"] = ["page", "page"]
     with pytest.raises(HarnessError, match="web page"):
         outputs(task(path=f"{site}/rows.jsonl"))
     assert outputs("t.yaml") == expected

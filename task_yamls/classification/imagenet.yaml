@@ -6,6 +6,7 @@ citation: "Deng et al. 2009; names and prompts by Radford et al. 2021, arXiv 210
 license: "ImageNet's terms: non-commercial research"
 dataset:
   path: clip-benchmark/wds_imagenet1k
+  revision: b24c7a5a3ef12df09089055d1795e2ce7c7e7397
   rows: 50000
 local_layouts:
   # A folder for each WordNet id, with CLIP_benchmark's files of names and prompts.

@@ -21,7 +21,7 @@ expand:
       iou_type: bbox
       published:
         - {model: florence-community/Florence-2-base, scores: {ap: 0.347}, source: arXiv 2311.06242}
-        - {model: florence-community/Florence-2-large, scores: {ap: 0.375}, source: arXiv 2311.06242}
+        - {model: the paper's large model, scores: {ap: 0.375}, source: arXiv 2311.06242}
         - {model: florence-community/Florence-2-base-ft, scores: {ap: 0.414}, source: arXiv 2311.06242}
         - {model: florence-community/Florence-2-large-ft, scores: {ap: 0.434}, source: arXiv 2311.06242}
     instance_segmentation:

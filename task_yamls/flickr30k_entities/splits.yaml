@@ -27,6 +27,6 @@ expand:
       dataset: {rows: 14481}
       published:
         - {model: florence-community/Florence-2-base, scores: {any_box_recall@1: 0.836}, source: arXiv 2311.06242}
-        - {model: florence-community/Florence-2-large, scores: {any_box_recall@1: 0.844}, source: arXiv 2311.06242}
+        - {model: the paper's large model, scores: {any_box_recall@1: 0.844}, source: arXiv 2311.06242}
         - {model: florence-community/Florence-2-base-ft, scores: {any_box_recall@1: 0.840}, source: arXiv 2311.06242}
         - {model: florence-community/Florence-2-large-ft, scores: {any_box_recall@1: 0.852}, source: arXiv 2311.06242}

@@ -7,7 +7,11 @@ dataset:
   path: ziyjiang/MMEB_Test_Instruct
   split: test
   rows: 1000
-  media_root: {path: TIGER-Lab/MMEB-eval, file: images.zip, local: mmeb}
+  media_root:
+    path: TIGER-Lab/MMEB-eval
+    revision: eb3a8af230a66be5c9308cd2be5779b9d6de4cb3
+    file: images.zip
+    local: mmeb
 columns:
   instruction: qry_inst
   query_text: qry_text

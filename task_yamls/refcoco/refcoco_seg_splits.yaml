@@ -11,7 +11,7 @@ expand:
       dataset: {rows: 10834}
       published:
         - {model: florence-community/Florence-2-base, scores: {mean_iou: 0.346}, source: arXiv 2311.06242}
-        - {model: florence-community/Florence-2-large, scores: {mean_iou: 0.358}, source: arXiv 2311.06242}
+        - {model: the paper's large model, scores: {mean_iou: 0.358}, source: arXiv 2311.06242}
         - {model: florence-community/Florence-2-base-ft, scores: {mean_iou: 0.780}, source: arXiv 2311.06242}
         - {model: florence-community/Florence-2-large-ft, scores: {mean_iou: 0.805}, source: arXiv 2311.06242}
     testA:

@@ -11,7 +11,7 @@ expand:
       dataset: {rows: 4896}
       published:
         - {model: florence-community/Florence-2-base, scores: {accuracy@0.5: 0.663}, source: arXiv 2311.06242}
-        - {model: florence-community/Florence-2-large, scores: {accuracy@0.5: 0.680}, source: arXiv 2311.06242}
+        - {model: the paper's large model, scores: {accuracy@0.5: 0.680}, source: arXiv 2311.06242}
         - {model: florence-community/Florence-2-base-ft, scores: {accuracy@0.5: 0.898}, source: arXiv 2311.06242}
         - {model: florence-community/Florence-2-large-ft, scores: {accuracy@0.5: 0.912}, source: arXiv 2311.06242}
     test:
@@ -19,5 +19,5 @@ expand:
       # The paper's 82.2 for base-ft repeats another cell of its table, and is left out as a likely misprint.
       published:
         - {model: florence-community/Florence-2-base, scores: {accuracy@0.5: 0.651}, source: arXiv 2311.06242}
-        - {model: florence-community/Florence-2-large, scores: {accuracy@0.5: 0.670}, source: arXiv 2311.06242}
+        - {model: the paper's large model, scores: {accuracy@0.5: 0.670}, source: arXiv 2311.06242}
         - {model: florence-community/Florence-2-large-ft, scores: {accuracy@0.5: 0.917}, source: arXiv 2311.06242}

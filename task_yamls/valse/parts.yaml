@@ -39,64 +39,75 @@ expand:
       dataset: {rows: 505}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.669}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.6931}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.580}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     plurals:
       description: "VALSE: one or several (the paper's plurality)."
       dataset: {rows: 851}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.562}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.6816}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.519}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     counting-hard:
       description: "VALSE: counting (the paper's balanced set)."
       dataset: {rows: 868}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.621}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.6613}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.516}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     counting-small-quant:
       description: "VALSE: counting, with small numbers."
       dataset: {rows: 900}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.625}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.6711}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.498}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     counting-adversarial:
       description: "VALSE: counting, against the bias to small numbers."
       dataset: {rows: 691}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.575}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.6758}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.453}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     relations:
       description: "VALSE: spatial relations."
       dataset: {rows: 535}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.643}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.6112}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.750}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     action-replacement:
       description: "VALSE: the action is replaced."
       dataset: {rows: 648}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.756}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.8410}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.668}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     actant-swap:
       description: "VALSE: the actants of an action are swapped."
       dataset: {rows: 949}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.686}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.5669}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.769}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     coreference-standard:
       description: "VALSE: coreference."
       dataset: {rows: 708}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.521}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.5621}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.545}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     coreference-hard:
       description: "VALSE: coreference (the paper's clean set)."
       dataset: {rows: 104}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.497}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.5769}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.500}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}
     foil-it:
       description: "VALSE: a noun is replaced (Foil-it)."
       dataset: {rows: 943}
       published:
         - {model: CLIP, scores: {pairwise_accuracy: 0.888}, source: arXiv 2112.07566}
+        - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.9290}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
         - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.807}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}

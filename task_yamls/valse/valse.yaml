@@ -15,4 +15,5 @@ tasks:
   - valse_foil_it
 published:
   - {model: CLIP, scores: {pairwise_accuracy: 0.640}, source: arXiv 2112.07566}
+  - {model: google/siglip-base-patch16-224, scores: {pairwise_accuracy: 0.6791}, source: "Oh et al. 2024, ytaek-oh/vl_compo"}
   - {model: openai-community/gpt2-large, scores: {pairwise_accuracy: 0.601}, source: arXiv 2112.07566, task_args: {likelihood: valse_paper}}

@@ -6,6 +6,7 @@ citation: "Ventura et al. 2024, arXiv 2308.14746"
 license: "The dataset's own terms; the videos are WebVid's"
 dataset:
   path: lucas-ventura/WebVid-CoVR
+  revision: cb47f879890542578a2c3769cb168c69b927b4d8
   file: webvid8m-covr_test.csv
   format: webvid_covr
   rows: 2556

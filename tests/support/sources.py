@@ -60,7 +60,7 @@ def coco(server):
         for n in (139, 285)
     ]
     splits = {f"data/{split}-00000-of-00001.parquet": parquet_bytes(rows) for split in ("test", "validation")}
-    server.put_dataset("yerevann/coco-karpathy", "c" * 40, splits)
+    server.put_dataset("yerevann/coco-karpathy", "448fdb1bc7b2d09e46881c4541a14d796a3d41e8", splits)
 
 
 def flickr30k(server):
@@ -197,7 +197,8 @@ def align_sets(server):
 
     for name in ("imagenet1k", "imagenet-r", "imagenet-a", "imagenetv2", "vtab-flowers"):
         files = clip_benchmark_files(24, ending="webp" if name == "imagenetv2" else "jpg")
-        server.put_dataset(f"clip-benchmark/wds_{name}", "e" * 40, files)
+        commit = "b24c7a5a3ef12df09089055d1795e2ce7c7e7397" if name == "imagenet1k" else "e" * 40
+        server.put_dataset(f"clip-benchmark/wds_{name}", commit, files)
     for name in ("flickr30k", "mscoco_captions"):
         server.put_dataset(f"clip-benchmark/wds_{name}", "e" * 40, clip_benchmark_files(classes=None))
 
@@ -309,7 +310,7 @@ def videos(server):
         "txt1,txt2,pth1,pth2,edit,scores\n"
         + 'a,b,p/1,p/2,add a dog,"[0.1, 0.2]"\nb,c,p/2,p/3,at night,"[0.3]"\n'
     )
-    server.put_dataset("lucas-ventura/WebVid-CoVR", "f" * 40, {"webvid8m-covr_test.csv": table.encode()})
+    server.put_dataset("lucas-ventura/WebVid-CoVR", "cb47f879890542578a2c3769cb168c69b927b4d8", {"webvid8m-covr_test.csv": table.encode()})
     urls = {name: f"https://videos.invalid/{name}" for name in clips("p/{}.mp4")}
     server.mirror("http://imagine.enpc.fr/~ventural/covr/dataset/webvid8m-covr_paths-test.json", _json(urls))
     for name, content in clips("p/{}.mp4").items():
@@ -345,7 +346,7 @@ def mmeb(server):
         "ziyjiang/MMEB_Test_Instruct", "f" * 40, files | {"README.md": f"{card}---\n".encode()}
     )
     images = zip_bytes({f"set/{n}.jpg": image_bytes(n, format="JPEG") for n in range(5)})
-    server.put_dataset("TIGER-Lab/MMEB-eval", "f" * 40, {"images.zip": images})
+    server.put_dataset("TIGER-Lab/MMEB-eval", "eb3a8af230a66be5c9308cd2be5779b9d6de4cb3", {"images.zip": images})
 
 
 def ratings(server):

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from vl_tasks._cache import can_keep, place_of_file, place_to_write
 from vl_tasks._data.http import COMMIT, HUB, DownloadError, Remote, Unreadable, file_name_in
+from vl_tasks._data.pins import PINNED_LATER
 from vl_tasks._data.storage import Storage
 from vl_tasks._data.transfer import download
 from vl_tasks._errors import UsageError
@@ -19,12 +20,6 @@ T = TypeVar("T")
 
 _HUB_FILE = re.compile(
     rf"{re.escape(HUB)}/datasets/(?P<repository>[^/]+/[^/]+)/resolve/(?P<revision>[^/]+)/.*"
-)
-# Built-in tasks read `main` before they were pinned to these, so a cache may hold their files under that URL.
-_PINNED_LATER = (
-    "b24c7a5a3ef12df09089055d1795e2ce7c7e7397",
-    "cb47f879890542578a2c3769cb168c69b927b4d8",
-    "eb3a8af230a66be5c9308cd2be5779b9d6de4cb3",
 )
 
 
@@ -41,7 +36,7 @@ class Download:
         self._home = self._in_cache(lambda url: storage.cached("downloads", url) / file_name_in(url))
 
     def _url_before_pin(self) -> str | None:
-        if not (self._on_hub and self._on_hub["revision"] in _PINNED_LATER):
+        if not (self._on_hub and self._on_hub["revision"] in PINNED_LATER):
             return None
         former = self.url.replace(self._on_hub["revision"], "main", 1)
         # With a note, it is known to be of a commit that may be another.

@@ -11,6 +11,7 @@ from vl_tasks._data.downloads import Download, NotTheFile
 from vl_tasks._data.fetching import fetch_media, missing_media, not_fetched
 from vl_tasks._data.http import DownloadError, Unreadable
 from vl_tasks._data.media import SKIP_ADVICE, Media
+from vl_tasks._data.pins import without_stray_pins
 from vl_tasks._data.rows import Table, open_table
 from vl_tasks._data.sample import Sample, all_media
 from vl_tasks._data.sample_reader import SampleReader, columns_used
@@ -128,7 +129,7 @@ def load_samples(
     whole, used = enough is None and until_ids is None, columns_used(task, [*variables, *optional_variables])
 
     def load() -> TaskData:
-        table = open_table(task, storage, whole=whole, used=used)
+        table = open_table(without_stray_pins(task), storage, whole=whole, used=used)
         reader = SampleReader(task, table, storage, with_targets, variables, optional_variables)
         samples, is_whole = _take(reader, enough, until_ids)
         return _checked(task, TaskData(samples, None, table, storage), is_whole, survey)
