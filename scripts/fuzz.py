@@ -1,107 +1,96 @@
-"""Coverage-guided fuzzing of the output parsers or the table reader. It needs `pip install atheris`.
+"""Coverage-guided fuzzing of what reads untrusted input. It needs Linux and `pip install atheris`.
 
-python scripts/fuzz.py parsers|tables -max_total_time=300
+python scripts/fuzz.py TARGET -max_total_time=600
+
+The targets are in `fuzz_targets.py`, and further arguments go to libFuzzer. A crash is any error that the
+command line would not explain, a wrong result, or an input that takes over 20 seconds or 2 GB. libFuzzer
+saves the input; give that file in place of the time to run it again.
 """
 
+import ctypes
 import logging
-import math
+import os
+import resource
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+import warnings
 from pathlib import Path
 
-import atheris
-
-with atheris.instrument_imports(include=["vl_tasks"]):
-    from vl_tasks import Frame, UsageError, _builtin, _masks
-    from vl_tasks._data import columns
-    from vl_tasks._data.formats import FORMATS
-    from vl_tasks._data.tables import with_folded_names
-    from vl_tasks._kinds.correlation import _ratings
-
-    PARSERS = _builtin.vl_parsers()
-
-# A byte beyond ASCII stands for one of these, so that random bytes soon spell the grammars.
-_PIECES = (
-    *(
-        "<loc_0>",
-        "<loc_999>",
-        "<loc_",
-        "<loc0512>",
-        "<seg001>",
-        "<patch_index_0044>",
-        "<poly>",
-        "</poly>",
-        "<sep>",
-    ),
-    *(
-        "</s>",
-        "<ref>",
-        "<phrase>",
-        '"label": "',
-        '{"answer": ',
-        '"bbox_2d": ',
-        "[1, 2, 3, 4]",
-        "(1,2),",
-        "0.5",
-        "1e999",
-    ),
-    *(
-        "NaN",
-        "9" * 5000,
-        "[" * 2000,
-        "answer is ",
-        "yes",
-        "\ud800",
-        "٣",
-        "²",
-        "\u2028",
-        "\\u0000",
-        "null",
-        "'a'",
-        "\\N{",
-    ),
-)
-_CONVERSIONS: list[Callable[[object], object]] = [
-    *(columns.as_texts, columns.as_number, columns.as_whole_number, columns.as_four_numbers, columns.as_id),
-    *(columns.as_records, _ratings, lambda cell: _masks.from_any(columns.from_json_text(cell), (20, 10))),
-]
+_SECONDS_FOR_AN_INPUT = 20
+_MEGABYTES = 2048
+_NEW_USER_AND_NETWORK_NAMESPACES = 0x10000000 | 0x40000000
+_FILE_EVENTS = ("open", "os.listdir", "os.scandir", "os.mkdir", "os.remove", "os.rename")
+_BARRED_EVENTS = ("socket.connect", "socket.getaddrinfo", "socket.sendto", "subprocess.Popen", "os.system")
 
 
-def _spelt(data: bytes) -> str:
-    return "".join(chr(byte) if byte < 128 else _PIECES[byte % len(_PIECES)] for byte in data)
+class OutOfBounds(BaseException):
+    """An input names a host, a program or a file outside the scratch folder, as a task file may. It is dropped."""
 
 
-def parsers(data: bytes) -> None:
-    text, frame = _spelt(data), Frame(64, 48, input_size=(56, 28))
-    for name, parse in PARSERS.items():
-        choices = [{"pattern": r"(\d+)|x"}] if name == "regex" else [{}]
-        choices += [{"shapes": "polygons"}] if name in ("florence2", "default") else []
-        for options in choices + [{"shapes": "quads"}] * (name == "florence2"):
-            parsed = parse(text, frame, **options)
-            assert parsed.text is None or isinstance(parsed.text, str)
-            for region in parsed.regions:
-                assert all(
-                    map(math.isfinite, [*(region.box or ()), *(x for each in region.polygons for x in each)])
-                )
-                _masks.from_polygons(region.polygons, (64, 48))
+def leave_the_network() -> None:
+    """Into a namespace without any interface that is up, which also binds native code. Needs a single thread."""
+    if ctypes.CDLL(None, use_errno=True).unshare(_NEW_USER_AND_NETWORK_NAMESPACES):
+        sys.exit(f"Cannot cut the network off, so nothing is fuzzed: {os.strerror(ctypes.get_errno())}.")
 
 
-def tables(data: bytes) -> None:
-    _FILE.write_bytes(data[1:] if data[:1] < b"\x80" else _spelt(data[1:]).encode(errors="replace"))
-    for name in ("csv", "jsonl", "json"):
-        with suppress(UsageError):
-            for row in FORMATS[name](_FILE):
-                for cell in list(with_folded_names(row).values())[:3] if isinstance(row, dict) else ():
-                    for convert in _CONVERSIONS:
-                        with suppress(ValueError):
-                            convert(cell)
+class Fence:
+    """While `is_up`, Python's own file calls reach only the scratch folder and installed code."""
+
+    def __init__(self, scratch: str) -> None:
+        self.is_up = False
+        folders = (scratch, sys.prefix, sys.base_prefix, *filter(None, sys.path))
+        self._folders = tuple(os.path.realpath(each) + os.sep for each in folders)
+        sys.addaudithook(self._audit)
+
+    def _audit(self, event: str, arguments: tuple[object, ...]) -> None:
+        if event in _BARRED_EVENTS:
+            raise OutOfBounds(event)
+        if not (self.is_up and event in _FILE_EVENTS and isinstance(path := arguments[0], str | Path)):
+            return
+        if not (os.path.realpath(path) + os.sep).startswith(self._folders):
+            raise OutOfBounds(path)
+
+
+def main() -> None:
+    leave_the_network()
+    # libFuzzer looks at the memory in use only once a second. This stops one huge request.
+    resource.setrlimit(resource.RLIMIT_DATA, (2 * _MEGABYTES << 20,) * 2)
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import atheris
+
+    with atheris.instrument_imports(include=["vl_tasks"]):
+        from fuzz_targets import TARGETS
+
+    if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
+        sys.exit(f"{__doc__}\nTargets: {', '.join(TARGETS)}")
+    target = TARGETS[sys.argv[1]]
+    logging.disable()
+    warnings.simplefilter("ignore")
+    flags = [f"-timeout={_SECONDS_FOR_AN_INPUT}", f"-rss_limit_mb={_MEGABYTES}", "-print_final_stats=1"]
+    flags.append(f"-artifact_prefix={Path.cwd()}/{sys.argv[1]}-")
+    given = [each if each.startswith("-") else str(Path(each).absolute()) for each in sys.argv[2:]]
+    scratch = tempfile.mkdtemp(prefix="vl-harness-fuzz-")
+    corpus, work, fence = Path(scratch, "corpus"), Path(scratch, "work"), Fence(scratch)
+    corpus.mkdir()
+    work.mkdir()
+    os.chdir(work)
+    for number, seed in enumerate(target.seeds()):
+        (corpus / str(number)).write_bytes(seed)
+        target.run(seed)  # so that late imports happen before the fence is up
+
+    def run(data: bytes) -> None:
+        fence.is_up = True
+        try:
+            target.run(data)
+        except OutOfBounds:
+            pass
+        finally:
+            fence.is_up = False
+
+    replays = any(Path(each).is_file() for each in given)
+    atheris.Setup([sys.argv[0], *flags, *given, *([] if replays else [str(corpus)])], run)
+    atheris.Fuzz()
 
 
 if __name__ == "__main__":
-    logging.disable()
-    with tempfile.TemporaryDirectory() as scratch:
-        _FILE = Path(scratch, "input")
-        atheris.Setup([sys.argv[0], *sys.argv[2:]], {"parsers": parsers, "tables": tables}[sys.argv[1]])
-        atheris.Fuzz()
+    main()

@@ -1,16 +1,30 @@
-"""Masks as COCO's run-length encoding: `{"size": [height, width], "counts": text}`, column by column."""
+"""Masks as COCO's run-length encoding: `{"size": [height, width], "counts": text}`, column by column.
+
+pycocotools trusts its input, and can hang or crash on a damaged or huge one. It gets only what is checked here.
+"""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from vl_tasks import _run_lengths
+from vl_tasks._data.media import MAX_PIXELS
 from vl_tasks._errors import excerpt
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Mask = dict[str, Any]
 Size = Sequence[int]
 """Width and height, as everywhere but inside a mask."""
+
+MAX_OUTLINE = 5_000_000
+"""In pixels, over all polygons of a mask. The rasteriser takes up to 80 bytes for each."""
+
+
+class OutlineTooLong(ValueError):
+    """An error in an annotation, but in a model's answer only a malformed answer."""
 
 
 def _api() -> Any:
@@ -19,86 +33,125 @@ def _api() -> Any:
     return mask
 
 
-def _as_json(rle: Mapping[str, Any]) -> Mask:
-    return {"size": [int(side) for side in rle["size"]], "counts": rle["counts"].decode()}
+def check_size(size: Size) -> None:
+    width, height = size
+    if width * height > MAX_PIXELS:
+        raise ValueError(f"a mask of {width} x {height} pixels is over the limit of {MAX_PIXELS:,}")
+
+
+def _from_runs(runs: NDArray[Any], size: Size) -> Mask:
+    width, height = size
+    return {"size": [height, width], "counts": _run_lengths.to_text(runs)}
+
+
+def _runs_of(counts: str | list[Any], size: Size) -> NDArray[Any]:
+    import numpy
+
+    runs, pixels = None, size[0] * size[1]
+    if isinstance(counts, str):
+        runs = _run_lengths.from_text(counts)
+    elif counts and all(isinstance(count, int) and 0 <= count <= pixels for count in counts):
+        runs = numpy.array(counts, dtype=numpy.int64)
+    if runs is None or runs.min() < 0 or runs.max() > pixels or runs.sum() != pixels:
+        raise ValueError("the mask's run lengths do not add up to its size")
+    return runs
 
 
 def from_array(pixels: Any) -> Mask:
     import numpy
 
-    return _as_json(_api().encode(numpy.asfortranarray(pixels, dtype=numpy.uint8)))
+    values = numpy.asarray(pixels, dtype=numpy.uint8)
+    if values.ndim != 2:
+        raise ValueError(f"expected a mask of rows and columns, not one of the shape {values.shape}")
+    return _from_runs(_run_lengths.from_pixels(values.ravel(order="F") != 0), values.shape[::-1])
 
 
-def to_array(mask: Mask) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # pycocotools' own use of NumPy
-        return _api().decode(mask).astype(bool)
-
-
-def from_polygons(polygons: Sequence[Sequence[float]], size: Size) -> Mask:
-    """Their union. One with fewer than three corners covers nothing."""
+def to_array(mask: Mask) -> NDArray[Any]:
     import numpy
 
+    runs = _runs_of(mask["counts"], mask["size"][::-1])
+    return numpy.repeat(numpy.arange(len(runs)) % 2 == 1, runs).reshape(mask["size"], order="F")
+
+
+def empty(size: Size) -> Mask:
     width, height = size
-    # The rasteriser walks along every edge, so a corner far outside would exhaust the memory.
-    reach = 10 * max(size)
-    usable = [numpy.clip(each, -reach, reach).astype(float).tolist() for each in polygons if len(each) >= 6]
-    if not usable:
-        return from_any({"size": [height, width], "counts": [width * height]}, size)
-    return _as_json(_api().merge(_api().frPyObjects(usable, height, width)))
+    return from_any({"size": [height, width], "counts": [width * height]}, size)
 
 
 def from_any(value: Any, size: Size) -> Mask:
-    """Any of COCO's three forms, checked, since pycocotools can hang or crash on a damaged one."""
+    """From any of COCO's three forms: polygons, or run lengths as a list or as text."""
+    check_size(size)
     width, height = size
     if isinstance(value, list | tuple):
-        return from_polygons(_polygons(value), size)
+        return _from_polygons(_polygons(value), size)
     if not (isinstance(value, Mapping) and isinstance(value.get("counts"), str | list) and "size" in value):
         raise ValueError(f"expected polygons or run lengths, not {excerpt(value)}")
     if value["size"] not in ([height, width], (height, width)):
         raise ValueError(
-            f"the mask's size is {value['size']}, but the image's [height, width] is {[height, width]}"
+            f"the mask's size is {excerpt(value['size'])}, but the image's [height, width] is {[height, width]}"
         )
-    counts = value["counts"]
-    if not _covers(counts, width * height):
-        raise ValueError("the mask's run lengths do not add up to its size")
-    if isinstance(counts, str):
-        return {"size": [height, width], "counts": counts}
-    return _as_json(_api().frPyObjects({"size": [height, width], "counts": counts}, height, width))
+    runs = _runs_of(value["counts"], size)
+    if not runs[1:-1].all():  # pycocotools takes an empty run for the end, or overruns a buffer
+        return _from_runs(_run_lengths.union([runs]), size)
+    if isinstance(value["counts"], str):
+        return {"size": [height, width], "counts": value["counts"]}
+    return _from_runs(runs, size)
 
 
-def _polygons(value: Sequence[Any]) -> list[Any]:
+def _polygons(value: Sequence[Any]) -> list[NDArray[Any]]:
+    """The corners of each polygon that has three or more."""
     import numpy
 
     try:
-        is_flat = bool(value) and not isinstance(value[0], list | tuple)
-        polygons = [numpy.array(each, dtype=float).ravel() for each in ([value] if is_flat else value)]
-        if all(len(each) % 2 == 0 and numpy.isfinite(each).all() for each in polygons):
-            return polygons
-    except (TypeError, ValueError):
+        is_single = bool(value) and (
+            not isinstance(value[0], list | tuple)
+            or all(len(each) == 2 and numpy.ndim(each) == 1 for each in value)
+        )
+        polygons = [
+            numpy.array(each, dtype=float).reshape(-1, 2) for each in ([value] if is_single else value)
+        ]
+        if all(numpy.isfinite(each).all() for each in polygons):
+            return [each for each in polygons if len(each) >= 3]
+    except (TypeError, ValueError, OverflowError):
         pass
     raise ValueError(f"expected polygons as lists of x, y pairs, not {excerpt(value)}")
 
 
-def _covers(counts: str | list[Any], pixels: int) -> bool:
+def _from_polygons(polygons: Sequence[NDArray[Any]], size: Size) -> Mask:
     import numpy
 
-    if isinstance(counts, list):
-        return all(isinstance(count, int) and count >= 0 for count in counts) and sum(counts) == pixels
-    # Five bits to a character, the sixth saying that more follow. From the fourth run on, a number is the
-    # difference from the run two before.
-    codes = numpy.frombuffer(counts.encode("ascii", "backslashreplace"), numpy.uint8).astype(numpy.int64) - 48
-    if not (counts and counts.isascii()) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+    if not polygons:
+        return empty(size)
+    # The rasteriser walks along every edge, so a corner far outside is brought nearer.
+    reach = 10 * max(size)
+    near = [each.clip(-reach, reach) for each in polygons]
+    outline = sum(abs(numpy.diff(each, axis=0, append=each[:1])).max(axis=1).sum() for each in near)
+    if outline > MAX_OUTLINE:
+        raise OutlineTooLong(
+            f"the mask's outline is {outline:,.0f} pixels long, over the limit of {MAX_OUTLINE:,}"
+        )
+    if max(abs(each).max() for each in near) > MAX_PIXELS:  # five times a coordinate has to fit 32 bits
+        raise OutlineTooLong(f"a corner of the mask lies more than {MAX_PIXELS:,} pixels from the origin")
+    width, height = size
+    filled = _api().frPyObjects([each.ravel().tolist() for each in near], height, width)
+    return union([{"size": [height, width], "counts": each["counts"].decode()} for each in filled])
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a mask in any of COCO's forms covers nothing, as far as that shows without the image's size.
+
+    Polygons in fractions of the image count as blank. A damaged mask does not: `from_any` names its fault.
+    """
+    if isinstance(value, Mapping):
+        counts = value.get("counts")
+        if isinstance(counts, str):
+            runs = _run_lengths.from_text(counts)
+            return runs is not None and not runs[1::2].any()
+        return isinstance(counts, list) and not any(counts[1::2])
+    try:
+        return isinstance(value, list | tuple) and all(each.max() <= 1 for each in _polygons(value))
+    except ValueError:
         return False
-    ends = numpy.flatnonzero(codes < 32)
-    starts = numpy.r_[0, ends[:-1] + 1]
-    lengths = ends - starts + 1
-    if lengths.max() > 7:
-        return False
-    shifts = 5 * (numpy.arange(len(codes)) - numpy.repeat(starts, lengths))
-    runs = numpy.add.reduceat((codes & 31) << shifts, starts) - (((codes[ends] & 16) >> 4) << 5 * lengths)
-    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
-    return bool(runs.min() >= 0 and runs.sum() == pixels)
 
 
 def area(mask: Mask) -> int:
@@ -106,8 +159,12 @@ def area(mask: Mask) -> int:
 
 
 def overlap(first: Mask, second: Mask) -> int:
-    return area(_api().merge([first, second], intersect=True))
+    # Against a crowd, COCO's IoU is the share of the first mask that the second covers.
+    return round(float(_api().iou([first], [second], [True])[0, 0]) * area(first))
 
 
 def union(masks: Sequence[Mask]) -> Mask:
-    return _as_json(_api().merge(list(masks)))
+    if len(masks) == 1:
+        return masks[0]
+    size = masks[0]["size"][::-1]
+    return _from_runs(_run_lengths.union([_runs_of(mask["counts"], size) for mask in masks]), size)

@@ -16,7 +16,7 @@ from vl_tasks._data.text import open_text
 
 Row = dict[str, Any]
 
-_ENTITY = re.compile(r"\[/EN#(\d+)/\S+ ([^\]]*)\]")
+_ENTITY = re.compile(r"\[/EN#(\d+)/[^\s[]+ ([^][]*)\]")
 
 
 @contextmanager
@@ -104,9 +104,11 @@ def read_flickr30k_entities(path: Path, image_list: Path) -> Iterator[Row]:
             sentences = (root / "Sentences" / f"{image}.txt").read_text(encoding="utf-8").split("\n")
             for number, sentence in enumerate(sentences):
                 shared = {"image": f"{image}.jpg", "caption": _ENTITY.sub(r"\2", sentence).rstrip(), **size}
+                markup = 0
                 for index, entity in enumerate(_ENTITY.finditer(sentence)):
+                    start = entity.start() - markup
+                    markup += len(entity[0]) - len(entity[2])
                     if entity[1] in boxes:
-                        start = len(_ENTITY.sub(r"\2", sentence[: entity.start()]))
                         mention = {"phrase": entity[2], "start": start, "boxes": boxes[entity[1]]}
                         yield {"id": f"{image}_{number}_{index}", **shared, **mention}
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from vl_harness_builtin.dataset_formats import expecting
 from vl_tasks import UsageError
-from vl_tasks._data.columns import as_texts
+from vl_tasks._data.columns import as_names, as_texts
 from vl_tasks._data.formats import FORMATS as TABLES
 from vl_tasks._data.formats import format_of, load_json
 from vl_tasks._data.tables import read_csv
@@ -125,7 +125,7 @@ def read_cxc(path: Path, sits: Path, sts: Path, sis: Path, split: str = "test") 
         for row in read_csv(path) if path.suffix == ".csv" else load_json(path)["images"]:
             if row["split"] == split:
                 texts = as_texts(row["raw"]) if "raw" in row else [each["raw"] for each in row["sentences"]]
-                ids = [f"COCO_val2014:sentid:{number}" for number in as_texts(row["sentids"])]
+                ids = [f"COCO_val2014:sentid:{number}" for number in as_names(row["sentids"])]
                 captions = {name: text for name, text in zip(ids, texts, strict=True) if name in candidates}
                 yield {
                     "id": row["filename"],

@@ -10,10 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from vl_tasks._data.cells import Cell
 from vl_tasks._errors import excerpt
 
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9]+,[0-9]+([eE][-+]?[0-9]+)?\s*")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_LIST_OF_QUOTED = re.compile(rf"\[(?:[\s,]|{_QUOTED.pattern})*+\]")
+_MEANT_AS_LIST = re.compile(r"""\[(\s*['"\u201c\u2018].*|[^][,;]*[,;][^][]*\])""", re.DOTALL)
+_BRACKETED_NUMBERS = re.compile(r"\[[][\d\s.,;/%eE+\u2212\u221e-]*\]")
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ class Column:
 def as_text(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
         raise ValueError(f"expected text, not {excerpt(value)}")
-    return str(value)
+    # pandas and JSON writers turn a column of whole numbers into floats at the least cause.
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def as_filled_text(value: Any) -> str:
@@ -45,11 +50,25 @@ def as_filled_text(value: Any) -> str:
 
 
 def as_texts(value: Any) -> list[str]:
-    """A list of texts. A single text is a list of one."""
+    """Answers or captions: a list of texts. A single text is a list of one, also if it is such as `[0, 1]`."""
+    if isinstance(value, str) and _spells_numbers(value):
+        # A format that has lists would have used one, and a list of lists holds no texts.
+        if not isinstance(value, Cell) or value.count("[") > 1 or isinstance(from_json_text(value), str):
+            return [str(value)]
+        value.source.warn_once(value, """is read as a list. If it is one text, write it as ["[0, 1]"].""")
+    elif isinstance(value, Cell) and value.lstrip("-").removesuffix(".0").isdecimal():
+        value.source.warn_once(value, "is read as text, and does not equal the number without its '.0'.")
+    return as_names(value)
+
+
+def _spells_numbers(text: str) -> bool:
+    return bool(_BRACKETED_NUMBERS.fullmatch(text.strip())) and any(map(str.isdecimal, text))
+
+
+def as_names(value: Any) -> list[str]:
+    """Ids or names of classes: a list of texts or numbers. A single one is a list of one."""
     items = from_json_text(value)
-    if isinstance(items, str) and re.fullmatch(
-        r"""\[(\s*['"\u201c\u2018].*|[^][]*[,;][^][]*\])""", items.strip(), re.DOTALL
-    ):
+    if isinstance(items, str) and _MEANT_AS_LIST.fullmatch(items.strip()):
         raise ValueError(f'{excerpt(value)} starts like a list but is not one. Write it as ["one", "two"]')
     texts = [as_text(item) for item in (items if isinstance(items, list | tuple) else [value])]
     if not any(text.strip() for text in texts):
@@ -106,7 +125,7 @@ def from_json_text(value: Any) -> Any:
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         # NumPy writes no commas, and Python would join such neighbours into one text.
-        if re.fullmatch(r"\[[\s,]*\]", _QUOTED.sub("", text)):
+        if _LIST_OF_QUOTED.fullmatch(text):
             return [ast.literal_eval(each) for each in _QUOTED.findall(text)]
         return json.loads(json.dumps(ast.literal_eval(text)))
     return value
@@ -136,7 +155,7 @@ def as_four_numbers(value: Any) -> tuple[float, float, float, float]:
 
 
 def as_id(value: Any) -> int | str:
-    value = value.strip() if isinstance(value, str) else value
+    value = str(value).strip() if isinstance(value, str) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, bool) or not isinstance(value, int | str) or value == "":

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from vl_tasks._data.features import class_names_in as class_names_in
 from vl_tasks._data.tables import first_repeat, read_csv
 from vl_tasks._data.text import open_text
+from vl_tasks._data.workbooks import read_xlsx
 from vl_tasks._errors import UsageError, excerpt, unknown
 
 Row = dict[str, Any]
@@ -21,6 +23,7 @@ _BY_SUFFIX = {
     ".csv": "csv",
     ".tsv": "csv",
     ".parquet": "parquet",
+    ".xlsx": "xlsx",
 }
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"}
 _SPLIT_NAMES = {"train", "val", "valid", "validation", "dev", "test"}
@@ -32,7 +35,7 @@ def format_of(path: Path) -> str:
         return "folder"
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _BY_SUFFIX:
-        advice = "Save it as CSV." if suffix in (".xlsx", ".xls", ".ods") else "Set 'format'."
+        advice = "Save it as .xlsx or CSV." if suffix in (".xls", ".ods") else "Set 'format'."
         advice = (
             "Pickles can run code, so none is read." if suffix in (".pkl", ".pickle", ".p", ".pt") else advice
         )
@@ -95,16 +98,6 @@ def read_jsonl(path: Path, encoding: str | None = None) -> Iterator[Row]:
                 yield row
 
 
-def class_names_in(features: Row) -> Row:
-    """A `classes` column, if exactly one of these `datasets` features is a class label."""
-    found = [
-        each["names"]
-        for each in features.values()
-        if isinstance(each, dict) and each.get("_type") == "ClassLabel"
-    ]
-    return {"classes": [name.replace("_", " ") for name in found[0]]} if len(found) == 1 else {}
-
-
 def read_parquet(path: Path) -> Iterator[Row]:
     import pyarrow
     import pyarrow.parquet
@@ -160,6 +153,7 @@ FORMATS: dict[str, Any] = {
     "json": read_json,
     "jsonl": read_jsonl,
     "csv": read_csv,
+    "xlsx": read_xlsx,
     "parquet": read_parquet,
     "folder": read_folder,
 }

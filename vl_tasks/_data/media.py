@@ -10,8 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vl_tasks._data import depth
 from vl_tasks._errors import UsageError
-from vl_tasks._files import hash_file
+from vl_tasks._files import hash_file, hash_value
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Pillow hands EPS to Ghostscript, so only plain raster formats are opened.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
 _ORIENTATION_TAG = 0x0112
+_TIFF_AND_PFM_STARTS = (b"II", b"MM", b"Pf")
 
 MAX_PIXELS = 178_956_970
 """Pillow's own limit, which some libraries switch off for the whole process."""
@@ -37,14 +39,59 @@ class Media:
     """Offset and size, if the image is a part of that file."""
     known_key: str | None = None
     is_video: bool = False
+    namesakes: int = 0
+    """How many other files in earlier rows have this name, as embedded images often do."""
+    _hashed_state: tuple[int, ...] | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.known_key and self.path:
+            self._hashed_state = _state_of(self.path)
+
+    @property
+    def unique_name(self) -> str:
+        """Tells it from the task's other files. For the first file of a name, it is that name."""
+        return f"{self.name} #{self.namesakes + 1}" if self.namesakes else self.name
 
     @property
     def key(self) -> str:
         """A hash of the file's bytes. No `cached_property`, whose lock would make threads take turns."""
         if self.known_key is None:
             with self._reporting() as path:
-                self.known_key = hash_file(path)[:32]
+                self._hashed_state = _state_of(path)
+                digest = hash_file(path)[:32]
+                with path.open("rb") as stream:
+                    may_be_rescaled = stream.read(2) in _TIFF_AND_PFM_STARTS
+            white = self._unusual_white() if may_be_rescaled else None
+            self.known_key = hash_value([digest, white]) if white else digest
         return self.known_key
+
+    def has_changed(self) -> bool:
+        """Whether the file was written to or replaced after its key was taken."""
+        if self._hashed_state is None:
+            return False
+        with self._reporting() as path:
+            return _state_of(path) != self._hashed_state
+
+    def forget(self) -> None:
+        """The key and the size are read from the file again."""
+        if self.span:
+            raise UsageError(f"{self.path} changed during the run. Run the command again.")
+        self.known_key = None
+        vars(self).pop("size", None)
+
+    def _unusual_white(self) -> int | None:
+        """Part of the key, since a cache may hold outputs for the same bytes read on the usual scale."""
+        with self._opened() as image:
+            usual = depth.USUAL_WHITE.get(image.mode)
+            white = usual and depth.white_of(image)
+        return None if white == usual else white
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether it has more than 8 bits to a channel. Reads only the header."""
+        with self._opened() as image:
+            # Pillow cuts colours of 16 bits to 8 itself, and names them only to its decoder.
+            return depth.is_deep(image) or ";16" in str(getattr(image, "tile", "")[:1])
 
     @cached_property
     def size(self) -> tuple[int, int]:
@@ -53,7 +100,7 @@ class Media:
             return (image.height, image.width) if _orientation(image) > 4 else image.size
 
     def load(self) -> Image:
-        """Upright RGB. Transparency is laid on white, and 16 bits are scaled to 8."""
+        """Upright RGB. Transparency is laid on white, and deeper values are scaled to 8 bits."""
         with self._opened() as image:
             image.load()
             return upright_rgb(image)
@@ -113,6 +160,11 @@ class MediaList(tuple[Media | None, ...]):
     """Told apart from other lists by its type, so that finding a sample's media walks through no texts."""
 
 
+def _state_of(path: Path) -> tuple[int, ...]:
+    stat = path.stat()
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
+
+
 def upright_rgb(image: Image) -> Image:
     return _upright(_to_rgb(image), _orientation(image))
 
@@ -144,12 +196,10 @@ def _upright(image: Image, orientation: int) -> Image:
 
 
 def _to_rgb(image: Image) -> Image:
-    import numpy
     import PIL.Image
 
-    if image.mode.startswith("I"):
-        levels = numpy.asarray(image).clip(0, 65535) >> 8
-        return PIL.Image.fromarray(levels.astype(numpy.uint8)).convert("RGB")
+    if depth.is_deep(image):
+        return depth.to_eight_bits(image).convert("RGB")
     if image.has_transparency_data:
         white = PIL.Image.new("RGBA", image.size, "white")
         return PIL.Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
+from pydantic import TypeAdapter, ValidationError
+
+from vl_tasks._cache import is_stand_in
 from vl_tasks._data import archives
-from vl_tasks._data.formats import format_of
+from vl_tasks._data.formats import FORMATS, format_of
 from vl_tasks._data.http import file_name_in
 from vl_tasks._data.sources import Place, Storage
 from vl_tasks._data.tables import folded, with_folded_names
@@ -40,8 +43,11 @@ class Table:
     """Each with the pattern of the names that it serves."""
 
 
-def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
-    """The task's own dataset if there is a copy here, else a local layout that is here, else a download."""
+def open_table(task: Task, storage: Storage, *, whole: bool, used: Collection[str] | None = None) -> Table:
+    """The task's own dataset if there is a copy here, else a local layout that is here, else a download.
+
+    `used` are the columns that the task reads, if they are known.
+    """
     spec = task.spec
     layouts: list[tuple[Key, Dataset, Columns]] = [((), spec.dataset, spec.columns)]
     layouts += [
@@ -57,7 +63,8 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
 
     path = None
     raw_rows: Iterable[Row]
-    reader = task.registry.formats.get(dataset.format or "", str)
+    formats = task.registry.seen_from(task.document.origin(*key, "dataset", "format")).formats
+    reader = formats.get(dataset.format or "", str)
     offered = {"fetch": place.file_inside, "cache_dir": storage.cache_dir}
     fetches_itself = "fetch" in wanted_by(reader, offered)
     is_streamed = fetches_itself or bool(place.hub_id and not dataset.file and not place.local_copies())
@@ -65,7 +72,7 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
         if fetches_itself:
             if not (dataset.path or dataset.local):
                 raise UsageError("the key 'path' is missing.")
-            raw_rows = _read(task, dataset, None, wanted_by(reader, offered))
+            raw_rows = _read(formats, dataset, None, wanted_by(reader, offered))
         elif is_streamed:
             if dataset.format or dataset.options or dataset.files or dataset.member or dataset.sha256:
                 raise UsageError(
@@ -73,7 +80,7 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
                 )
             from vl_tasks._data.hub import hub_rows
 
-            raw_rows = hub_rows(place, dataset, whole=whole)
+            raw_rows = hub_rows(place, dataset, whole=whole, used=used)
         else:
             if dataset.revision and not place.hub_id:
                 raise UsageError("'revision' applies only to a dataset on the Hub.")
@@ -82,11 +89,11 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
             files = {
                 name: place_of(each, *key, "dataset", "files", name) for name, each in dataset.files.items()
             }
-            raw_rows = _read(task, dataset, path, {name: each.data_file() for name, each in files.items()})
+            raw_rows = _read(formats, dataset, path, {name: each.data_file() for name, each in files.items()})
     except UsageError as error:
         raise type(error)(task.document.error((*key, "dataset"), str(error))) from error
 
-    in_cache = path is not None and storage.cache_dir in path.parents
+    in_cache = path is not None and (storage.holds(path) or is_stand_in(path))
     label = str(path) if path and not in_cache else place.label or task.name
     roots = [
         (root.match, place_of(root, *key, "dataset", "media_root", index))
@@ -98,9 +105,11 @@ def open_table(task: Task, storage: Storage, *, whole: bool) -> Table:
     )
 
 
-def _read(task: Task, dataset: Dataset, path: Path | None, files: Mapping[str, Any]) -> Iterable[Row]:
+def _read(
+    formats: Mapping[str, Any], dataset: Dataset, path: Path | None, files: Mapping[str, Any]
+) -> Iterable[Row]:
     name = dataset.format or format_of(path or Path())
-    reader = task.registry.formats[name]
+    reader = formats[name]
     options = {**dataset.options, **files}
     for key, value in (("name", dataset.name), ("split", dataset.split)):
         if value is not None:
@@ -109,7 +118,21 @@ def _read(task: Task, dataset: Dataset, path: Path | None, files: Mapping[str, A
             options[key] = value
     if problem := option_problem(reader, options, skip=1):
         raise UsageError(f"format {name}: {problem}")
+    if reader in FORMATS.values():
+        _check_general_format(reader, path, options)
     return reader(path, **options)
+
+
+def _check_general_format(reader: Callable[..., Any], path: Path | None, options: Mapping[str, Any]) -> None:
+    """A plugin's reader may do without a file, and need not mean its annotations."""
+    if path is None:
+        raise UsageError("the key 'path' is missing.")
+    for name, value in options.items():
+        try:
+            TypeAdapter(get_type_hints(reader)[name]).validate_python(value, strict=True)
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"].lower()
+            raise UsageError(f"the option '{name}' is {excerpt(value)}: {reason}.") from error
 
 
 def _default_media_root(place: Place, path: Path | None, in_cache: bool) -> Place:

@@ -40,7 +40,7 @@ def warn_of_repeats(samples: Sequence[Sample], column: str) -> None:
     """For kinds that take all the texts of an image from one row."""
     seen = set()
     for sample in samples:
-        if (name := sample[column].name) in seen:
+        if (name := sample[column].unique_name) in seen:
             log.warning(
                 "%s repeats the %s of an earlier row, and counts as another. Give each one row, with a list of texts.",
                 sample.where,

@@ -6,19 +6,24 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from vl_tasks._data.cells import TextSource
 from vl_tasks._data.text import open_text
 from vl_tasks._errors import UsageError, excerpt
 
 _DELIMITERS = ",\t;|"
-_LINES_LOOKED_AT = 200
+LINES_LOOKED_AT = 200
 _MOST_TITLE_ROWS = 10
 _NOT_A_NAME = re.compile(r"[-+\d.,\s]+|[\[({].*|.*\.(jpe?g|png)", re.DOTALL | re.IGNORECASE)
+_QUOTE_ADVICE = (
+    "A cell that starts with a quote needs quotes around it, and its own doubled. For a dataset, "
+    "`options: {quotes: false}` keeps all quotes as text, and `quotes: true` lets them enclose any lines."
+)
 
 
 class _Layout(NamedTuple):
@@ -31,44 +36,110 @@ class _Layout(NamedTuple):
     has_spaces: bool
 
 
+class StrayQuote(UsageError):
+    """A quote opens a cell that runs on over lines which look like rows of their own."""
+
+
 def read_csv(
-    path: Path, delimiter: str | None = None, names: list[str] | None = None, encoding: str | None = None
+    path: Path,
+    delimiter: str | None = None,
+    names: list[str] | None = None,
+    encoding: str | None = None,
+    quotes: bool | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """`names` are the columns of a file that has no header."""
+    """`names` are the columns of a file that has no header. `quotes` says whether quotes enclose cells."""
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
-    if delimiter is not None and len(str(delimiter)) != 1:
+    if delimiter is not None and not (isinstance(delimiter, str) and re.fullmatch(r'[^"\r\n]', delimiter)):
         raise UsageError(f"the delimiter must be one character, not {excerpt(delimiter)}.")
     with open_text(path, encoding) as stream:
-        opening = list(itertools.islice(stream, _LINES_LOOKED_AT))
-        if opening and (stated := re.fullmatch(r'"?sep=(.)"?[\r\n]*', opening[0])):  # Excel's own hint
+        opening = list(itertools.islice(stream, LINES_LOOKED_AT))
+        if opening and (stated := re.fullmatch(r'"?sep=([^"\r\n])"?[\r\n]*', opening[0])):  # Excel's own hint
             delimiter, opening[0] = delimiter or stated[1], "\n"
-        layout = max(
-            (_layout(opening, each, names) for each in delimiter or _DELIMITERS), key=lambda each: each[:3]
-        )
-        reader = csv.reader(
-            itertools.chain(opening, stream),
+        layouts = (_layout(opening, each, names, quotes) for each in delimiter or _DELIMITERS)
+        layout = max(layouts, key=lambda each: each[:3])
+        reader = _Reader(path, itertools.chain(opening, stream), layout, quotes)
+        records = itertools.islice(filter(filled_count, reader), -layout.minus_titles, None)
+        yield from as_rows(path, records, names, reader.misfit)
+
+
+def as_rows(
+    path: Path,
+    records: Iterator[list[str]],
+    names: Sequence[str] | None,
+    misfit: Callable[[Sequence[str], Sequence[str]], UsageError],
+) -> Iterator[dict[str, Any]]:
+    """Without `names`, the first record is the header. `misfit(cells, names)` is the error for one of another width."""
+    names = names or [name.strip() for name in next(records, [])]
+    if repeated := first_repeat(name for name in names if name):
+        raise UsageError(f"{path}: the column '{repeated}' is repeated.")
+    used, source = _reach(names), TextSource(str(path))
+    for cells in records:
+        if len(cells) < used or _reach(cells) > len(names):
+            raise misfit(cells, names)
+        yield dict(zip(names, map(source.cell, cells), strict=False))
+
+
+class _Reader:
+    """The records of a CSV file, with the lines that the latest was made of."""
+
+    def __init__(self, path: Path, lines: Iterable[str], layout: _Layout, quotes: bool | None) -> None:
+        self._path, self._layout, self._quotes = path, layout, quotes
+        self._lines: list[str] = []
+        self._records = csv.reader(
+            self._remembered(lines),
             delimiter=layout.delimiter,
             skipinitialspace=layout.has_spaces,
+            quoting=_quoting(quotes),
             strict=True,
         )
+
+    def _remembered(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            self._lines.append(line)
+            yield line
+
+    @property
+    def _place(self) -> str:
+        return f"{self._path}:{self._records.line_num - len(self._lines) + 1}"
+
+    def __iter__(self) -> Iterator[list[str]]:
         try:
-            records = itertools.islice(filter(_filled, reader), -layout.minus_titles, None)
-            names = names or [name.strip() for name in next(records, [])]
-            if repeated := first_repeat(name for name in names if name):
-                raise UsageError(f"{path}: the column '{repeated}' is repeated.")
-            used = _reach(names)
-            for cells in records:
-                if len(cells) < used or _reach(cells) > len(names):
-                    raise UsageError(
-                        f"{path}:{reader.line_num}: {len(cells)} cells for the {len(names)} columns {names}. "
-                        f"A cell that holds {layout.delimiter!r} needs quotes around it."
+            for cells in self._records:
+                if len(self._lines) > 1 and self._quotes is None and self._lines_look_like_rows():
+                    raise StrayQuote(
+                        f"{self._place}: a quote opens a cell that ends in line {self._records.line_num}, but each "
+                        f"of these lines looks like a row. {_QUOTE_ADVICE}"
                     )
-                yield dict(zip(names, cells, strict=False))
+                yield cells
+                self._lines.clear()
         except csv.Error as error:
-            raise UsageError(f"{path}:{reader.line_num}: not valid CSV: {error}.") from error
+            raise UsageError(f"{self._place}: not valid CSV: {error}. {_QUOTE_ADVICE}") from error
+
+    def _lines_look_like_rows(self) -> bool:
+        """Prose can have as many commas as a row, so there a column of numbers or file names has to show too."""
+        rows = [line.strip("\r\n").split(self._layout.delimiter) for line in self._lines if line.strip()]
+        if len(rows) < 2 or not all(len(row) == len(rows[0]) and filled_count(row) > 1 for row in rows):
+            return False
+        columns = zip(*rows, strict=True)
+        return self._layout.delimiter == "\t" or any(all(map(_is_number_or_file, each)) for each in columns)
+
+    def misfit(self, cells: Sequence[str], names: Sequence[str]) -> UsageError:
+        advice = f"A cell that holds {self._layout.delimiter!r} needs quotes around it."
+        return UsageError(
+            f"{self._place}: {len(cells)} cells for the {len(names)} columns {names}. "
+            + (_QUOTE_ADVICE if len(self._lines) > 1 else advice)
+        )
 
 
-def _filled(cells: Sequence[str]) -> int:
+def _quoting(quotes: bool | None) -> Literal[0, 3]:
+    return csv.QUOTE_NONE if quotes is False else csv.QUOTE_MINIMAL
+
+
+def _is_number_or_file(cell: str) -> bool:
+    return bool(re.search(r"(\d|\.(jpe?g|png|webp|tiff?|mp4))$", cell.strip(), re.IGNORECASE))
+
+
+def filled_count(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip(" \t\r\n\xa0\x1a")) for cell in cells)
 
 
@@ -77,13 +148,18 @@ def _reach(cells: Sequence[str]) -> int:
     return next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
 
 
-def _layout(lines: Sequence[str], delimiter: str, names: Sequence[str] | None) -> _Layout:
+def _layout(
+    lines: Sequence[str], delimiter: str, names: Sequence[str] | None, quotes: bool | None
+) -> _Layout:
     rows: list[list[str]] = []
+    reader = csv.reader(
+        lines, delimiter=delimiter, skipinitialspace=delimiter != " ", quoting=_quoting(quotes)
+    )
     with suppress(csv.Error):
-        rows.extend(filter(_filled, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
-    titles = 0 if names else _count_titles(rows)
+        rows.extend(filter(filled_count, reader))
+    titles = 0 if names else count_titles(rows)
     header, body = (names, rows) if names else (rows[titles] if rows else [], rows[titles + 1 :])
-    if _filled(header) < 2:
+    if filled_count(header) < 2:
         return _Layout(0, 0, 0, delimiter, False)
     fitting = sum(len(row) >= _reach(header) and _reach(row) <= len(header) for row in body)
     # A space after every delimiter of the header is the file's style, and no part of its cells.
@@ -91,12 +167,12 @@ def _layout(lines: Sequence[str], delimiter: str, names: Sequence[str] | None) -
     has_spaces = not names and any(
         line.replace('"', "").startswith(start) for line in lines[: 3 * _MOST_TITLE_ROWS]
     )
-    return _Layout(fitting / len(body) if body else 1, -titles, _filled(header), delimiter, has_spaces)
+    return _Layout(fitting / len(body) if body else 1, -titles, filled_count(header), delimiter, has_spaces)
 
 
-def _count_titles(rows: Sequence[Sequence[str]]) -> int:
+def count_titles(rows: Sequence[Sequence[str]]) -> int:
     """The rows above the header: those with one cell, or any that are narrower than the table."""
-    candidates = [at for at, row in enumerate(rows[: _MOST_TITLE_ROWS + 1]) if _filled(row) > 1]
+    candidates = [at for at, row in enumerate(rows[: _MOST_TITLE_ROWS + 1]) if filled_count(row) > 1]
     if not candidates:
         return 0
     reaches = Counter(map(_reach, rows[candidates[0] :]))

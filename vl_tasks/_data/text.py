@@ -59,7 +59,7 @@ def _encoding_of(path: Path, chunks: Iterator[bytes], stated: str | None) -> str
     if known:
         try:
             "".encode(known)
-        except LookupError:
+        except (LookupError, ValueError):
             raise UsageError(f"there is no encoding '{known}'.") from None
         return known
     if is_utf8 and not decoder.getstate()[0]:

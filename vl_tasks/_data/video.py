@@ -6,7 +6,7 @@ import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 # Playlists and the like are left out: they would make FFmpeg open other files and addresses.
 _CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,avi,matroska,webm,flv,asf,mpeg,mpegts,ogg,gif"
 _MISSING_SECONDS_ALLOWED = 1
+# FFmpeg's numbers for BT.709, FCC, SMPTE 240M and the two forms of BT.2020. Any other is read as BT.601.
+_OTHER_MATRICES = (1, 4, 7, 9, 10)
+_BT601, _FULL_RANGE = 5, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +37,29 @@ class Clip:
     def name(self) -> str:
         return self.file.name
 
-    @cached_property
+    @property
+    def unique_name(self) -> str:
+        return self.file.unique_name
+
+    @property
     def key(self) -> str:
         start, end = self.window
-        return hash_value([self.file.key, self.frames, float(start), end and float(end)])
+        parts = [self.file.key, self.frames, float(start), end and float(end)]
+        if self.file.path is not None:
+            with self._reporting() as path:
+                # A cache may hold outputs for such a clip in the colours of BT.601.
+                parts += ["own colours"] if _file_has_own_colours(path, self.file.key) else []
+        return hash_value(parts)
 
     def load(self) -> list[Image]:
+        with self._reporting() as path:
+            return self._decode(path)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[Path]:
         assert self.file.path is not None
         try:
-            return self._decode(self.file.path)
+            yield self.file.path
         except Exception as error:  # PyAV raises a type for each of FFmpeg's error codes
             raise UsageError(
                 f"{self.file.first_row}: cannot read the video {self.file.path}: {error}.{SKIP_ADVICE}"
@@ -128,7 +145,35 @@ def _frames_at(path: Path, wanted: Sequence[int], stop_early: bool) -> tuple[dic
         for index, frame in enumerate(container.decode(stream)):
             times.append(float(index / (stream.guessed_rate or 25)) if frame.time is None else frame.time)
             if index in indices:
-                kept[index] = frame.to_image().rotate(frame.rotation, expand=True)
+                kept[index] = _to_image(frame).rotate(frame.rotation, expand=True)
             if stop_early and index == wanted[-1]:
                 break
     return kept, times
+
+
+@cache
+def _file_has_own_colours(path: Path, key: str) -> bool:
+    """The file's `key` only tells the memo when the file has changed."""
+    with _opened(path) as (_, stream):
+        return _has_own_colours(stream.codec_context)
+
+
+def _has_own_colours(video: Any) -> bool:
+    """Whether a frame or decoder is tagged with a matrix or range that its pixel format does not imply."""
+    pixel_format = video.format.name if video.format else ""
+    if not pixel_format.startswith(("yuv", "nv", "uyvy", "yuyv")):
+        return False
+    is_full = video.color_range == _FULL_RANGE and not pixel_format.startswith("yuvj")
+    return is_full or video.colorspace in _OTHER_MATRICES
+
+
+def _to_image(frame: Any) -> Image:
+    if not _has_own_colours(frame):
+        return frame.to_image()
+    # PyAV 15 heeds the tags only where the two sides that it is given differ.
+    return frame.to_image(
+        src_colorspace=frame.colorspace,
+        dst_colorspace=_BT601,
+        src_color_range=frame.color_range,
+        dst_color_range=_FULL_RANGE,
+    )

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from vl_tasks._data.sample import Sample
-from vl_tasks._errors import suggest
+from vl_tasks._errors import some, suggest
+from vl_tasks._progress import log
+
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
+_WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0{1,2})?")
+_JOINER = re.compile(r"_|(?<=[^\W\d])-(?=[^\W\d])")
 
 
 @dataclass(frozen=True)
@@ -34,28 +42,67 @@ class Classes:
             return cls(names, _positions(names), takes_indices=True)
         if not (is_whole and all("label" in sample.values for sample in samples)):
             raise ValueError("the classes can only be told from all rows' labels. List them in 'classes'")
-        labels = {sample["label"] for sample in samples}
-        are_numbers = all(str(label).isdecimal() for label in labels)
-        ordered = sorted(map(str, labels), key=lambda label: (int(label) if are_numbers else 0, label))
-        return cls(
-            [label.replace("_", " ") for label in ordered], _positions(ordered), False, not are_numbers
+        spellings = _spellings(str(sample["label"]) for sample in samples)
+        if twins := [" = ".join(map(repr, each)) for each in spellings if len(each) > 1]:
+            log.warning(
+                "These labels are taken for one class: %s. To keep them apart, list them in 'classes'.",
+                some(twins),
+            )
+        labels = [each[0] for each in spellings]
+        are_numbers = all(map(_NUMBER.fullmatch, labels))
+        labels.sort(key=_value if are_numbers else str)
+        return cls([label.replace("_", " ") for label in labels], _positions(labels), False, not are_numbers)
+
+    @cached_property
+    def _by_plain_label(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for label, own in self.by_label.items():
+            positions[_plain(label)] += own
+        return dict(positions)
+
+    @cached_property
+    def has_other_numbers(self) -> bool:
+        """Whether the labels are numbers that could be mistaken for the classes' positions."""
+        return all(map(_NUMBER.fullmatch, self.by_label)) and any(
+            _value(label) != own[0] for label, own in self.by_label.items()
         )
 
     def index_of(self, label: int | str) -> int:
         is_index = self.takes_indices and isinstance(label, int)
-        found = () if is_index else self.by_label.get(str(label), ())
+        plain = _plain(str(label))
+        found = () if is_index else self.by_label.get(str(label)) or self._by_plain_label.get(plain, ())
         if len(found) > 1:
             raise ValueError(
                 f"the label '{label}' is the name of the classes {list(found)}; label by index instead"
             )
         if found:
             return found[0]
-        if self.takes_indices and str(label).isdecimal() and int(label) < len(self.names):
-            return int(label)
+        if self.takes_indices and plain.isdecimal() and float(plain) < len(self.names):
+            return int(plain)
         hint = "" if is_index else suggest(label, self.by_label).rstrip(".")
         raise ValueError(
             f"the label {label!r} is none of the {len(self.names)} classes{'.' * bool(hint)}{hint}"
         )
+
+
+def _plain(label: str) -> str:
+    """The same for all spellings of a label: `House_cat` and `house cat`, or `1.0` and `1`."""
+    if whole := _WHOLE_NUMBER.fullmatch(label):
+        return whole[1]
+    words = " ".join(_JOINER.sub(" ", unicodedata.normalize("NFC", label)).split())
+    return words.casefold() if len(words) > 1 else words  # as classes, `A` and `a` are two letters
+
+
+def _value(number: str) -> float:
+    return float(number.replace(",", "."))
+
+
+def _spellings(labels: Iterable[str]) -> list[list[str]]:
+    """Those of each class, the commonest first."""
+    counts, by_class = Counter(labels), defaultdict(list)
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        by_class[_plain(label)].append(label)
+    return list(by_class.values())
 
 
 def _positions(labels: Sequence[str]) -> dict[str, list[int]]:

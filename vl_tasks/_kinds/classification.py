@@ -10,12 +10,14 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from vl_tasks._data.columns import Column, as_id, as_texts, as_whole_number
+from vl_tasks._data.columns import Column, as_id, as_names, as_texts, as_whole_number
 from vl_tasks._data.sample import Sample
 from vl_tasks._engine.requests import Request
-from vl_tasks._errors import excerpt
+from vl_tasks._errors import excerpt, some
 from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction
 from vl_tasks._kinds.classes import Classes
+from vl_tasks._model import Model
+from vl_tasks._progress import log
 from vl_tasks._transfer.recipes import ClassificationRecipe
 
 _PLACEHOLDER = re.compile(r"\{(?:c|name|)\}")
@@ -34,6 +36,7 @@ class _Classifying(Kind):
     protocols: Sequence[str] = ("embed",)
     default_metrics = ("top1", "top5", "mean_per_class")
     classes: Classes
+    _has_warned = False
 
     class Options(Kind.Options):
         classes: Annotated[tuple[str, ...] | dict[str, str], Field(min_length=2)] | None = None
@@ -43,7 +46,7 @@ class _Classifying(Kind):
         return {
             "image": Column(is_image=True),
             "label": Column(as_id, is_target=True),
-            "classes": Column(as_texts, required=False, is_shared=True),
+            "classes": Column(as_names, required=False, is_shared=True),
         }
 
     def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
@@ -77,6 +80,8 @@ class _Classifying(Kind):
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         output = answer.output if isinstance(answer.output, Mapping) else {"classes": answer.output}
+        if "scores" not in output:  # which the harness's own outputs have
+            self._warn_of_positions()
         best, scores = output.get("classes"), list(output.get("scores") or ())
         indices = [as_whole_number(each) for each in (best if isinstance(best, list) else [best])]
         in_range = {index for index in indices if 0 <= index < len(self.classes.names)}
@@ -86,6 +91,18 @@ class _Classifying(Kind):
             )
         answer.details["class_name"] = self.classes.names[indices[0]]
         return Prediction(indices, {"ties": len(scores) > 1 and scores[0] == scores[1]})
+
+    def _warn_of_positions(self) -> None:
+        if self.classes.has_other_numbers and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "Outputs are read as positions from 0 in the list of classes, not as labels, and these labels are "
+                "other numbers: %s.",
+                some(
+                    [f"output {own[0]} is the label {label}" for label, own in self.classes.by_label.items()],
+                    3,
+                ),
+            )
 
     def target(self, sample: Sample, answer: Answer) -> int:
         index = self.classes.index_of(sample["label"])
@@ -109,6 +126,14 @@ class Classification(_Classifying):
     def columns(self) -> Mapping[str, Column]:
         templates = Column(lambda cell: _templates(as_texts(cell)), required=False, is_shared=True)
         return {**super().columns, "templates": templates}
+
+    def refusal(self, model: Model, protocol: str) -> str | None:
+        if getattr(model, "takes_text", True):
+            return None
+        return (
+            "it has no text encoder, which zero-shot classification needs. To measure its image embeddings, "
+            "use a task with `kind: linear_probe` and `train` rows."
+        )
 
     def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
         from vl_tasks._metrics.similarity import class_scores, unit_rows

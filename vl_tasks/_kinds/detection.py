@@ -1,9 +1,14 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any, Literal
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from vl_tasks import _masks
 from vl_tasks._data.columns import Column, as_four_numbers, as_number, as_records, as_text, as_whole_number
@@ -11,11 +16,21 @@ from vl_tasks._data.sample import Sample
 from vl_tasks._engine.requests import Request
 from vl_tasks._errors import excerpt
 from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction, objection
-from vl_tasks._kinds.generation import answer_of, regions_as_output
-from vl_tasks._kinds.grounding import SIZE_COLUMNS, corners_of, oddities
+from vl_tasks._kinds.generation import answer_of, regions_as_output, tagged_text
+from vl_tasks._kinds.grounding import SIZE_COLUMNS, oddities
+from vl_tasks._kinds.objects import (
+    Categories,
+    as_objects,
+    folded_label,
+    settle_categories,
+    warn_of_odd_objects,
+    with_other_spellings,
+)
+from vl_tasks._kinds.segmentation import check_stated_sizes, predicted_mask
 from vl_tasks._metrics import coco
 from vl_tasks._model import Model
 from vl_tasks._parsers.base import Region
+from vl_tasks._progress import log
 
 Record = dict[str, Any]
 
@@ -37,49 +52,52 @@ class Detection(Kind):
 
     class Options(Kind.Options):
         iou_type: Literal["bbox", "segm"] = "bbox"
+        box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] = "xywh"
         confidence: Literal["location_tokens", "constant"] = "location_tokens"
         aliases: dict[str, str] = {}  # noqa: RUF012
         mask_prompt: str | None = None
+
+        @model_serializer(mode="wrap")
+        def _without_usual_format(self, dump: SerializerFunctionWrapHandler) -> Record:
+            """Stored runs may lack the key, and `compare` would take that for another protocol."""
+            return {key: value for key, value in dump(self).items() if (key, value) != ("box_format", "xywh")}
 
     def __init__(self, options: Any) -> None:
         super().__init__(options)
         self.with_masks = options.iou_type == "segm"
         self.protocols = ("segment", "generate") if self.with_masks else self.protocols
-        self._aliases = {_folded(label): _folded(name) for label, name in options.aliases.items()}
+        self._aliases = {folded_label(label): folded_label(name) for label, name in options.aliases.items()}
 
     @property
     def columns(self) -> Mapping[str, Column]:
+        objects = partial(as_objects, with_masks=self.with_masks, box_format=self.options.box_format)
         return {
             "image": Column(is_image=True),
-            "categories": Column(self._categories, is_shared=True),
-            "objects": Column(self._objects, is_target=True),
+            "categories": Column(self._categories, required=False, is_shared=True),
+            "objects": Column(objects, is_target=True),
+            "image_id": Column(required=False, is_shared=True),
             **SIZE_COLUMNS,
         }
 
-    def _categories(self, cell: Any) -> dict[str, int]:
-        records = as_records(cell, "id", "name")
-        categories = {as_text(each["name"]): as_whole_number(each["id"]) for each in records}
-        names = set(map(_folded, categories))
-        if not records or len(names) < len(records) or len(set(categories.values())) < len(records):
-            raise ValueError("expected categories with distinct ids and names")
-        if strangers := set(self._aliases.values()) - names:
+    def _categories(self, cell: Any) -> Categories:
+        categories = Categories(cell)
+        if strangers := set(self._aliases.values()) - set(map(folded_label, categories)):
             raise ValueError(f"there is no category '{min(strangers)}' for an alias to stand for")
         return categories
 
-    def _objects(self, cell: Any) -> list[Record]:
-        objects = []
-        for record in as_records(cell, "category_id", "segmentation" if self.with_masks else "bbox"):
-            kept: Record = {
-                key: as_whole_number(record[key]) for key in ("category_id", "iscrowd") if key in record
-            }
-            kept |= {"area": as_number(record["area"])} if "area" in record else {}
-            shape = (
-                {"mask": record["segmentation"]}
-                if self.with_masks
-                else {"box": corners_of(record["bbox"], "xywh")}
-            )
-            objects.append(kept | shape)
-        return objects
+    def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        if self.with_masks:
+            check_stated_sizes(samples)
+        settle_categories(samples)
+        warn_of_odd_objects(samples, self.options.box_format)
+        for sample in samples:
+            if str(sample.values.get("image_id", sample.id)) != str(sample.id):
+                log.warning(
+                    "%s has the image_id %s, but a result file's image_id is taken for the row's id. If it means "
+                    "that column, set `columns: {id: image_id}`.",
+                    *(sample.where, excerpt(sample["image_id"])),
+                )
+                break
 
     def refusal(self, model: Model, protocol: str) -> str | None:
         if protocol == "segment":
@@ -132,7 +150,7 @@ class Detection(Kind):
             answer.details["truncated"] |= any(each.truncated for each in own.values())
             output = {
                 "text": answer.output,
-                "masks": {coordinates: each.text for coordinates, each in own.items()},
+                "masks": {coordinates: tagged_text(each) for coordinates, each in own.items()},
             }
             with_masks.append(Answer(output, answer.details))
         return with_masks
@@ -142,7 +160,7 @@ class Detection(Kind):
         source = self.options.mask_prompt or asking.model_prompts[_MASK_PROMPT]
         ids, requests = self._ids_by_label(sample), {}
         for region in asking.parser(sample, answer)(answer.output).regions:
-            if region.box and _folded(region.label) in ids:
+            if region.box and folded_label(region.label) in ids:
                 written = _written(answer.output, region)
                 prompt = asking.render(source, sample, coordinates=written, label=region.label)
                 requests[written] = Request(
@@ -151,7 +169,7 @@ class Detection(Kind):
         return requests
 
     def _ids_by_label(self, sample: Sample) -> dict[str, int]:
-        ids = {_folded(name): category for name, category in sample["categories"].items()}
+        ids = {folded_label(name): category for name, category in sample["categories"].items()}
         return ids | {label: ids[name] for label, name in self._aliases.items()}
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
@@ -163,10 +181,14 @@ class Detection(Kind):
         detections: list[Record] = []
         ids, unmatched = self._ids_by_label(sample), []
         known = set(ids.values())
+        if isinstance(answer.output, list):
+            ids = with_other_spellings(ids)
         for each in found:
             label = as_text(each.get("label", each.get("category_id")))
             category = (
-                as_whole_number(each["category_id"]) if "category_id" in each else ids.get(_folded(label))
+                as_whole_number(each["category_id"])
+                if "category_id" in each
+                else ids.get(folded_label(label))
             )
             if category not in known:
                 unmatched.append(label)
@@ -175,7 +197,9 @@ class Detection(Kind):
                 detections.append({"category_id": category, "score": as_number(each["score"]), "box": box})
             else:
                 # A box without an outline stays, as a false positive.
-                mask = _masks.from_any(each["mask"], answer.details["image_size"])
+                mask = predicted_mask(each["mask"], answer, counts) or _masks.empty(
+                    answer.details["image_size"]
+                )
                 counts["empty_masks"] += not _masks.area(mask)
                 detections.append({"category_id": category, "score": as_number(each["score"]), "mask": mask})
         counts.update(oddities([as_four_numbers(each["box"]) for each in found if "box" in each], answer))
@@ -195,12 +219,13 @@ class Detection(Kind):
         logprobs = (
             answer.details.get("token_logprobs") if self.options.confidence == "location_tokens" else None
         )
+        logprobs = sorted(logprobs or (), key=itemgetter(0))
         answer.details["confidence"] = "location_tokens" if logprobs else "constant"
         counts["malformed"] += parsed.malformed
         counts["unparsed"] += not boxes and (parsed.text or "").strip("`json \n") not in ("", "[]")
         found: list[Record] = []
         for region in boxes:
-            score = _confidence(region, logprobs or ())
+            score = _confidence(region, logprobs)
             counts["boxes_without_confidence"] += score is None and self.options.confidence != "constant"
             found.append({"label": region.label, "box": region.box, "score": 1.0 if score is None else score})
             if self.with_masks:
@@ -210,11 +235,7 @@ class Detection(Kind):
         return found
 
     def target(self, sample: Sample, answer: Answer) -> Record:
-        size, known = answer.details["image_size"], set(sample["categories"].values())
-        if strangers := {each["category_id"] for each in sample["objects"]} - known:
-            raise ValueError(
-                f"an object has the category_id {min(strangers)}, which is not among the categories"
-            )
+        size = answer.details["image_size"]
         objects = [
             each
             | (
@@ -225,6 +246,14 @@ class Detection(Kind):
             for each in sample["objects"]
         ]
         return {"image_id": sample.id, "objects": objects}
+
+    def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:
+        objects = [each for target in targets for each in target["objects"]]
+        counts = {
+            "ignored_crowds": sum(bool(each.get("iscrowd")) for each in objects),
+            "empty_true_masks": sum("mask" in each and not _masks.area(each["mask"]) for each in objects),
+        }
+        return {name: count for name, count in counts.items() if count}
 
     def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> list[Record]:
         pairs = zip(samples, predictions, strict=True)
@@ -251,10 +280,6 @@ class Detection(Kind):
         return []
 
 
-def _folded(label: str) -> str:
-    return " ".join(label.casefold().split())
-
-
 def _written(text: str, region: Region) -> str:
     return text[slice(*region.span)] if region.span else str(region.box)
 
@@ -262,5 +287,6 @@ def _written(text: str, region: Region) -> str:
 def _confidence(region: Region, logprobs: Sequence[Sequence[float]]) -> float | None:
     """Microsoft's rule: the geometric mean of the probabilities of the box's location tokens."""
     start, end = region.span or (0, 0)
-    own = [logprob for offset, logprob in logprobs if start <= offset < end]
+    first, last = (bisect_left(logprobs, offset, key=itemgetter(0)) for offset in (start, end))
+    own = [logprob for _, logprob in logprobs[first:last]]
     return math.exp(sum(own) / len(own)) if own else None

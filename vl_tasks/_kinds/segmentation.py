@@ -7,15 +7,33 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from vl_tasks import _masks
-from vl_tasks._data.columns import Column, as_filled_text, as_records, as_text, as_texts, from_json_text
+from vl_tasks._data.columns import Column, as_filled_text, as_names, as_records, as_text, from_json_text
 from vl_tasks._data.sample import Sample
 from vl_tasks._engine.requests import Request
 from vl_tasks._errors import excerpt
 from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction, objection
-from vl_tasks._kinds.generation import GenerationKind, regions_as_output
+from vl_tasks._kinds.generation import GenerationKind, regions_as_output, tagged_text
 from vl_tasks._kinds.grounding import SIZE_COLUMNS
 from vl_tasks._masks import Mask
 from vl_tasks._model import Model
+from vl_tasks._progress import log
+
+
+def predicted_mask(value: Any, answer: Answer, counts: Counter[str]) -> Mask | None:
+    """An answer's mask, in any of COCO's forms. One past the limit on outlines is counted as malformed."""
+    try:
+        return _masks.from_any(value, answer.details["image_size"])
+    except _masks.OutlineTooLong:
+        counts["malformed"] += 1
+        return None
+
+
+def check_stated_sizes(samples: Sequence[Sample]) -> None:
+    for sample in samples:
+        try:
+            _masks.check_size((sample.values.get("width", 1), sample.values.get("height", 1)))
+        except ValueError as error:
+            raise ValueError(f"{sample.where}: {error}") from error
 
 
 def _outline(text: str, answer: Answer, parse: Parse, counts: Counter[str]) -> Mask | None:
@@ -23,7 +41,7 @@ def _outline(text: str, answer: Answer, parse: Parse, counts: Counter[str]) -> M
     parsed = parse(text, shapes="polygons")
     polygons = [polygon for region in parsed.regions for polygon in region.polygons]
     counts["malformed"] += parsed.malformed
-    return _masks.from_polygons(polygons, answer.details["image_size"]) if polygons else None
+    return predicted_mask(polygons, answer, counts) if polygons else None
 
 
 class ReferringSegmentation(GenerationKind):
@@ -41,11 +59,20 @@ class ReferringSegmentation(GenerationKind):
             **SIZE_COLUMNS,
         }
 
+    def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        check_stated_sizes(samples)
+        if blank := [sample for sample in samples if _masks.is_blank(sample.values.get("mask"))]:
+            log.warning(
+                "%s: the mask is empty, so no answer can match it. That holds for %d of the %d rows.",
+                *(blank[0].where, len(blank), len(samples)),
+            )
+
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
-        if isinstance(answer.output, list | Mapping):
-            return Prediction(_masks.from_any(answer.output, answer.details["image_size"]))
         counts: Counter[str] = Counter()
-        mask = _outline(answer.output, answer, parse, counts)
+        if isinstance(answer.output, list | Mapping):
+            mask = predicted_mask(answer.output, answer, counts)
+        else:
+            mask = _outline(answer.output, answer, parse, counts)
         return Prediction(mask, {**counts, "unparsed": mask is None})
 
     def target(self, sample: Sample, answer: Answer) -> Mask:
@@ -75,7 +102,7 @@ class SemanticSegmentation(Kind):
     @property
     def columns(self) -> Mapping[str, Column]:
         columns = {"image": Column(is_image=True), "label_map": Column(is_image=True, is_target=True)}
-        return columns if self.options.classes else columns | {"classes": Column(as_texts, is_shared=True)}
+        return columns if self.options.classes else columns | {"classes": Column(as_names, is_shared=True)}
 
     def _classes(self, sample: Sample) -> list[str]:
         classes = list(self.options.classes or sample["classes"])
@@ -112,7 +139,7 @@ class SemanticSegmentation(Kind):
         )
         return [
             Answer(
-                {name: each.text for name, each in zip(classes, own, strict=True)},
+                {name: tagged_text(each) for name, each in zip(classes, own, strict=True)},
                 {"truncated": any(each.truncated for each in own)},
             )
             for own in by_sample
@@ -126,18 +153,21 @@ class SemanticSegmentation(Kind):
             answer.details["image_size"],
             {name: n for n, name in enumerate(self._classes(sample))},
         )
+        _masks.check_size(size)
         if isinstance(answer.output, Mapping):
-            outlines = ((name, _outline(text, answer, parse, counts)) for name, text in answer.output.items())
-            found = [(name, mask) for name, mask in outlines if mask]
+            masks = [(name, _outline(text, answer, parse, counts)) for name, text in answer.output.items()]
         elif isinstance(answer.output, list):
             records = as_records(answer.output, "label", "mask")
-            found = [(as_text(each["label"]), _masks.from_any(each["mask"], size)) for each in records]
+            masks = [
+                (as_text(each["label"]), predicted_mask(each["mask"], answer, counts)) for each in records
+            ]
         else:
             raise ValueError(
                 f"expected masks with labels, or a text for each class, not {excerpt(answer.output)}"
             )
+        found = [(name, mask) for name, mask in masks if mask]
         answer.details["unmatched_labels"] = unmatched = [name for name, _ in found if name not in positions]
-        painted = numpy.full(size[::-1], -1, order="F")
+        painted = numpy.full(size[::-1], -1, numpy.int32, order="F")
         # Where masks overlap, the smaller one wins, so that a wall does not hide the picture on it.
         for name, mask in sorted(found, key=lambda pair: -_masks.area(pair[1])):
             painted[_masks.to_array(mask)] = positions.get(name, -1)

@@ -7,18 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.columns import as_four_numbers, as_id, from_json_text
+from vl_tasks._data.columns import as_four_numbers, as_id, as_text, from_json_text
 from vl_tasks._data.formats import FORMATS, format_of
 from vl_tasks._data.loading import TaskData, load_samples
-from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample
 from vl_tasks._data.sources import Storage
-from vl_tasks._data.tables import with_folded_names
+from vl_tasks._data.tables import StrayQuote, read_csv, with_folded_names
 from vl_tasks._errors import UsageError, excerpt, some
 from vl_tasks._kinds.base import Answer
+from vl_tasks._kinds.text import TextKind
 from vl_tasks._progress import log
 from vl_tasks._report.results import SAMPLES_VERSION
+from vl_tasks._run.file_names import joined_by_file_names
 from vl_tasks._run.parsing import stated_size
+from vl_tasks._run.saved_inputs import SavedInputs
 from vl_tasks._spec.task import Task
 
 Record = Mapping[str, Any]
@@ -27,11 +29,16 @@ Record = Mapping[str, Any]
 def join_predictions(
     task: Task, path: Path, storage: Storage, limit: float | None, skip_missing: bool
 ) -> tuple[TaskData, list[Answer]]:
-    records, is_submission = _read(task, path)
+    rows = _read_rows(path)
+    records, is_submission = _by_id(task, path, rows)
     # A partial run took the first rows, so a stream need not be read past the last one that it names.
     from_partial_run = not is_submission and all(record.get("partial") is True for record in records.values())
     until_ids = records.keys() if from_partial_run else None
-    data = load_samples(task, storage, until_ids=until_ids, with_targets=not task.spec.predict_only)
+    saved = SavedInputs(task, path, records.values())
+    data = load_samples(
+        task, storage, until_ids=until_ids, with_targets=not task.spec.predict_only, variables=saved.variables
+    )
+    records = joined_by_file_names(path, rows, records, data.samples)
     if strangers := sorted(records.keys() - {str(sample.id) for sample in data.samples}):
         problem = f"{path}: {task.name} has no rows with the ids {some(strangers)}."
         # A submission's ids are the benchmark's own, and it may well cover more than this task.
@@ -59,7 +66,7 @@ def join_predictions(
             f"(ids {some(missing)}). To score the others as a partial result, pass --skip_missing."
         )
 
-    answers = {sample: _answer(path, records[str(sample.id)], sample) for sample in data.samples}
+    answers = {sample: _answer(path, records[str(sample.id)], sample, saved) for sample in data.samples}
     if any(column.is_image and column.is_target for column in task.kind.columns.values()):
         data.fetch_media(data.samples, skip_missing=skip_missing)
     elif task.kind.needs_image_size:
@@ -72,13 +79,22 @@ def join_predictions(
     return data, [answers[sample] for sample in data.samples]
 
 
-def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
-    """The records by id, and whether the file is in the benchmark's own result format."""
-    rows, pairs = list(FORMATS[format_of(path)](path)), None
+def _read_rows(path: Path) -> list[Record]:
+    try:
+        rows = list(FORMATS[format_of(path)](path))
+    except StrayQuote as doubt:
+        # An answer may well hold a table. If rows were swallowed instead, their ids are found missing.
+        log.warning("%s", doubt)
+        rows = list(read_csv(path, quotes=True))
     for number, row in enumerate(rows, 1):
         if not isinstance(row, Mapping):
             raise UsageError(f"{path}: row {number} is {excerpt(row)}, not a record with 'id' and 'output'.")
-    rows = list(map(with_folded_names, rows))
+    return list(map(with_folded_names, rows))
+
+
+def _by_id(task: Task, path: Path, rows: list[Record]) -> tuple[dict[str, Record], bool]:
+    """The records by id, and whether the file is in the benchmark's own result format."""
+    pairs = None
     if (rows or format_of(path) == "json") and not any("output" in row for row in rows):
         try:
             pairs = task.kind.read_submission(rows)
@@ -87,7 +103,7 @@ def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
     if pairs is not None:
         rows = [{"id": identifier, "output": output} for identifier, output in pairs]
     records: dict[str, Record] = {}
-    is_table = format_of(path) == "csv"
+    is_table = format_of(path) in ("csv", "xlsx")
     for number, record in enumerate(rows, 1):
         for key in ("id", "output"):
             if key not in record:
@@ -100,10 +116,20 @@ def _read(task: Task, path: Path) -> tuple[dict[str, Record], bool]:
             raise UsageError(f"{path}: row {number}: id: {error}.") from error
         if identifier in records:
             raise UsageError(f"{path}: row {number}: the id '{identifier}' is repeated.")
-        records[identifier] = {**record, "output": _from_cell(task, record["output"])} if is_table else record
+        output = record["output"]
+        records[identifier] = {
+            **record,
+            "output": _from_cell(task, output) if is_table else _typed(task, output),
+        }
     if not records and pairs is None:
         raise UsageError(f"{path} holds no predictions.")
     return records, pairs is not None
+
+
+def _typed(task: Task, output: Any) -> Any:
+    """Where the answer is text, the JSON number 2.0 is the answer 2."""
+    is_number = type(output) in (int, float) and output == output
+    return as_text(output) if is_number and isinstance(task.kind, TextKind) else output
 
 
 def _from_cell(task: Task, cell: Any) -> Any:
@@ -115,16 +141,9 @@ def _from_cell(task: Task, cell: Any) -> Any:
     return cell
 
 
-def _answer(path: Path, record: Record, sample: Sample) -> Answer:
+def _answer(path: Path, record: Record, sample: Sample, saved: SavedInputs) -> Answer:
     inputs, details = (from_json_text(record.get(key)) or {} for key in ("inputs", "details"))
     if not (isinstance(inputs, Mapping) and isinstance(details, Mapping)):
         raise UsageError(f"{path}: id {sample.id}: 'inputs' and 'details' must be JSON objects.")
-    for name, saved in inputs.items():
-        current = sample.values.get(name)
-        current = current.name if isinstance(current, Media) else current
-        if isinstance(current, str) and current != saved:
-            raise UsageError(
-                f"{path}: id {sample.id} answers the {name} {excerpt(saved)}, but {sample.where} has "
-                f"{excerpt(current)}. The predictions are for another task or another copy of the data."
-            )
+    saved.check(sample, inputs, details)
     return Answer(record["output"], dict(details))
