@@ -9,9 +9,12 @@ from vl_tasks._errors import UsageError, excerpt
 from vl_tasks._kinds.base import Answer, Kind, Parse, Prediction
 from vl_tasks._kinds.clipscore import ClipScoreOptions
 from vl_tasks._kinds.generation import GenerationKind
+from vl_tasks._metrics import scripts
 from vl_tasks._metrics.java import require_java
 from vl_tasks._metrics.vqa import normalised
 from vl_tasks._progress import log
+
+_USE_UNICODE = "Pass --task_args tokenizer=unicode."
 
 
 class TextKind(GenerationKind):
@@ -42,7 +45,7 @@ class Captioning(TextKind):
 
     class Options(ClipScoreOptions):
         judge: str | None = None
-        tokenizer: Literal["python", "java"] = "python"
+        tokenizer: Literal["python", "java", "unicode"] = "python"
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -58,6 +61,8 @@ class Captioning(TextKind):
     def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
         warn_of_repeats(samples, "image")
         _warn_of_joined_texts(samples, "references", ";|")
+        if self.options.tokenizer != "unicode":
+            _warn_of_scripts(samples, self.options.tokenizer)
 
     def target(self, sample: Sample, answer: Answer) -> list[str]:
         return sample["references"]
@@ -99,9 +104,36 @@ class Vqa(TextKind):
         return super().write_submission(samples, predictions) + blanks
 
 
+def _warn_of_scripts(samples: Sequence[Sample], tokenizer: str) -> None:
+    references = [sample.values.get("references", ()) for sample in samples]
+    spaceless = scripts.rows_without_spaces(references)
+    if spaceless:
+        consequence = (
+            "They and their captions are scored with a token for each character, and without punctuation."
+            if tokenizer == "python"
+            else f"Stanford's tokenizer takes each clause for one word, so few can match. {_USE_UNICODE}"
+        )
+        log.warning(
+            "%s: the references of this row and of %d more have no spaces between their words. %s",
+            *(samples[min(spaceless)].where, len(spaceless) - 1, consequence),
+        )
+    broken = [
+        samples[row]
+        for row, texts in enumerate(references)
+        if row not in spaceless and any(map(scripts.has_marks_that_stanford_drops, texts))
+    ]
+    if broken:
+        log.warning(
+            "%s: the references of this row and of %d more have vowel signs or other marks that Stanford's "
+            "rules drop, which breaks their words apart. %s",
+            *(broken[0].where, len(broken) - 1, _USE_UNICODE),
+        )
+
+
 def _warn_of_joined_texts(samples: Sequence[Sample], column: str, separators: str) -> None:
     lone = (sample for sample in samples if len(sample.values.get(column, ())) == 1)
-    joined = [sample for sample in lone if any(each in sample[column][0] for each in separators)]
+    unbracketed = (sample for sample in lone if not sample[column][0].startswith("["))
+    joined = [sample for sample in unbracketed if any(each in sample[column][0] for each in separators)]
     if len(joined) > len(samples) / 4:
         log.warning(
             '%s: %s is read as one text, and so are %d more like it. Write several %s as ["one", "two"].',

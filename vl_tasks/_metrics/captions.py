@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from vl_tasks._metrics import java, treebank
+from vl_tasks._metrics import java, scripts, treebank
 from vl_tasks._metrics.base import SHARE, Metric, Range
 
 
@@ -22,18 +23,27 @@ class Corpus:
 def tokenise(
     predictions: Sequence[str | None], targets: Sequence[Sequence[str]], options: Any = None
 ) -> Corpus:
-    texts = [
-        *(prediction or "" for prediction in predictions),
-        *(text for texts in targets for text in texts),
+    tokenizer = options.tokenizer if options else "python"
+    rows = [[prediction or "", *texts] for prediction, texts in zip(predictions, targets, strict=True)]
+    split = _split(rows, tokenizer)
+    joined = [
+        [" ".join(token for token in each if token not in treebank.DROPPED) for each in row] for row in split
     ]
-    split = (
-        java.stanford_tokens(texts)
-        if options and options.tokenizer == "java"
-        else map(treebank.tokens, texts)
+    return Corpus(dict(enumerate(row[1:] for row in joined)), dict(enumerate(row[:1] for row in joined)))
+
+
+def _split(rows: Sequence[Sequence[str]], tokenizer: str) -> Iterator[Iterable[list[str]]]:
+    """The tokens of each text. A row is a caption and then its references."""
+    if tokenizer == "java":
+        tokens = iter(java.stanford_tokens([text for row in rows for text in row]))
+        return (islice(tokens, len(row)) for row in rows)
+    by_unicode = (
+        range(len(rows)) if tokenizer == "unicode" else scripts.rows_without_spaces([row[1:] for row in rows])
     )
-    joined = (" ".join(token for token in tokens if token not in treebank.DROPPED) for tokens in split)
-    candidates = {row: [next(joined)] for row in range(len(predictions))}
-    return Corpus({row: [next(joined) for _ in texts] for row, texts in enumerate(targets)}, candidates)
+    return (
+        map(scripts.unicode_tokens if index in by_unicode else treebank.tokens, row)
+        for index, row in enumerate(rows)
+    )
 
 
 def cider(corpus: Corpus) -> list[float] | None:
