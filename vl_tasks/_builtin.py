@@ -60,7 +60,7 @@ def vl_dataset_formats() -> Mapping[str, Any]:
 
 @hookimpl
 def vl_parsers() -> Mapping[str, Any]:
-    from vl_tasks._parsers import answers, boxes, florence2
+    from vl_tasks._parsers import answers, boxes, choices, florence2, yes_no
 
     return {
         "default": boxes.unit,
@@ -71,11 +71,12 @@ def vl_parsers() -> Mapping[str, Any]:
         "qwen2_5_vl": boxes.input_pixels,
         "qwen3_vl": boxes.per_mille,
         "internvl": boxes.per_mille,
+        "gemini": boxes.y_first,
         "paligemma": boxes.paligemma,
         "kosmos2": boxes.kosmos2,
         "regex": answers.regex,
-        "multiple_choice": answers.multiple_choice,
-        "yes_no": answers.yes_no,
+        "multiple_choice": choices.multiple_choice,
+        "yes_no": yes_no.yes_no,
         "json": answers.json_field,
     }
 

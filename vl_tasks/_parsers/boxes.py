@@ -2,17 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from vl_tasks._errors import UsageError
 from vl_tasks._parsers.base import Box, Frame, Parsed, Region
+from vl_tasks._parsers.labels import labels_of
+from vl_tasks._parsers.prose import tagged_span
 
-_NUMBER = r"\s{0,40}(-?(?:[0-9]{1,9}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}))\s{0,40}"
-_LIST = re.compile(rf"[\[(]{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER}[\])]")
+_DIGITS = re.compile(r"-?(?:[0-9]{1,9}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})")
+_SPACE = r"(?:\s|\\[,; ]){0,40}+"  # also LaTeX's
+_NUMBER = f"{_SPACE}{_DIGITS.pattern}{_SPACE}"
+_LIST = re.compile(rf"[\[(]{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER}(?:\\right|\\|,{_SPACE})?[\])]")
 _CORNERS = re.compile(rf"\({_NUMBER},{_NUMBER}\)\s{{0,40}},\s{{0,40}}\({_NUMBER},{_NUMBER}\)")
 _LIST_OR_CORNERS = re.compile(f"{_LIST.pattern}|{_CORNERS.pattern}")
-_JSON_LABEL = re.compile(r'"label"\s*:\s*"([^"]*)"')
-_TAGGED_LABEL = re.compile(r"(?:<ref>|<\|object_ref_start\|>|<phrase>)([^<]*)<")
-_JSON_OBJECT = re.compile(r"\{[^{}]*(?:\}|$)")
+_FINAL_ANSWER = re.compile(
+    r"(?:^|(?<=[.,] ))[*# ]{0,6}(?:(?:the |my )?final answer(?: is)?\b|answer\**+:)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _PALIGEMMA = re.compile(r"((?:<loc[0-9]{4}>\s?)+)(?:<seg[0-9]{3}>)*([^<;]*)")
 _PALIGEMMA_BIN = re.compile("<loc([0-9]{4})>")
 _KOSMOS_CELLS = re.compile(r"<patch_index_([0-9]{4})>(?:\s{0,40}<patch_index_([0-9]{4})>)?")
@@ -22,45 +28,55 @@ _POLYGON = re.compile(rf"\[{_NUMBER}(?:,{_NUMBER}){{5,}}\]|{_POINT}(?:\s{{0,40}}
 
 Scale = Callable[[Frame], tuple[float, float]]
 
+Y_FIRST_PROMPTS = {
+    kind: f'{request}\nAnswer with a JSON list of {{"box_2d": [ymin, xmin, ymax, xmax], "label": {label}}}, '
+    "with coordinates normalized to 0-1000."
+    for kind, request, label in (
+        ("grounding", "Give the bounding box of: {{ expression }}", "NAME"),
+        ("phrase_grounding", "Locate each noun phrase of this caption, in order: {{ caption }}", "PHRASE"),
+        ("detection", "Find every object of these categories: {{ labels | join(', ') }}.", "CATEGORY"),
+    )
+}
+"""By kind, in place of its default prompt, which asks for x first."""
+
 
 def _labelled(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, re.Match[str]]]:
-    """Each match with its label: that of its JSON object, or else the last tagged phrase before it."""
-    objects = _JSON_OBJECT.finditer(text)
-    enclosing, label, position = next(objects, None), "", 0
-    for match in pattern.finditer(text):
-        label = (_TAGGED_LABEL.findall(text, position, match.start() + 1) or [label])[-1]
-        position = match.end()
-        while enclosing and enclosing.end() <= match.start():
-            enclosing = next(objects, None)
-        named = enclosing and enclosing.start() < match.start() and _JSON_LABEL.search(enclosing[0])
-        yield (named[1] if named else label).strip(), match
+    """The shapes of the final answer, if the text sets one apart, and else all."""
+    start, end = tagged_span(text)
+    shapes = list(pattern.finditer(text, start, end))
+    if shapes:
+        leads = _FINAL_ANSWER.finditer(text, start, shapes[-1].start())
+        start = max((lead.end() for lead in leads), default=start)
+    shapes = [shape for shape in shapes if shape.start() >= start]
+    return zip(labels_of(text, start, [shape.span() for shape in shapes]), shapes, strict=True)
 
 
-def _numeric(scale: Scale, summary: str) -> Callable[..., Parsed]:
+def _numeric(scale: Scale, summary: str, is_y_first: bool = False) -> Callable[..., Parsed]:
     def parse(text: str, frame: Frame, shapes: str = "boxes") -> Parsed:
-        if shapes == "polygons":
-            return _polygons(text, frame, scale)
-        regions = []
-        for label, match in _labelled(text, _LIST_OR_CORNERS):
-            x1, y1, x2, y2 = (float(number) for number in match.groups() if number is not None)
-            box = frame.to_pixels((x1, y1, x2, y2), *scale(frame))
-            regions.append(Region(label=label, box=box, span=match.span()))
-        return Parsed(text=text.strip(), regions=tuple(regions))
+        regions, malformed = [], 0
+        for label, match in _labelled(text, _POLYGON if shapes == "polygons" else _LIST_OR_CORNERS):
+            numbers = [float(number) for number in _DIGITS.findall(match[0])]
+            malformed += len(numbers) % 2
+            points = _in_pixels(numbers, frame, scale, is_y_first)
+            if shapes == "polygons":
+                regions.append(Region(label=label, polygons=(points,)))
+            else:
+                x1, y1, x2, y2 = points
+                regions.append(Region(label=label, box=(x1, y1, x2, y2), span=match.span()))
+        return Parsed(
+            text=text[slice(*tagged_span(text))].strip(), regions=tuple(regions), malformed=malformed
+        )
 
     parse.__doc__ = summary
     return parse
 
 
-def _polygons(text: str, frame: Frame, scale: Scale) -> Parsed:
-    """[x1, y1, x2, y2, x3, y3, ...] or [[x1, y1], [x2, y2], [x3, y3], ...]."""
-    regions, malformed = [], 0
-    for label, match in _labelled(text, _POLYGON):
-        across, down = scale(frame)
-        factors = frame.width / across, frame.height / down
-        points = tuple(float(each) * factors[n % 2] for n, each in enumerate(re.findall(_NUMBER, match[0])))
-        malformed += len(points) % 2
-        regions.append(Region(label=label, polygons=(points[: len(points) // 2 * 2],)))
-    return Parsed(text=text.strip(), regions=tuple(regions), malformed=malformed)
+def _in_pixels(numbers: list[float], frame: Frame, scale: Scale, is_y_first: bool) -> tuple[float, ...]:
+    """x1, y1, x2, y2, ... A last number without its partner is left out."""
+    across, down = scale(frame)
+    xs, ys = (numbers[1::2], numbers[::2]) if is_y_first else (numbers[::2], numbers[1::2])
+    points = ((x * frame.width / across, y * frame.height / down) for x, y in zip(xs, ys, strict=False))
+    return tuple(chain.from_iterable(points))
 
 
 def _input_size(frame: Frame) -> tuple[float, float]:
@@ -76,6 +92,9 @@ unit = _numeric(lambda frame: (1, 1), "[x1, y1, x2, y2] as fractions of the imag
 per_mille = _numeric(lambda frame: (1000, 1000), "[x1, y1, x2, y2] or (x1,y1),(x2,y2), from 0 to 1000.")
 pixels = _numeric(lambda frame: (frame.width, frame.height), "[x1, y1, x2, y2] in the original's pixels.")
 input_pixels = _numeric(_input_size, "[x1, y1, x2, y2] in pixels of the resized input.")
+y_first = _numeric(
+    lambda frame: (1000, 1000), "[y1, x1, y2, x2] from 0 to 1000, as in box_2d.", is_y_first=True
+)
 
 
 def paligemma(text: str, frame: Frame) -> Parsed:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 OPENING, CLOSING = "<think>", "</think>"
 
-# After the common pair: what prompts often ask for, then Kimi-VL's and Mistral's.
-_OPENINGS = (OPENING, "<thinking>", "\u25c1think\u25b7", "[THINK]")
-_CLOSINGS = (CLOSING, "</thinking>", "\u25c1/think\u25b7", "[/THINK]")
+# After the common pair: what prompts often ask for, then Gemini's, Kimi-VL's and Mistral's.
+_OPENINGS = (OPENING, "<thinking>", "<thought>", "\u25c1think\u25b7", "[THINK]")
+_CLOSINGS = (CLOSING, "</thinking>", "</thought>", "\u25c1/think\u25b7", "[/THINK]")
 _ANY_OPENING = re.compile("|".join(map(re.escape, _OPENINGS)))
 _ANY_CLOSING = re.compile(rf"(?:{'|'.join(map(re.escape, _CLOSINGS))})\s*")
 

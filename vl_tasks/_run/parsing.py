@@ -13,7 +13,7 @@ from vl_tasks._data.sample import Sample
 from vl_tasks._errors import excerpt, option_problem, unknown, wanted_by
 from vl_tasks._kinds.base import Answer, Parse, Prediction
 from vl_tasks._kinds.generation import CUT_OFF
-from vl_tasks._parsers import reasoning
+from vl_tasks._parsers import boxes, reasoning
 from vl_tasks._parsers.base import Frame, Parsed
 from vl_tasks._spec.task import Task
 
@@ -87,6 +87,13 @@ def parser_named(task: Task, name: str) -> Callable[..., Parsed]:
     if name not in registry.parsers:
         raise ValueError(unknown("parser", name, registry.parsers))
     return registry.parsers[name]
+
+
+def default_prompt(task: Task, parser: str) -> str | None:
+    """The kind's prompt, unless it asks for another order of coordinates than the parser reads."""
+    if parser in task.registry.parsers and parser_named(task, parser) is boxes.y_first:
+        return boxes.Y_FIRST_PROMPTS.get(task.spec.kind, task.kind.default_prompt)
+    return task.kind.default_prompt
 
 
 def _size(value: Any) -> tuple[int, int]:

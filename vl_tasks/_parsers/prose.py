@@ -1,0 +1,101 @@
+"""What the readers of prose share: text without its markup, and the places where it states an answer.
+
+Every repeat in these patterns is bounded or cannot overlap the next, so that reading takes linear time.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+_FRAMING = re.compile(r"</?s>|<pad>")
+_ANSWER_TAGS = (("<answer>", "</answer>"), ("<|begin_of_box|>", "<|end_of_box|>"))
+
+_FINAL_MARKER = re.compile(r"\\(?:boxed|fbox)\b|<answer>|<\|begin_of_box\|>", re.IGNORECASE)
+_LATEX_SPACE = re.compile(r"\\(?:[,;:! \\(\[]|q?quad\b)|~")
+_MARKUP = re.compile(
+    r"\\(?:text|math|operatorname|bold|underline|displaystyle|left|right|bf|rm)[a-z]{0,6}"
+    r"|\\[)\]]|</?[a-z|][a-z_|]{0,20}>|(?<![^\W_])_++|(?<!_)_++(?![^\W_])|[*`${}\"#\u201c\u201d]"
+)
+_LOOSE_SPACE = re.compile(r"(?<=\() | (?=[),]|\.(?![0-9]))")
+_BULLET = re.compile(r"^[-\u2022>] ")
+
+# "Answer" in English, and in the languages that models most often slip into.
+_ANSWER = (
+    r"(?:\b(?:answers?|antwort|respuesta|r\u00e9ponse|resposta|risposta|\u043e\u0442\u0432\u0435\u0442)"
+    r"|\u7b54\u6848|\u7b54\u3048|\u6b63\u89e3|\uc815\ub2f5)"
+)
+_HEDGES = (
+    r"(?: ?(?:therefore|thus|then|indeed|actually|clearly|definitely|most|likely|probably|still|,)){0,4}"
+)
+IS = rf"(?:(?:is|are|(?:would|should|must|will|might) be|(?:has|seems|appears) to be|remains)\b{_HEDGES})"
+"""The verb of a statement."""
+LINK = (
+    rf"(?:(?:(?:, | (?:to|for|from|among|here|that|which|based|in|closest|matching)\b)[^.:?!\n]{{0,120}}?)?"
+    rf"{_HEDGES} {IS} ?:?|'? ?[:=|])"
+)
+"""What joins a noun such as "answer" to its value."""
+STATEMENT = (
+    rf"(?i:(?:{_ANSWER}|\b(?:correct|right|final) (?:answer )?(?:option letter|option|choice|letter)s?)"
+    rf"(?:{LINK}| ?[-\u2013\u2014] |\u5e94?\u8be5?[\u662f\u4e3a\u9009\u306f\uc740] ?:?)"
+    r"|^(?:final )?answer$|\u6545\u9009:?)\s?"
+)
+"""What stands before a stated answer, as in "The answer is" or "Answer:"."""
+
+SENTENCE_END = re.compile(r"(?<=[.!?]) |\n")
+
+_CLAUSE_START = re.compile(r".*(?:[.!?;:,\n]|\b(?:but|so|therefore|thus|hence)\b)", re.DOTALL | re.IGNORECASE)
+_DOUBT = re.compile(
+    r"\b(?:if|whether|unless|suppose|say that|(?<!\bI )(?:might|may|could|would|some|many) (?:think|say|assume|argue)"
+    r"|thought|not (?:think|believe|mean|sure)|n't (?:think|believe|mean))\b"
+    r"|\b(?:incorrect|wrong|another|other|alternative|next|second|tempting|worst|least|previous|initial|first)"
+    r"[- ](?:\w+ )?$",
+    re.IGNORECASE,
+)
+_CONDITION = re.compile(r"\)? ?\?|\)?,? (?:only )?if\b")
+_UNREAL = re.compile(r"\b(?:if\b[^,]{0,80}?\b(?:were|was|had)|otherwise|^had|^were)\b", re.IGNORECASE)
+_CLAUSE_LENGTH = 80
+
+
+def unframed(text: str) -> str:
+    """Without the tokens that start, end and pad a sequence."""
+    return _FRAMING.sub("", text).strip()
+
+
+def tagged_span(text: str) -> tuple[int, int]:
+    """Where the content of the last pair of answer tags stands, or else the whole text."""
+    start, end = 0, len(text)
+    for opening, closing in _ANSWER_TAGS:
+        if (found := text.rfind(opening, start, end)) >= 0:
+            start = found + len(opening)
+            end = start + len(text[start:end].partition(closing)[0])
+    return start, end
+
+
+def without_markup(text: str) -> str:
+    """The words, with single spaces and no empty lines. A boxed or tagged answer becomes a stated one."""
+    text = unicodedata.normalize("NFKC", unframed(text)).replace("\u2019", "'").replace("\u3002", ". ")
+    text = _MARKUP.sub("", _LATEX_SPACE.sub(" ", _FINAL_MARKER.sub(" Answer: ", text)))
+    lines = (_BULLET.sub("", " ".join(line.split())) for line in text.splitlines())
+    return _LOOSE_SPACE.sub("", "\n".join(line for line in lines if line))
+
+
+def clause_before(text: str, position: int) -> str:
+    """The words of the clause that lead up to `position`."""
+    window = text[max(0, position - _CLAUSE_LENGTH) : position]
+    earlier = _CLAUSE_START.match(window)
+    return window[earlier.end() :] if earlier else window
+
+
+def assertions(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """The matches that the writer means: not those in a condition, a question or a rejected thought."""
+    for match in pattern.finditer(text):
+        is_doubted = _DOUBT.search(clause_before(text, match.start())) or _CONDITION.match(text, match.end())
+        if not (is_doubted or _is_counterfactual(text, match)):
+            yield match
+
+
+def _is_counterfactual(text: str, match: re.Match[str]) -> bool:
+    """As in "If it were red, the answer would be A"."""
+    window = text[max(0, match.start() - 2 * _CLAUSE_LENGTH) : match.end()]
+    sentence = SENTENCE_END.split(window)[-1]
+    return "would" in sentence and bool(_UNREAL.search(sentence))

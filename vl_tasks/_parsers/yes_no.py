@@ -1,0 +1,49 @@
+"""Reads whether a text answers yes or no. It never guesses."""
+
+import re
+from functools import partial
+
+from vl_tasks._parsers import prose
+from vl_tasks._parsers.base import Frame, Parsed
+
+_compiled = partial(re.compile, flags=re.IGNORECASE | re.MULTILINE)
+
+_CLAUSE_END = r"(?=[.,;:!)\]|\u2013\u2014]|'(?!\w)| ?-(?!\w)| [\u2013\u2014|]|$)"
+# "No" before a noun, as in "no doubt" or "no other colour", is not the answer. Before these words it is.
+_NO_NOUN = "it|its|there|this|that|these|those|the|an?|he|she|they|i|we|you|not|because|since|as|but|based|in"
+_ANSWER_WORD = (
+    rf"(?P<word>yes\b(?!-\w| ?\?)|no(?:{_CLAUSE_END}|(?= \(| ?/| [^\w\s]| (?:{_NO_NOUN}|or|and)\b)))"
+)
+_OPTION_LETTER = r"(?:(?:option )?\(?[A-Z][).:] ?|[A-Z] (?=\())?"
+
+_STATED = _compiled(rf"{prose.STATEMENT}(?:a (?:\w+ )?)?{_OPTION_LETTER}[('\[]?{_ANSWER_WORD}")
+_OPENING = _compiled(rf"\W{{0,5}}{_OPTION_LETTER}{_ANSWER_WORD}")
+_LINE_OPENING = _compiled(rf"^{_OPTION_LETTER}(?P<word>yes|no){_CLAUSE_END}")
+_CLAUSE_ENDING = _compiled(rf"\b(?P<word>yes|no)(?:{_CLAUSE_END}|(?= ?/| or\b| and (?:yes|no)\b))")
+_RIVAL = _compiled(
+    r"[')]?(?:,? (?:or|and) | ?/ ?)[('\[]?(?:maybe )?(?:yes|no)(?:\b(?! \w)| (?:answer|question))"
+)
+_RETRACTION = _compiled(r"\b(?:actually|wait|on second thoughts?|correction)[,:.]? (?:yes|no)[.,!]")
+_NEGATION = _compiled(r"\b(?:not|cannot|neither|nor|unable|than)\b|n't\b")
+
+
+def yes_no(text: str, frame: Frame) -> Parsed:
+    """yes or no: the last one stated as the answer, or else the first word, or the only one to end a clause."""
+    text = prose.without_markup(text)
+    if stated := list(prose.assertions(_STATED, text)):
+        deciding, others = stated[-1], []
+    elif opening := _OPENING.match(text):
+        deciding, others = opening, list(_LINE_OPENING.finditer(text))
+    elif others := [each for each in prose.assertions(_CLAUSE_ENDING, text) if not _is_negated(text, each)]:
+        deciding = others[-1]
+    else:
+        return Parsed()
+    words = {match["word"].lower() for match in (deciding, *others)}
+    if len(words) > 1 or _RIVAL.match(text, deciding.end()) or _RETRACTION.search(text, deciding.end()):
+        return Parsed()
+    return Parsed(text=words.pop())
+
+
+def _is_negated(text: str, match: re.Match[str]) -> bool:
+    """As in "I cannot say yes"."""
+    return bool(_NEGATION.search(prose.clause_before(text, match.start())))
