@@ -19,6 +19,7 @@ from vl_tasks._data.sources import Storage
 from vl_tasks._engine.world import World
 from vl_tasks._errors import HarnessError, UsageError, excerpt
 from vl_tasks._model import Model
+from vl_tasks._parsers.reasoning import before_any
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
 from vl_tasks._run.judging import Judges
@@ -72,10 +73,6 @@ def process_results(doc: Doc, results: Sequence[Any]) -> dict[str, Any]:
     record = {"id": doc["id"], "inputs": json.loads(doc["inputs"]), "output": output}
     record["column_hashes"] = doc.get("column_hashes", "{}")  # older exports have none
     return {name: {MANIFEST: doc[MANIFEST], "metric": name, **record} for name in manifest["metrics"]}
-
-
-def before_any(stops: Sequence[str], text: str) -> str:
-    return text[: min((text.index(stop) for stop in stops if stop and stop in text), default=None)]
 
 
 def _first_number(result: Any) -> float:

@@ -1,6 +1,7 @@
 """What the kinds share that ask a model to write."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from vl_tasks._data.sample import Sample
@@ -28,31 +29,38 @@ class GenerationKind(Kind):
             for sample in samples
         ]
         generations = yield requests
-        starts_in_reasoning = reasoning.template_opens_reasoning(each.text for each in generations)
-        return [
-            answer_of(request, generation, asking, starts_in_reasoning)
-            for request, generation in zip(requests, generations, strict=True)
-        ]
+        if reasoning.template_opens_reasoning(each.text for each in generations):
+            generations = [
+                replace(each, starts_in_reasoning=True) if each.truncated else each for each in generations
+            ]
+        return [answer_of(*pair, asking) for pair in zip(requests, generations, strict=True)]
 
 
-def answer_of(
-    request: Request, generation: Generation, asking: Asking, starts_in_reasoning: bool = False
-) -> Answer:
+def answer_of(request: Request, generation: Generation, asking: Asking) -> Answer:
     """The generated text up to the task's first stop string, with what scoring needs to know of it."""
-    text = generation.text
-    is_all_reasoning = starts_in_reasoning and generation.truncated and not reasoning.closes_reasoning(text)
-    if not is_all_reasoning:
-        text = reasoning.before_any(asking.until, text)
+    is_all_reasoning = _is_all_reasoning(generation)
+    text = generation.text if is_all_reasoning else reasoning.before_any(asking.until, generation.text)
     was_stopped = text != generation.text
     details: dict[str, Any] = {
         "prompt": request.prompt,
         "truncated": generation.truncated and not was_stopped,
     }
+    if is_all_reasoning:
+        details[CUT_OFF] = True
     if generation.input_size:
         details["input_size"] = list(generation.input_size)
     if generation.token_logprobs:
         details["token_logprobs"] = [list(pair) for pair in generation.token_logprobs]
     return Answer(text, details)
+
+
+def tagged_text(generation: Generation) -> str:
+    """The text, with the opening tag that shows it to be all reasoning. For one of a row's several texts."""
+    return reasoning.OPENING + generation.text if _is_all_reasoning(generation) else generation.text
+
+
+def _is_all_reasoning(generation: Generation) -> bool:
+    return generation.starts_in_reasoning and not reasoning.closes_reasoning(generation.text)
 
 
 def regions_as_output(found: Parsed) -> list[dict[str, Any]]:

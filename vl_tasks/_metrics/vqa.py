@@ -11,7 +11,18 @@ from vl_tasks._metrics.base import SHARE, Metric
 Targets = Sequence[Mapping[str, Any]]
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
-_MINUS = re.compile(r"(?<![\w-])[-\u2212](?=\.?[0-9])")
+# Marks that VQA's rule would drop, although they tell two answers apart.
+_SIGNS = [
+    (re.compile(pattern), f" {word} ")
+    for pattern, word in (
+        (r"(?<![\w-])[-\u2212](?=[$\u20ac\u00a3]?\.?[0-9])", "minus"),
+        (r"\+(?![0-9])|(?<=\w)\+", "plus"),
+        ("<", "below"),
+        (">", "above"),
+        (r"(?<=[0-9])[/\u2044](?=[0-9])", "by"),
+        (r"(?<=[0-9]),(?![0-9]{3}(?![0-9]))", ""),
+    )
+]
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 _DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split())} | {"none": "0"}
 _ARTICLES = ("a", "an", "the")
@@ -96,9 +107,10 @@ def normalized_match(predictions: Sequence[str | None], targets: Targets) -> lis
 
 @lru_cache(maxsize=1 << 16)
 def _comparable(answer: str) -> str:
-    """VQA's normal form, made to know Markdown and other scripts' marks, and to keep a number's sign."""
+    """VQA's normal form, made to know Markdown and other scripts' marks, and to keep signs."""
     text = unicodedata.normalize("NFKC", answer).casefold().replace("\u2019", "'").replace("*", "")
-    text = _MINUS.sub(" minus ", text)
+    for sign, word in _SIGNS:
+        text = sign.sub(word, text)
     text = "".join(" " if _is_foreign_mark(character) else character for character in text).strip(" ':")
     # The letter A is no article when it is the whole answer, and a lone sign is no punctuation.
     return normalised(text) or text.strip(' \n.()[]"') or answer.strip()

@@ -17,6 +17,8 @@ from vl_tasks._engine.engine import Engine
 from vl_tasks._engine.world import World
 from vl_tasks._export import hosted
 from vl_tasks._kinds.base import objection
+from vl_tasks._kinds.generation import tagged_text
+from vl_tasks._parsers import reasoning
 from vl_tasks._progress import log
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
@@ -85,7 +87,7 @@ class Guest:
         offered = {"seed": self._seed, "device": self.world.device, "cache_dir": storage.cache_dir}
         chosen = choose_model(model, model_args, self._registry, offered)
         self._model, self._name = chosen.model, chosen.name
-        store = open_store(storage, chosen.name, chosen.fingerprint, chosen.identity, no_cache)
+        store = open_store(storage, chosen, no_cache)
         size = (
             None if str(batch_size or "auto").startswith("auto") else settings.as_batch_size(batch_size or 1)
         )
@@ -101,12 +103,12 @@ class Guest:
         ]
         answers = []
         for question, own, generation in zip(questions, options, self._run(requests), strict=True):
-            text = generation.text
-            if question.exported is None:  # the host's own scoring expects no framing tokens
-                frame = Frame(1, 1, input_size=(1, 1))
-                text = self._registry.parsers[self._model.dialect](text, frame).text or ""
+            text = tagged_text(generation)
+            if question.exported is None:  # the host's own scoring expects no framing tokens or reasoning
+                answer, frame = reasoning.without_reasoning(text), Frame(1, 1, input_size=(1, 1))
+                text = self._registry.parsers[self._model.dialect](answer, frame).text or ""
             stops = own.get("until") or ()
-            answers.append(hosted.before_any([stops] if isinstance(stops, str) else stops, text))
+            answers.append(reasoning.before_any([stops] if isinstance(stops, str) else stops, text))
         return answers
 
     def score(self, questions: Sequence[Question], texts: Sequence[str], likelihood: str) -> list[float]:
