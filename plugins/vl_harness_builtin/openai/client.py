@@ -15,18 +15,20 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from vl_tasks import HarnessError, UsageError
+from vl_tasks._errors import InputRefused, ServerFailed
 from vl_tasks._progress import log
 
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60
 _LONGEST_RETRY_AFTER = 600
 _CONNECT_TIMEOUT = 15
+_STATUSES_OF_ONE_INPUT = (400, 413, 415, 422)
 
 
 class _Transient(Exception):
-    def __init__(self, reason: str, retry_after: float = 0) -> None:
+    def __init__(self, reason: str, retry_after: float = 0, status: int | None = None) -> None:
         super().__init__(reason)
-        self.retry_after = retry_after
+        self.retry_after, self.status = retry_after, status
 
 
 class Client:
@@ -56,7 +58,8 @@ class Client:
             except _Transient as failure:
                 failures += 1
                 if failures > self._max_retries or failure.retry_after > _LONGEST_RETRY_AFTER:
-                    raise HarnessError(
+                    error_type = ServerFailed if failure.status == 500 else HarnessError
+                    raise error_type(
                         f"{self.base_url} failed {failures} times, last with: {failure}. "
                         "The same command goes on from the answers in the cache."
                     ) from None
@@ -87,9 +90,10 @@ class Client:
         status, (code, message) = response.status_code, _error_in(response)
         reason = f"HTTP {status}: {self.without_key(message)[:300]}"
         if (status in (408, 409, 429) or status >= 500) and code != "insufficient_quota":
-            raise _Transient(reason, _retry_after(response))
+            raise _Transient(reason, _retry_after(response), status)
         hint = f" The key is read from ${self._key_variable}." if status in (401, 403) else ""
-        raise UsageError(f"{url} answered {reason.rstrip('.')}.{hint}")
+        error_type = InputRefused if status in _STATUSES_OF_ONE_INPUT else UsageError
+        raise error_type(f"{url} answered {reason.rstrip('.')}.{hint}")
 
     def _authorised(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         """As a function, since a header would lose to an entry of ~/.netrc."""

@@ -4,19 +4,24 @@ import base64
 import io
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
 from vl_harness_builtin.dialects import MAX_NEW_TOKENS, at_qwen_size, prompts_of
 from vl_harness_builtin.openai.client import Client
+from vl_harness_builtin.openai.fields import RefusedFields, refused_field
+from vl_harness_builtin.openai.replies import ALL_REASONING, generation_of
 from vl_tasks import Generation, HarnessError, Input, Model, UsageError
-from vl_tasks._errors import excerpt, unknown
+from vl_tasks._errors import InputRefused, excerpt, unknown
 from vl_tasks._run.settings import as_count
 
 _OPENAI = "https://api.openai.com/v1"
 _SENT = ("max_new_tokens", "do_sample", "temperature", "top_p", "seed", "token_logprobs")
 _WITHOUT_EFFECT = {"num_beams": 1, "no_repeat_ngram_size": 0, "repetition_penalty": 1, "min_new_tokens": 0}
+_LIMIT_REACHED = "max_tokens or model output limit was reached"
+"""Some reasoning models say so with status 400, in place of an empty answer."""
 _IMAGE_FORMATS: dict[str, dict[str, int]] = {"png": {"compress_level": 1}, "jpeg": {"quality": 95}}
 
 
@@ -62,6 +67,7 @@ class ServedModel(Model):
         bounds = as_count(min_pixels, "min_pixels"), as_count(max_pixels, "max_pixels")
         self._pixel_bounds = bounds if dialect == "qwen2_5_vl" else None
         self._extra_body = dict(extra_body or {})
+        self._refused_fields = RefusedFields(self._name, set_by_user=self._extra_body.keys())
         self._encoded = lru_cache(2 * self.parallel_requests)(self._encode)
 
     def fingerprint(self) -> Mapping[str, Any]:
@@ -85,14 +91,14 @@ class ServedModel(Model):
     def _complete(self, item: Input) -> Generation:
         url, size = self._encoded(_ByImage(item))
         limit = item.settings.get("max_new_tokens", MAX_NEW_TOKENS)
-        answer = self._client.post("/chat/completions", self._body(item, url, limit))
         try:
-            choice = answer["choices"][0]
-            text = (
-                choice["message"].get("content") or ""
-            )  # none after a refusal, which then counts as unparsed
-            tokens = (choice.get("logprobs") or {}).get("content")
-            logprobs = _token_logprobs(text, tokens) if tokens else None
+            answer = self._post(self._body(item, url, limit))
+        except InputRefused as error:
+            if _LIMIT_REACHED in str(error):
+                return ALL_REASONING
+            raise
+        try:
+            generation = generation_of(answer["choices"][0])
             written = (answer.get("usage") or {}).get("completion_tokens") or 0
         except (LookupError, TypeError, AttributeError):
             shown = excerpt(self._client.without_key(str(answer)), 300)
@@ -101,12 +107,18 @@ class ServedModel(Model):
             raise HarnessError(
                 f"{self._client.base_url} wrote {written} tokens, so it ignores the limit of {limit}."
             )
-        return Generation(
-            text,
-            truncated=choice.get("finish_reason") == "length",
-            input_size=size if self._pixel_bounds else None,
-            token_logprobs=logprobs,
-        )
+        return replace(generation, input_size=size if self._pixel_bounds else None)
+
+    def _post(self, body: Mapping[str, Any]) -> Any:
+        """Each refusal takes one field out of the request or ends the run, so the loop ends."""
+        while True:
+            sent = self._refused_fields.fitted(body)
+            try:
+                return self._client.post("/chat/completions", sent)
+            except UsageError as error:
+                if (field := refused_field(str(error))) is None:
+                    raise
+                self._refused_fields.note(field, sent, error)
 
     def _body(self, item: Input, url: str, limit: int) -> dict[str, Any]:
         settings = item.settings
@@ -146,12 +158,3 @@ class _ByImage(str):
         key = super().__new__(cls, item.image_key)
         key.image = item.image
         return key
-
-
-def _token_logprobs(text: str, tokens: Sequence[Mapping[str, Any]]) -> list[tuple[int, float]] | None:
-    """None if the tokens do not spell the text, as when a server leaves special tokens out of one of them."""
-    written, logprobs = b"", []
-    for token in tokens:
-        logprobs.append((len(written.decode(errors="ignore")), token["logprob"]))
-        written += bytes(token["bytes"]) if token.get("bytes") else token["token"].encode()
-    return logprobs if written.decode(errors="replace").startswith(text) else None
