@@ -66,7 +66,7 @@ class Registry:
 
     def seen_from(self, origin: Origin) -> Registry:
         """The registry for a name that was written at `origin`. In a built-in task file, built-in names win."""
-        return self._built_in_first if _lies_in(origin.folder, self._built_in_folders) else self
+        return self._built_in_first if _lies_in(origin.folder, self.built_in_folders) else self
 
     @cached_property
     def _built_in_first(self) -> Registry:
@@ -79,7 +79,7 @@ class Registry:
         return dict(self._ask("vl_task_folders", lambda folders: [Path(each) for each in folders]))
 
     @cached_property
-    def _built_in_folders(self) -> tuple[Path, ...]:
+    def built_in_folders(self) -> tuple[Path, ...]:
         offers = self._folders_by_owner.items()
         return tuple(folder for owner, folders in offers if _is_built_in(owner) for folder in folders)
 
@@ -163,7 +163,14 @@ def _merge(what: str, offers: Offers) -> _Items:
                 "The %s %s of %s takes the place of the built-in one, except where a built-in task names it.",
                 *(what, _shown(name), owners[name]),
             )
-    return _Items(third_party_first=built_in | third_party, built_in_first=third_party | built_in)
+    return _Items(
+        third_party_first=_before(third_party, built_in), built_in_first=_before(built_in, third_party)
+    )
+
+
+def _before(preferred: dict[Any, Any], others: dict[Any, Any]) -> dict[Any, Any]:
+    """The order matters too: of the metrics whose prefix fits a name, the first is taken."""
+    return preferred | {name: item for name, item in others.items() if name not in preferred}
 
 
 def _shown(name: str | tuple[str, str]) -> str:
