@@ -35,7 +35,7 @@ class Hub(Server):
         self.gated = {}
         """For each gated repository, the tokens that have access."""
         self._lock = threading.Lock()
-        self._window_end, self._used = 0, 0
+        self.window_end, self._used = 0, 0
         self._signed = []
         self._digests = {}
 
@@ -60,11 +60,11 @@ class Hub(Server):
         """Whether it is within the quota, and the headers that every reply carries."""
         with self._lock:
             now = time.monotonic()
-            if now >= self._window_end:
-                self._window_end, self._used = now + self.window, 0
+            if now >= self.window_end:
+                self.window_end, self._used = now + self.window, 0
             self._used += 1
             self.refusals += self._used > self.quota
-            left, seconds = max(0, self.quota - self._used), math.ceil(self._window_end - now)
+            left, seconds = max(0, self.quota - self._used), math.ceil(self.window_end - now)
             return self._used <= self.quota, {
                 "RateLimit": f'"resolvers";r={left};t={seconds}',
                 "RateLimit-Policy": f'"fixed window";"resolvers";q={self.quota};w={self.window}',

@@ -108,7 +108,8 @@ def _check_rows(task: Task, storage: Storage, model: Model, count: int | None) -
         return
     data.limit_to(count)
     first, rows = data.samples[: count or _ROWS_SHOWN], len(data.samples)
-    verdict = f"valid in its first {rows} rows" if count and data.is_partial else "valid"
+    is_start = data.is_partial and (count or data.table.is_streamed)
+    verdict = f"valid in its first {rows} rows" if is_start else "valid"
     unfetched = check_data(task, data, model, count)
     yield f"{verdict}; {rows} rows, {len(data.samples)} with their images at hand"
     if unfetched:

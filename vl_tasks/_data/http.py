@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 import requests
 from urllib3 import Retry
-from urllib3.exceptions import InvalidHeader, MaxRetryError
+from urllib3.exceptions import InvalidHeader, LocationParseError, MaxRetryError
 
 from vl_tasks._data.hosts import ATTEMPTS, Host, Hosts
 from vl_tasks._errors import HarnessError, UsageError
@@ -131,17 +131,19 @@ class Remote:
             self._wait_for_turn()
             try:
                 result = action()
+            except (LocationParseError, requests.exceptions.InvalidURL) as error:
+                raise NotFound(f"Cannot download {self.url}: it is no valid URL.") from error
             except (requests.RequestException, Transient) as error:
                 stated_wait = error.wait if isinstance(error, Transient) else 0
                 has_advanced = progress_made() > furthest
                 lost_its_turn = stated_wait and host.successes > successes
                 failures = 1 if has_advanced or lost_its_turn else failures + 1
                 furthest = max(furthest, progress_made())
-                allowed = ATTEMPTS if has_advanced else min(attempts, host.attempts)
+                allowed = ATTEMPTS if has_advanced or stated_wait else min(attempts, host.attempts)
                 if stated_wait > _LONGEST_WAIT:
                     host.rest(f"{error}, and it asks for a wait of {stated_wait:,.0f} seconds")
                 elif failures >= allowed:
-                    host.note_failure(_reason(error), is_silent=_is_silent(error))
+                    host.note_failure(_reason(error), is_silent=bool(stated_wait) or _is_silent(error))
                     raise DownloadError(f"Cannot download {self.url}: {_reason(error)}.") from error
                 elif stated_wait:
                     host.pause(stated_wait)

@@ -194,6 +194,10 @@ def _take(
                 awaited.discard(str(sample.id))
                 if table.is_streamed and (len(samples) == enough or (until_ids and not awaited)):
                     return samples, False
+        except NotAtHand:
+            if not samples or reader.storage.may_fetch:
+                raise
+            return samples, False  # the later shards have not been fetched
         except RestNotAtHand:
             if not samples:
                 raise NotAtHand(

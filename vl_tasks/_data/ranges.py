@@ -23,8 +23,8 @@ class NoRanges(Exception):
 class RemoteFile(io.RawIOBase):
     """A seekable view of a remote file. Each thread reads from the last range that it fetched."""
 
-    def __init__(self, remote: Remote) -> None:
-        self.remote, self._position = remote, 0
+    def __init__(self, remote: Remote, read_ahead: int = 0) -> None:
+        self.remote, self._position, self._read_ahead = remote, 0, read_ahead
         self._window, self._renewing = threading.local(), threading.Lock()
         first = remote.retrying(self._first_byte)
         self._latest = first
@@ -58,7 +58,8 @@ class RemoteFile(io.RawIOBase):
             with self._get(f"{start}-{end - 1}") as response:
                 if not (size := _size_if_served_from(start, response)):
                     raise Transient("the reply is not the part that was asked for")
-                if (size, validator_of(response)) != (self.size, self._validator):
+                # Elsewhere than on the Hub, the machines behind one name may tag one file differently.
+                if size != self.size or (self.remote.page and validator_of(response) != self._validator):
                     raise Transient("the file changed during the download")
                 if len(response.content) != end - start:
                     raise Transient(f"got {len(response.content)} of {end - start} bytes")
@@ -76,7 +77,7 @@ class RemoteFile(io.RawIOBase):
             return 0
         offset, content = getattr(self._window, "content", (0, b""))
         if not (offset <= start and end <= offset + len(content)):
-            self.prefetch(start, end)
+            self.prefetch(start, max(end, start + self._read_ahead))
             offset, content = self._window.content
         view[: end - start] = content[start - offset : end - offset]
         self._position = end

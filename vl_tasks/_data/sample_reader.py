@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from vl_tasks._data.cells import TextSource
 from vl_tasks._data.columns import as_id, as_names, as_texts, from_json_text
@@ -130,7 +131,9 @@ class SampleReader:
             cell = embedded_bytes(cell) or str(cell)
         if isinstance(cell, bytes) and cell:
             cell = self.storage.keep_blob(cell)
-        if isinstance(cell, str) and not is_url(cell):
+        if isinstance(cell, str) and is_url(cell):
+            urlsplit(cell)  # raises `ValueError` for a malformed host
+        elif isinstance(cell, str):
             cell = cell.strip().replace("\\", "/")
         if not isinstance(cell, str | Path) or not cell or "\0" in str(cell):
             raise ValueError(f"expected a file's path, URL or bytes, not {excerpt(cell)}")

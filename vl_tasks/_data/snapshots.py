@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from vl_tasks._cache import can_keep, is_stand_in, place_to_write
+from vl_tasks._data.linked_files import LinkedFiles
 from vl_tasks._data.storage import Storage
 from vl_tasks._data.tables import folded
 from vl_tasks._files import atomic_writer, hash_value, json_bytes, write_atomically
@@ -32,7 +33,9 @@ class Snapshots:
     def __init__(self, storage: Storage, identity: object, used: Collection[str] | None) -> None:
         self._storage, self._folder = storage, storage.cached("snapshots", identity)
         self._used = None if used is None else {folded(name) for name in (*used, *_SHARED)}
+        self._linked = LinkedFiles(storage.hosts)
         self._has_passing_blobs = False
+        """Whether a blob lies outside a read-only cache, where a later run would not find it."""
 
     def _is_used(self, column: str) -> bool:
         return self._used is None or folded(column) in self._used
@@ -83,10 +86,8 @@ class Snapshots:
             return {_BLOB: blob.name}
         if isinstance(value, dict):
             if _is_file(value) and value["bytes"] is None and "://" in (value["path"] or ""):
-                from datasets.utils.file_utils import xopen
-
-                with xopen(value["path"], "rb") as stream:
-                    value = {"bytes": stream.read(), "path": value["path"].split("::")[0].rsplit("/", 1)[-1]}
+                name = value["path"].split("::")[0].rsplit("/", 1)[-1]
+                value = {"bytes": self._linked.read(value["path"]), "path": name}
             return {key: self._frozen(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._frozen(item) for item in value]

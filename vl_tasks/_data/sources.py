@@ -44,6 +44,15 @@ def is_url(text: str) -> bool:
     return text.startswith(("http://", "https://"))
 
 
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110
+
+
+def _expanded(path: str) -> str:
+    """Unlike `Path.expanduser`, this leaves a name such as `~draft.csv` as it is."""
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
 class Place:
     """One `Source` of a task, with the folder of the YAML file that states it."""
 
@@ -54,7 +63,7 @@ class Place:
     def hub_id(self) -> str | None:
         path = self.source.path or ""
         looks_like_id = _HUB_ID.fullmatch(path) and not _DATA_SUFFIX.search(path)
-        return path if looks_like_id and not (self.folder / path).exists() else None
+        return path if looks_like_id and not _exists(self.folder / path) else None
 
     @cached_property
     def url(self) -> str | None:
@@ -85,7 +94,7 @@ class Place:
     def _local_candidates(self) -> list[Path]:
         source, candidates = self.source, []
         if source.path and not self.url:
-            candidates.append(self.folder / Path(source.path).expanduser() / (source.file or ""))
+            candidates.append(self.folder / _expanded(source.path) / (source.file or ""))
         if self.storage.data_dir:
             candidates += [self.storage.data_dir / name for name in self._names_in_data_dir]
         return candidates
@@ -95,7 +104,7 @@ class Place:
         paths = [Path(f"{path}{suffix}") for path in self._local_candidates for suffix in ("", ".gz")]
         if self.storage.data_dir and "*" in (pattern := self.source.local or ""):
             paths += sorted(self.storage.data_dir.glob(pattern))
-        return [path for path in paths if path.exists()]
+        return [path for path in paths if _exists(path)]
 
     def advice(self) -> str:
         """Where to put the data so that it is found."""
@@ -110,7 +119,7 @@ class Place:
         if advice := self.advice():
             return NotAtHand(f"{self.label} is not on this machine.{advice}")
         path = self._local_candidates[0]
-        beside = [sibling.name for sibling in path.parent.glob("*")]
+        beside = [sibling.name for sibling in path.parent.glob("*")] if _exists(path.parent) else []
         return UsageError(f"no such file or folder: {path}.{suggest(path.name, beside)}")
 
     @cached_property
