@@ -134,13 +134,17 @@ class _Repeatable(argparse.Action):
     """Keeps every value of a flag that merges. Of another it keeps the last, and notes the repeat."""
 
     def __call__(
-        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, *_: Any, **__: Any
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: Any,
+        option_string: str | None = None,
     ) -> None:
         given = vars(namespace)
         if self.dest in (*_LIST_FLAGS, *_PAIR_FLAGS):
-            given.setdefault(self.dest, []).extend(value if isinstance(value, list) else [value])
+            given.setdefault(self.dest, []).extend(values if isinstance(values, list) else [values])
         else:
-            given[self.dest] = value
+            given[self.dest] = values
             given.setdefault("single_flags", []).append(self.dest)
 
 

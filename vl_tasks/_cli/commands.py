@@ -1,6 +1,5 @@
 """`run`, `score` and `data`."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -31,7 +30,7 @@ def run(model: str, output_path: str | None = None, **arguments: Any) -> None:
 
 
 def _state_if_present(path: Path) -> str | None:
-    return file_state(path) if os.path.isfile(path) else None
+    return file_state(path) if path.is_file() else None
 
 
 def score(predictions: str, output_path: str | None = None, **arguments: Any) -> None:

@@ -159,7 +159,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     """Raises `OverflowError` for a value past a limit."""
 
     intercepted_binops = frozenset({"+", "*", "**", "%"})
-    concat = staticmethod(_concatenated)  # type: ignore[assignment]
+    concat = staticmethod(_concatenated)
 
     def __init__(self) -> None:
         super().__init__(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
@@ -188,7 +188,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             )
         return _counted(super().call_binop(context, operator, left, right), operator)
 
-    def call(self, context: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         name = "a call"
         if callable(function) and not isinstance(function, jinja2.Undefined):
             method = getattr(function, "__wrapped__", function)  # Jinja wraps `str.format`
