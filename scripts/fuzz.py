@@ -4,7 +4,7 @@ python scripts/fuzz.py TARGET -max_total_time=600
 
 The targets are in `fuzz_targets.py`, and further arguments go to libFuzzer. A crash is any error that the
 command line would not explain, a wrong result, or an input that takes over 20 seconds or 2 GB. libFuzzer
-saves the input; give that file in place of the time to run it again.
+saves the input; give that file in place of the time to run it again. The corpus stays in a temporary folder.
 """
 
 import ctypes

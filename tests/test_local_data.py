@@ -114,7 +114,7 @@ def test_a_folder_saved_by_datasets(expected):
         ("r.csv", CSV.replace("foil 1", "кошка").encode("cp1251"), "encoding"),
         ("r.parquet", b"not parquet", "not a readable Parquet"),
         ("r.zip", b"not a zip", "not a readable archive"),
-        ("r.xlsx", b"", "cannot tell the format"),
+        ("r.xls", b"", "cannot tell the format"),
     ],
 )
 def test_a_faulty_data_file_is_named_with_its_row(name, content, phrase):

@@ -120,6 +120,8 @@ def from_json_text(value: Any) -> Any:
     """A list or object that a cell holds as JSON, or as Python or NumPy print it. Anything else stays as it is."""
     if not (isinstance(value, str) and (text := value.strip()).startswith(("[", "{"))):
         return value
+    if "]" not in text and "}" not in text:  # Python's parser takes 200 bytes for each character
+        return value
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():

@@ -22,7 +22,8 @@ _CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,avi,matroska,webm,flv,asf,mpeg,mpegts,ogg
 _MISSING_SECONDS_ALLOWED = 1
 # FFmpeg's numbers for BT.709, FCC, SMPTE 240M and the two forms of BT.2020. Any other is read as BT.601.
 _OTHER_MATRICES = (1, 4, 7, 9, 10)
-_BT601, _FULL_RANGE = 5, 2
+_BT709, _BT601 = 1, 5
+_FULL_RANGE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,10 +171,11 @@ def _has_own_colours(video: Any) -> bool:
 def _to_image(frame: Any) -> Image:
     if not _has_own_colours(frame):
         return frame.to_image()
-    # PyAV 15 heeds the tags only where the two sides that it is given differ.
+    matrix = frame.colorspace if frame.colorspace in _OTHER_MATRICES else _BT601
+    # PyAV 15 heeds the tags only where the two sides differ. RGB has no matrix, so any other one will do.
     return frame.to_image(
-        src_colorspace=frame.colorspace,
-        dst_colorspace=_BT601,
+        src_colorspace=matrix,
+        dst_colorspace=_BT709 if matrix == _BT601 else _BT601,
         src_color_range=frame.color_range,
         dst_color_range=_FULL_RANGE,
     )

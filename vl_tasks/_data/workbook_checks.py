@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import zipfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from xml.parsers import expat
 
 from vl_tasks._data.archives import check_expansion
@@ -30,9 +30,11 @@ def check_workbook(path: Path) -> None:
             raise ValueError("it has no xl/workbook.xml")
         check_expansion(str(path), sum(part.file_size for part in parts), path.stat().st_size)
         survey = _Survey(path)
-        # Cells refer to the shared texts and to the styles, so the sheets come last.
-        for part in sorted(parts, key=_is_sheet):
-            if _is_sheet(part) or part.filename.lower().endswith(("sharedstrings.xml", "styles.xml")):
+        for part in parts:
+            if part.filename.lower().endswith(("workbook.xml.rels", "sharedstrings.xml", "styles.xml")):
+                survey.read(archive, part)
+        for part in parts:
+            if survey.is_sheet(part):
                 survey.read(archive, part)
     if survey.without_value:
         log.warning(
@@ -48,10 +50,6 @@ def check_workbook(path: Path) -> None:
         )
 
 
-def _is_sheet(part: zipfile.ZipInfo) -> bool:
-    return "sheets" in part.filename.lower() and not part.is_dir()
-
-
 class _Survey:
     """Follows the XML of the parts, and keeps no cell's value."""
 
@@ -63,6 +61,12 @@ class _Survey:
         self._percent_formats = set(_PERCENT_FORMATS)
         self._percent_styles: set[str] = set()
         self._styles = self._characters = 0
+        self._sheet_files: set[str] = set()
+
+    def is_sheet(self, part: zipfile.ZipInfo) -> bool:
+        """By its folder or by what the workbook says of it, since calamine's releases go by either."""
+        path = PurePosixPath(part.filename.lower().replace("\\", "/"))
+        return not part.is_dir() and (path.parent.name.endswith("sheets") or path.name in self._sheet_files)
 
     def read(self, archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> None:
         self._open_tags: list[str] = []
@@ -92,6 +96,8 @@ class _Survey:
             self._has_formula = True
         elif tag == "row":
             self._row, self._column = int(attributes.get("r", self._row + 1)), 0
+        elif tag == "Relationship" and attributes.get("Type", "").endswith("sheet"):
+            self._sheet_files.add(PurePosixPath(attributes.get("Target", "").lower()).name)
         elif tag == "si":
             self._text_lengths.append(0)
         elif tag == "numFmt" and attributes.get("formatCode", "").endswith("%"):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def read_xlsx(
     path: Path, sheet: str | int | None = None, names: list[str] | None = None
 ) -> Iterator[dict[str, Any]]:
-    """The named sheet, or else the first visible one with cells. `names` are the columns if it has no header."""
+    """The named sheet, or else the first visible one with a table. `names` are the columns if it has no header."""
     from python_calamine import CalamineWorkbook
 
     with _reporting(path):
@@ -72,15 +72,13 @@ def _chosen_sheet(path: Path, workbook: CalamineWorkbook, name: str | int | None
         for each in workbook.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
     )
-    filled = list(itertools.islice((each for each in visible if each.height), 2))
-    if not filled:
-        raise UsageError(f"{path} has no visible sheet with cells.")
-    if len(filled) > 1:
+    tables = list(itertools.islice((each for each in visible if each.height > 1 and each.width > 1), 2))
+    if len(tables) > 1:
         log.warning(
             "%s has the sheets %s, and only '%s' is read. For a dataset, name one with `options: {sheet: NAME}`.",
-            *(path, some(workbook.sheet_names), filled[0].name),
+            *(path, some(workbook.sheet_names), tables[0].name),
         )
-    return filled[0]
+    return tables[0] if tables else workbook.get_sheet_by_index(0)
 
 
 def _text_of(value: object) -> str:

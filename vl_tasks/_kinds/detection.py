@@ -11,7 +11,15 @@ from typing import Any, Literal
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from vl_tasks import _masks
-from vl_tasks._data.columns import Column, as_four_numbers, as_number, as_records, as_text, as_whole_number
+from vl_tasks._data.columns import (
+    Column,
+    as_four_numbers,
+    as_number,
+    as_records,
+    as_text,
+    as_whole_number,
+    from_json_text,
+)
 from vl_tasks._data.sample import Sample
 from vl_tasks._engine.requests import Request
 from vl_tasks._errors import excerpt
@@ -265,16 +273,20 @@ class Detection(Kind):
         if not all("image_id" in record and "category_id" in record for record in records):
             return None
         by_image = defaultdict(list)
-        for record in as_records(records, "score", "segmentation" if self.with_masks else "bbox"):
-            if self.with_masks:
-                shape = {"mask": record["segmentation"]}
-            else:
-                x, y, width, height = as_four_numbers(record["bbox"])
-                shape = {"box": [x, y, x + width, y + height]}
-            by_image[as_text(record["image_id"])].append(
-                {key: record[key] for key in ("category_id", "score")} | shape
-            )
+        shape = "segmentation" if self.with_masks else "bbox"
+        for number, record in enumerate(as_records(records, "score", shape), 1):
+            try:
+                by_image[as_text(record["image_id"])].append(self._from_result(record))
+            except ValueError as error:
+                raise ValueError(f"row {number}: {error}") from error
         return list(by_image.items())
+
+    def _from_result(self, record: Mapping[str, Any]) -> Record:
+        found = {key: record[key] for key in ("category_id", "score")}
+        if self.with_masks:
+            return found | {"mask": from_json_text(record["segmentation"])}
+        x, y, width, height = as_four_numbers(record["bbox"])
+        return found | {"box": [x, y, x + width, y + height]}
 
     def absent_from_submission(self) -> list[Record]:
         return []

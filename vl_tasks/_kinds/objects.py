@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -37,7 +38,7 @@ _BOXES_TO_TELL_A_FORMAT = 20
 
 
 def folded_label(label: str) -> str:
-    return " ".join(label.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def with_other_spellings(ids: Mapping[str, int]) -> dict[str, int]:
@@ -144,12 +145,16 @@ def settle_categories(samples: Sequence[Sample]) -> None:
             categories.drop_empty_namesakes(used)
             known = set(categories.values())
             ids = {folded_label(name): number for name, number in categories.items()}
+            if not any(map(str.isdecimal, ids)):  # so a number written as text can only be an id
+                ids |= {str(number): number for number in known}
         for each in sample.values.get("objects", ()):
             category = each["category_id"]
             if isinstance(category, str):
-                if folded_label(category) not in ids:
-                    raise ValueError(f"{sample.where}: {unknown('category', category, ids).rstrip('.')}")
-                each["category_id"] = ids[folded_label(category)]
+                if (number := ids.get(folded_label(category))) is None:
+                    raise ValueError(
+                        f"{sample.where}: {unknown('category', category, categories).rstrip('.')}"
+                    )
+                each["category_id"] = number
             elif category not in known:
                 raise ValueError(
                     f"{sample.where}: an object has the category_id {category}, which is not among the categories"

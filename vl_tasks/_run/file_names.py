@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -83,5 +84,5 @@ class _Owners:
 
 def _endings(name: str) -> list[str]:
     """From the most telling to the least: with up to three folders, then bare, then without the suffix."""
-    parts = name.strip().replace("\\", "/").split("/")[-4:]
+    parts = unicodedata.normalize("NFC", name).strip().replace("\\", "/").split("/")[-4:]
     return ["/".join(parts[start:]) for start in range(len(parts))] + [parts[-1].rsplit(".", 1)[0]]

@@ -36,7 +36,11 @@ def join_predictions(
     until_ids = records.keys() if from_partial_run else None
     saved = SavedInputs(task, path, records.values())
     data = load_samples(
-        task, storage, until_ids=until_ids, with_targets=not task.spec.predict_only, variables=saved.variables
+        task,
+        storage,
+        until_ids=until_ids,
+        with_targets=not task.spec.predict_only,
+        optional_variables=saved.variables,
     )
     records = joined_by_file_names(path, rows, records, data.samples)
     if strangers := sorted(records.keys() - {str(sample.id) for sample in data.samples}):
