@@ -67,27 +67,10 @@ class Inputs:
     def florence2(self) -> Path:
         """Florence-2-base's shape, with random weights."""
         if not (folder := self.folder / "florence2").exists():
-            import transformers
+            from stand_ins import restated, write_stand_in
+            from train_small_florence2 import RELEASED, build_tokenizer
 
-            from train_small_florence2 import build_model, build_processor
-
-            processor = build_processor()
-            processor.image_processor.size = {"height": 768, "width": 768}
-            processor.image_processor.image_seq_length = 577
-            text = {"model_type": "bart", "vocab_size": len(processor.tokenizer), "d_model": 768}
-            for side in ("encoder", "decoder"):
-                text |= {f"{side}_layers": 6, f"{side}_attention_heads": 12, f"{side}_ffn_dim": 3072}
-            transformers.set_seed(0)
-            model = transformers.Florence2ForConditionalGeneration(
-                transformers.Florence2Config(
-                    vision_config={"projection_dim": 768},
-                    text_config=text,
-                    image_token_id=processor.tokenizer.image_token_id,
-                )
-            )
-            model.generation_config = build_model(processor.tokenizer).generation_config
-            model.save_pretrained(folder)
-            processor.save_pretrained(folder)
+            write_stand_in(restated(RELEASED), folder, shrunk=False, tokenizer=build_tokenizer(), gain=None)
         return folder
 
     @cached_property
@@ -97,6 +80,8 @@ class Inputs:
             import transformers
             from open_clip.tokenizer import SimpleTokenizer
 
+            from stand_ins import restated, write_stand_in
+
             source = SimpleTokenizer()
             renamed = {"<start_of_text>": "<|startoftext|>", "<end_of_text>": "<|endoftext|>"}
             tokenizer = transformers.CLIPTokenizer(
@@ -104,7 +89,6 @@ class Inputs:
                 merges=list(source.bpe_ranks),
                 model_max_length=77,
             )
-            transformers.set_seed(0)
-            transformers.CLIPModel(transformers.CLIPConfig()).save_pretrained(folder)
-            transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer).save_pretrained(folder)
+            files = restated("openai/clip-vit-base-patch32")
+            write_stand_in(files, folder, shrunk=False, tokenizer=tokenizer, gain=None)
         return folder

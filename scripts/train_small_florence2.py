@@ -2,8 +2,8 @@
 
     python scripts/train_small_florence2.py FOLDER [--steps N] [--seed N]
 
-It stands in for the released checkpoints in tests: same tokens, prompts and decoding settings, 3.6 M
-parameters. `--steps 0` saves it untrained. The demo tasks use another series of scenes than it trains on.
+It stands in for the released checkpoints in tests. It has their files, with smaller sizes (3.6 M parameters), no
+dropout and larger initial weights. `--steps 0` saves it untrained. The demo tasks use another series of scenes than it trains on.
 """
 
 import argparse
@@ -19,6 +19,8 @@ from PIL import Image
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from stand_ins import as_config, restated
+from vl_harness_builtin.hf.florence2_layout import ADDED_TOKENS
 from vl_harness_builtin.scenes import COLOURS, FORMS, Scene, make_scene
 
 BINS = 1000
@@ -31,75 +33,61 @@ SCENES, SCENES_PER_STEP = 6000, 16
 LOCATION_BLUR = 15  # bins
 
 LOCATIONS = [f"<loc_{index}>" for index in range(BINS)]
-MARKERS = (
-    "<cap> </cap> <ncap> </ncap> <dcap> </dcap> <grounding> </grounding> <seg> </seg> <sep> <region_cap> "
-    "</region_cap> <region_to_desciption> </region_to_desciption> <proposal> </proposal> <poly> </poly> <and>"
-)
+RELEASED = "florence-community/Florence-2-base"
 
 Example = tuple[list[int], list[int]]
 
 
-def build_processor() -> Any:
+def build_tokenizer() -> Any:
     tokenizer = transformers.AutoTokenizer.from_pretrained(
         "facebook/bart-large-cnn", extra_special_tokens=None
     )
-    added = ["<od>", "</od>", "<ocr>", "</ocr>", *LOCATIONS, *MARKERS.split(), "<image>"]
-    tokenizer.add_tokens(added, special_tokens=True)
+    tokenizer.add_tokens([*ADDED_TOKENS, "<image>"], special_tokens=True)
     tokenizer._set_model_specific_special_tokens({"image_token": "<image>"})
-    images = transformers.CLIPImageProcessor(
-        size={"height": IMAGE_SIDE, "width": IMAGE_SIDE},
-        do_center_crop=False,
-        image_mean=[0.485, 0.456, 0.406],
-        image_std=[0.229, 0.224, 0.225],
-    )
-    images.image_seq_length = IMAGE_TOKENS
-    return transformers.Florence2Processor(images, tokenizer)
+    return tokenizer
+
+
+def build_processor() -> Any:
+    side = {"height": IMAGE_SIDE, "width": IMAGE_SIDE}
+    sizes = {"size": side, "crop_size": side, "image_seq_length": IMAGE_TOKENS}
+    images = transformers.CLIPImageProcessor.from_dict(restated(RELEASED)["preprocessor_config"] | sizes)
+    return transformers.Florence2Processor(images, build_tokenizer())
 
 
 def build_model(tokenizer: Any) -> Any:
-    config = transformers.Florence2Config(
-        vision_config={
-            "embed_dim": [32, WIDTH],
-            "depths": [1, 1],
-            "num_heads": [2, 4],
-            "num_groups": [2, 4],
-            "patch_size": [8, 3],
-            "patch_stride": [8, 2],
-            "patch_padding": [0, 1],
-            "patch_prenorm": [False, True],
-            "window_size": 4,
-            "drop_path_rate": 0.0,
-            "projection_dim": WIDTH,
-            "initializer_range": 0.08,
-        },
-        text_config={
-            "model_type": "bart",
-            "vocab_size": len(tokenizer),
-            "d_model": WIDTH,
-            "encoder_layers": 1,
-            "decoder_layers": 2,
-            "encoder_attention_heads": 4,
-            "decoder_attention_heads": 4,
-            "encoder_ffn_dim": 2 * WIDTH,
-            "decoder_ffn_dim": 2 * WIDTH,
-            "dropout": 0.0,
-            "init_std": 0.08,
-            "max_position_embeddings": 256,
-        },
-        image_token_id=tokenizer.image_token_id,
-    )
-    model = transformers.Florence2ForConditionalGeneration(config)
-    model.generation_config = transformers.GenerationConfig(
-        num_beams=3,
-        early_stopping=True,
-        no_repeat_ngram_size=3,
-        bos_token_id=0,
-        pad_token_id=1,
-        eos_token_id=2,
-        decoder_start_token_id=2,
-        forced_bos_token_id=0,
-        forced_eos_token_id=2,
-    )
+    files = restated(RELEASED)
+    config = files["config"]
+    config["vision_config"] |= {
+        "embed_dim": [32, WIDTH],
+        "dim_embed": [32, WIDTH],
+        "depths": [1, 1],
+        "num_heads": [2, 4],
+        "num_groups": [2, 4],
+        "patch_size": [8, 3],
+        "patch_stride": [8, 2],
+        "patch_padding": [0, 1],
+        "patch_prenorm": [False, True],
+        "window_size": 4,
+        "projection_dim": WIDTH,
+        "drop_path_rate": 0.0,
+        "initializer_range": 0.08,
+    }
+    config["text_config"] |= {
+        "vocab_size": len(tokenizer),
+        "d_model": WIDTH,
+        "encoder_layers": 1,
+        "num_hidden_layers": 1,
+        "decoder_layers": 2,
+        "encoder_attention_heads": 4,
+        "decoder_attention_heads": 4,
+        "encoder_ffn_dim": 2 * WIDTH,
+        "decoder_ffn_dim": 2 * WIDTH,
+        "max_position_embeddings": 256,
+        **dict.fromkeys(("dropout", "activation_dropout", "attention_dropout"), 0.0),
+        "init_std": 0.08,
+    }
+    model = transformers.Florence2ForConditionalGeneration(as_config(config | {"dtype": "float32"}))
+    model.generation_config = transformers.GenerationConfig.from_dict(files["generation_config"])
     return model
 
 

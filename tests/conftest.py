@@ -170,3 +170,21 @@ def unsplit_smolvlm(tmp_path_factory):
     from unsplit_smolvlm import write_unsplit_smolvlm
 
     return write_unsplit_smolvlm(tmp_path_factory.mktemp("smolvlm"))
+
+
+@pytest.fixture(scope="session")
+def released(shared, tmp_path_factory):
+    """`released("BAAI/AltCLIP")` is the folder of that release's own files, shrunk, with random weights."""
+
+    @cache
+    def folder_of(name):
+        from stand_ins import read_files, write_stand_in
+
+        files = read_files(shared / "data/checkpoints" / name)
+        if "Florence-2" not in name:
+            return write_stand_in(files, tmp_path_factory.mktemp("released"))
+        # Only the base model's other files are at hand. BART needs larger weights to tell its inputs apart.
+        files = read_files(shared / "data/checkpoints/florence-community/Florence-2-base") | files
+        return write_stand_in(files, tmp_path_factory.mktemp("released"), gain=3)
+
+    return folder_of

@@ -81,7 +81,9 @@ def test_generation_at_any_batch_size_equals_the_stock_one(checkpoint, name, bea
         ban = {"no_repeat_ngram_size": model.generation_config.no_repeat_ngram_size}
         ids = model.generate(**inputs, **ban, max_new_tokens=7, num_beams=beams, do_sample=False)[0]
         text = processor.decode(ids if name == "florence2" else ids[inputs["input_ids"].shape[1] :])
-        assert line["output"] == (text if name == "florence2" else text.split("</s>")[0])
+        assert line["output"] == (
+            text if name == "florence2" else text.split(processor.tokenizer.eos_token)[0]
+        )
 
 
 @pytest.mark.parametrize("name", [*GENERATORS, *DUAL_ENCODERS, "gpt2"])
@@ -155,7 +157,7 @@ def test_dual_encoders_prepare_text_as_in_training(checkpoint, name):
 
 
 def test_a_long_caption_keeps_its_end_token_and_is_counted(checkpoint):
-    rows = [{"image": "0.png", "caption": "?" * tokens, "foil": "?" * 75} for tokens in (75, 76, 300)]
+    rows = [{"image": "0.png", "caption": "? " * tokens, "foil": "? " * 75} for tokens in (75, 76, 300)]
     scored = lines(checkpoint("clip"), foil_task(rows=rows))
     assert [line["details"]["truncated"] for line in scored] == [False, True, True]
     assert [line["output"]["caption"] for line in scored] == pytest.approx(
@@ -255,14 +257,10 @@ def test_a_wrong_task_token_is_refused_before_weights_load(cli, checkpoint, prom
     cli(f"--tasks {grounding_task(prompt=prompt)} --model hf:weightless").failed_with(phrase)
 
 
-def test_microsofts_florence2_ids_map_to_the_conversions_with_a_notice(cli, caplog):
+def test_microsofts_florence2_ids_map_to_the_conversions_with_a_notice(caplog):
     assert resolve_name("florence-2") == "florence-community/Florence-2-base-ft"
     assert resolve_name("microsoft/Florence-2-large-ft") == "florence-community/Florence-2-large-ft"
     assert "native conversion" in caplog.text
-    write(
-        "remote/config.json", json.dumps({"model_type": "florence2", "vision_config": {"dim_embed": [256]}})
-    )
-    cli("--tasks demo --model hf:remote").failed_with("remote-code layout")
 
 
 def test_a_model_that_cannot_do_the_task_is_refused_from_its_config(cli, checkpoint):

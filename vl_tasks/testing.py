@@ -106,14 +106,17 @@ def _batches(model: Model, protocol: str) -> Iterator[tuple[str, list[Input]]]:
         "embed": {"texts": [texts], "images": [images]},
     }.get(protocol, {"images": [images]})
     if protocol == "embed":
-        frames = [_picture(model, (64, 48), seed)["image"] for seed in range(len(_TEXTS) + 1)]
-        videos = [{"video": frames[n : n + 2], "image_key": hash_value(n)} for n in range(len(_TEXTS))]
+        length = model.required_frame_count or 2
+        frames = [_picture(model, (64, 48), seed)["image"] for seed in range(len(_TEXTS) + length - 1)]
+        videos = [{"video": frames[n : n + length], "image_key": hash_value(n)} for n in range(len(_TEXTS))]
         extra: dict[str, Any] = {
             "video": [videos],
             "mix": [images, texts],
             "instruction": [texts, prompts[::-1]],
         }
         forms |= {name: extra[name] for name in model.embeds}
+        if not model.takes_text:
+            del forms["texts"]
     accepted = 0
     for settings in _SETTINGS[protocol]:
         try:

@@ -1,10 +1,18 @@
-"""Small checkpoints with random weights, built from the real transformers classes."""
+"""Small checkpoints with random weights.
+
+Those in `RELEASED` are a release's own files, shrunk. For the others no released file was at hand, so they are
+built from transformers' classes.
+"""
 
 import json
+from pathlib import Path
 
 import torch
 import transformers as tf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+from stand_ins import restated, write_stand_in
+from stand_ins.unpublished import chat_template
 
 CORPUS = [
     "a red circle and a blue square, a green triangle and a yellow circle",
@@ -21,6 +29,51 @@ DECODER = {
 TOWER = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
 VISION = TOWER | {"image_size": 32, "patch_size": 8, "initializer_range": 0.3}
 SQUARE = {"height": 32, "width": 32}
+
+
+RELEASED = {
+    "align": "kakaobrain/align-base",
+    "clip": "openai/clip-vit-base-patch32",
+    "internvl": "OpenGVLab/InternVL3-1B-hf",
+    "owlv2": "google/owlv2-base-patch16-ensemble",
+    "paligemma": "google/paligemma-3b-pt-224",
+    "qwen2_5_vl": "Qwen/Qwen2.5-VL-3B-Instruct",
+    "qwen3_vl": "Qwen/Qwen3-VL-4B-Thinking",
+    "siglip2": "google/siglip2-base-patch16-naflex",
+}
+# Many tests run these, so their images are made small too: by file, then by tower or key.
+SMALL_IMAGES = {
+    "clip": {
+        "config": {"vision_config": {"image_size": 32, "patch_size": 8}},
+        "preprocessor_config": {"image_processor_type": "CLIPImageProcessor", "size": 32, "crop_size": 32},
+    },
+    "internvl": {
+        "config": {"image_seq_length": 4, "vision_config": {"image_size": [56, 56]}},
+        "preprocessor_config": {"size": {"height": 56, "width": 56}, "max_patches": 4},
+        "processor_config": {"image_seq_length": 4},
+    },
+    "owlv2": {
+        "config": {"vision_config": {"image_size": 64}},
+        "preprocessor_config": {"size": {"height": 64, "width": 64}},
+    },
+    "paligemma": {
+        "config": {"vision_config": {"image_size": 56}},
+        "preprocessor_config": {
+            "image_processor_type": "SiglipImageProcessor",
+            "size": {"height": 56, "width": 56},
+            "image_seq_length": 16,
+        },
+    },
+    "qwen2_5_vl": {"preprocessor_config": {"max_pixels": 112 * 112}},
+    "qwen3_vl": {"preprocessor_config": {"size": {"shortest_edge": 56 * 56, "longest_edge": 112 * 112}}},
+}
+
+
+def merged(files, changes):
+    return files | {
+        key: merged(files.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in changes.items()
+    }
 
 
 def tokenizer(specials=(), named=None, framing=None, cls=tf.PreTrainedTokenizerFast):
@@ -52,55 +105,10 @@ def text_config(tok, base=DECODER, **more):
     return base | {"vocab_size": len(tok), "bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 3} | more
 
 
-def chat_template(image):
-    return (
-        "{% for m in messages %}{{ m.role }}\n{% for c in m.content %}"
-        "{{ c.text if c.type == 'text' else '" + image + "'.replace('image_pad', c.type + '_pad') }}"
-        "{% endfor %}</s>{% endfor %}"
-        "{% if add_generation_prompt %}assistant\n{% endif %}"
-    )
-
-
-def clip():
-    tok = tokenizer(framing="<s> $A </s>")
-    tok.model_max_length = 77
-    vision = VISION | {"initializer_range": 0.02}  # the usual scale, since tests train this one
-    config = tf.CLIPConfig(text_config=text_config(tok, TOWER), vision_config=vision, projection_dim=16)
-    return tf.CLIPModel(config), tf.CLIPProcessor(tf.CLIPImageProcessor(size=SQUARE, crop_size=SQUARE), tok)
-
-
 def siglip():
     tok = tokenizer(framing="$A </s>")
     config = tf.SiglipConfig(text_config=text_config(tok, TOWER), vision_config=VISION)
     return tf.SiglipModel(config), tf.SiglipProcessor(tf.SiglipImageProcessor(size=SQUARE), tok)
-
-
-def siglip2():
-    tok = tokenizer(framing="$A </s>")
-    tok.padding_side = "left"
-    config = tf.Siglip2Config(text_config=text_config(tok, TOWER), vision_config=TOWER)
-    return tf.Siglip2Model(config), tf.Siglip2Processor(tf.Siglip2ImageProcessor(), tok)
-
-
-def align():
-    tok = tokenizer(framing="<s> $A </s>")
-    vision = {
-        "image_size": 32,
-        "kernel_sizes": [3, 3],
-        "in_channels": [32, 16],
-        "out_channels": [16, 24],
-        "strides": [1, 2],
-        "num_block_repeats": [1, 1],
-        "expand_ratios": [1, 6],
-        "width_coefficient": 1.0,
-        "depth_coefficient": 1.0,
-        "hidden_dim": 24,
-        "initializer_range": 0.3,
-    }
-    config = tf.AlignConfig(
-        text_config=text_config(tok, TOWER), vision_config=vision, projection_dim=24, initializer_range=0.3
-    )
-    return tf.AlignModel(config), tf.AlignProcessor(tf.EfficientNetImageProcessor(size=SQUARE), tok)
 
 
 def gpt2():
@@ -109,64 +117,35 @@ def gpt2():
     return tf.GPT2LMHeadModel(config), tok
 
 
-def _qwen(name, vision, patch=14):
+def qwen2_vl():
     marks = ["<|vision_start|>", "<|image_pad|>", "<|vision_end|>", "<|video_pad|>"]
     tok = tokenizer(marks)
     start, image, end, video = tok.convert_tokens_to_ids(marks)
     rope = {"rope_type": "default", "mrope_section": [2, 3, 3], "rope_theta": 10000.0}
-    config = getattr(tf, f"{name}Config")(
+    config = tf.Qwen2VLConfig(
         text_config=text_config(tok, rope_parameters=rope, head_dim=16),
-        vision_config={"depth": 2, "num_heads": 2, "patch_size": patch, "initializer_range": 0.3} | vision,
+        vision_config={
+            "depth": 2,
+            "num_heads": 2,
+            "embed_dim": 32,
+            "hidden_size": 32,
+            "initializer_range": 0.3,
+        },
         image_token_id=image,
         video_token_id=video,
         vision_start_token_id=start,
         vision_end_token_id=end,
     )
-    processor = getattr(tf, f"{name}Processor")(
-        tf.Qwen2VLImageProcessor(patch_size=patch, min_pixels=56 * 56, max_pixels=112 * 112),
+    processor = tf.Qwen2VLProcessor(
+        tf.Qwen2VLImageProcessor(min_pixels=56 * 56, max_pixels=112 * 112),
         tok,
-        tf.Qwen3VLVideoProcessor() if name == "Qwen3VL" else tf.Qwen2VLVideoProcessor(),
-        chat_template=chat_template("".join(marks[:3])),
+        tf.Qwen2VLVideoProcessor(),
+        chat_template=chat_template("".join(marks[:3]), "</s>"),
     )
-    model = getattr(tf, f"{name}ForConditionalGeneration")(config)
+    model = tf.Qwen2VLForConditionalGeneration(config)
     # As in the released checkpoints.
     model.generation_config.update(do_sample=True, top_k=1, repetition_penalty=1.3)
     return model, processor
-
-
-def qwen2_vl():
-    return _qwen("Qwen2VL", {"embed_dim": 32, "hidden_size": 32})
-
-
-def qwen2_5_vl():
-    vision = {"hidden_size": 32, "intermediate_size": 32, "out_hidden_size": 32, "fullatt_block_indexes": [1]}
-    return _qwen("Qwen2_5_VL", vision)
-
-
-def qwen3_vl():
-    vision = {
-        "hidden_size": 32,
-        "intermediate_size": 32,
-        "out_hidden_size": 32,
-        "deepstack_visual_indexes": [0],
-    }
-    return _qwen("Qwen3VL", vision | {"num_position_embeddings": 16}, patch=16)
-
-
-def paligemma():
-    tok = tokenizer(named={"image_token": "<image>"})
-    images = tf.SiglipImageProcessor(size=SQUARE)
-    images.image_seq_length = 16
-    processor = tf.PaliGemmaProcessor(images, tok)
-    config = tf.PaliGemmaConfig(
-        text_config=text_config(tok, model_type="gemma", head_dim=16),
-        vision_config=VISION | {"model_type": "siglip_vision_model", "vision_use_head": False},
-        image_token_index=tok.image_token_id,
-        vocab_size=len(tok),
-        projection_dim=32,
-        hidden_size=32,
-    )
-    return tf.PaliGemmaForConditionalGeneration(config), processor
 
 
 def kosmos2():
@@ -176,30 +155,6 @@ def kosmos2():
     model = tf.Kosmos2ForConditionalGeneration(config)
     model.generation_config.update(no_repeat_ngram_size=3)
     return model, processor
-
-
-def internvl():
-    named = {
-        "start_image_token": "<img>",
-        "end_image_token": "</img>",
-        "context_image_token": "<IMG_CONTEXT>",
-        "video_token": "<video>",
-    }
-    tok = tokenizer(named=named)
-    config = tf.InternVLConfig(
-        text_config=text_config(tok, model_type="qwen2"),
-        vision_config=VISION,
-        image_token_id=tok.context_image_token_id,
-        image_seq_length=4,
-    )
-    processor = tf.InternVLProcessor(
-        tf.GotOcr2ImageProcessor(size=SQUARE, max_patches=4),
-        tok,
-        tf.InternVLVideoProcessor(),
-        image_seq_length=4,
-        chat_template=chat_template("<IMG_CONTEXT>"),
-    )
-    return tf.InternVLForConditionalGeneration(config), processor
 
 
 def _llava(name, **more):
@@ -217,7 +172,7 @@ def _llava(name, **more):
         patch_size=8,
         vision_feature_select_strategy="default",
         num_additional_image_tokens=1,
-        chat_template=chat_template("<image>"),
+        chat_template=chat_template("<image>", "</s>"),
     )
     return getattr(tf, f"{name}ForConditionalGeneration")(config), processor
 
@@ -241,7 +196,9 @@ def idefics3():
         pad_token_id=1,
     )
     images = tf.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
-    processor = tf.Idefics3Processor(images, tok, image_seq_len=4, chat_template=chat_template("<image>"))
+    processor = tf.Idefics3Processor(
+        images, tok, image_seq_len=4, chat_template=chat_template("<image>", "</s>")
+    )
     return tf.Idefics3ForConditionalGeneration(config), processor
 
 
@@ -263,14 +220,11 @@ def detr():
     )
 
 
-def owlv2():
-    tok = tokenizer(framing="$A </s>")  # a query that starts with id 0 is taken for padding
-    config = tf.Owlv2Config(text_config=text_config(tok, TOWER), vision_config=VISION, projection_dim=32)
-    tok.model_max_length = 16
-    model = tf.Owlv2ForObjectDetection(config)
-    for parameter in (*model.class_head.parameters(), *model.box_head.parameters()):
-        torch.nn.init.normal_(parameter, std=0.05)  # the default saturates every score
-    return model, tf.Owlv2Processor(tf.Owlv2ImageProcessor(size=SQUARE), tok)
+def blip():
+    tok = tokenizer(framing="<s> $A </s>")
+    text = text_config(tok, TOWER, encoder_hidden_size=32, initializer_range=0.3, sep_token_id=3)
+    config = tf.BlipConfig(text_config=text, vision_config=VISION, initializer_range=0.3)
+    return tf.BlipForImageTextRetrieval(config), tf.BlipProcessor(tf.BlipImageProcessor(size=SQUARE), tok)
 
 
 def grounding_dino():
@@ -360,6 +314,12 @@ def build(name, folder, seed=0, dtype=torch.float32):
         from train_small_florence2 import make_checkpoint
 
         make_checkpoint(folder, steps=0, seed=seed)
+        return
+    if name in RELEASED:
+        files = merged(restated(RELEASED[name]), SMALL_IMAGES.get(name, {}))
+        files["config"]["torch_dtype"] = str(dtype).removeprefix("torch.")
+        # Tests train CLIP, which needs the usual scale.
+        write_stand_in(files, Path(folder), seed=seed, dtype=dtype, gain=None if name == "clip" else 1.5)
         return
     torch.manual_seed(seed)
     if name == "open_clip":

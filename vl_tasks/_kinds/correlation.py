@@ -10,7 +10,7 @@ from vl_tasks._engine.requests import Request
 from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction
 from vl_tasks._kinds.clipscore import ClipScoreOptions
 from vl_tasks._metrics import captions
-from vl_tasks._model import PROTOCOLS
+from vl_tasks._model import PROTOCOLS, Model
 
 _NAMES = ("spearman", "kendall_b", "kendall_c")
 
@@ -50,6 +50,9 @@ class Correlation(Kind):
         return columns | {
             "references": Column(as_texts, required=self.options.scorer != "model", is_shared=True)
         }
+
+    def refusal(self, model: Model, protocol: str) -> str | None:
+        return None if model.takes_text or self._is_baseline else "it takes no text."
 
     def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
         texts = [sample["caption"] for sample in samples]

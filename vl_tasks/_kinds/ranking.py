@@ -8,7 +8,7 @@ from itertools import chain, repeat
 from statistics import fmean
 from typing import Any, Literal
 
-from vl_tasks._data.columns import Column, as_number, as_text, as_texts, as_whole_number, from_json_text
+from vl_tasks._data.columns import Column, as_names, as_number, as_text, as_whole_number, from_json_text
 from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample
 from vl_tasks._engine.requests import Request
@@ -142,7 +142,7 @@ class CandidateRanking(Kind):
             if answers[-1].output["ranks"][0][0] > 1:
                 is_rival[list(grades)] = True
                 hits = [requests[len(queries) + each] for each in _best(scores, own[is_rival])]
-                labels = [{"text": hit.text, "file": hit.media and hit.media.name} for hit in hits]
+                labels = [{"text": hit.text, "file": hit.media and hit.media.unique_name} for hit in hits]
                 answers[-1].details["top_hits"] = [{"query": "the query", "hits": labels}]
         return answers
 
@@ -219,7 +219,7 @@ def _texts(cell: Any) -> tuple[str, ...]:
 
 
 def _positions(cell: Any) -> dict[str, int]:
-    ids = as_texts(cell)
+    ids = as_names(cell)
     positions = {name: position for position, name in enumerate(ids)}
     if len(positions) < len(ids):
         raise ValueError(f"the id '{next(n for p, n in enumerate(ids) if positions[n] != p)}' is repeated")
@@ -229,5 +229,5 @@ def _positions(cell: Any) -> dict[str, int]:
 def _grades(cell: Any) -> dict[str, float]:
     """One candidate, a list of them, or a mapping to their grades."""
     value = from_json_text(cell)
-    pairs = value.items() if isinstance(value, Mapping) else ((name, 1) for name in as_texts(value))
+    pairs = value.items() if isinstance(value, Mapping) else ((name, 1) for name in as_names(value))
     return {as_text(name): as_number(grade) for name, grade in pairs if as_number(grade) > 0}

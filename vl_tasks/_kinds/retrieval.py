@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from vl_tasks._data.columns import Column, as_number, as_records, as_text, as_texts, as_whole_number
+from vl_tasks._data.columns import Column, as_names, as_number, as_records, as_text, as_texts, as_whole_number
 from vl_tasks._data.media import Media
 from vl_tasks._data.sample import Sample, warn_of_repeats
 from vl_tasks._data.video import Clip
@@ -19,6 +19,7 @@ from vl_tasks._errors import excerpt
 from vl_tasks._kinds.base import Answer, Asking, Inference, Kind, Parse, Prediction
 from vl_tasks._metrics.ranking import chance_of_a_hit
 from vl_tasks._metrics.retrieval import SIMILARITIES
+from vl_tasks._model import Model
 from vl_tasks._transfer.recipes import RetrievalRecipe
 
 Pairs = Sequence[tuple[int, int]]
@@ -89,6 +90,9 @@ class Retrieval(Kind):
                 )
         warn_of_repeats(samples, self.medium)
 
+    def refusal(self, model: Model, protocol: str) -> str | None:
+        return None if model.takes_text else "it takes no text."
+
     def infer(self, samples: Sequence[Sample], asking: Asking) -> Inference:
         sides, answers = yield from self._encode(samples)
         own = list(enumerate(sides["t"].rows))
@@ -126,7 +130,7 @@ class Retrieval(Kind):
         visual = unit_rows([each.vector for each in of_images]), numbered(keys), list(range(len(samples)))
         textual = unit_rows([each.vector for each in of_texts]), numbered(texts), rows
         return {
-            self.medium[0]: _Side(*visual, [{"file": file.name} for file in files]),
+            self.medium[0]: _Side(*visual, [{"file": file.unique_name} for file in files]),
             "t": _Side(*textual, [{"text": text} for text in texts]),
         }, answers
 
@@ -234,13 +238,10 @@ class RatedRetrieval(Retrieval):
 
     @property
     def columns(self) -> Mapping[str, Column]:
-        def maybe_none(cell: Any) -> list[str]:
-            return as_texts(cell) if cell else []
-
         return {
             "image": Column(is_image=True),
-            "captions": Column(maybe_none),
-            "caption_ids": Column(maybe_none),
+            "captions": Column(lambda cell: as_texts(cell) if cell else []),
+            "caption_ids": Column(lambda cell: as_names(cell) if cell else []),
             "ratings": Column(_ratings),
         }
 

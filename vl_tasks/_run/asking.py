@@ -11,7 +11,7 @@ from vl_tasks._data.sample import Sample
 from vl_tasks._engine.adapters import serving_protocol
 from vl_tasks._kinds.base import Asking
 from vl_tasks._model import Model
-from vl_tasks._run.parsing import parser_for
+from vl_tasks._run.parsing import default_prompt, parser_for
 from vl_tasks._spec.task import Task
 from vl_tasks._spec.templates import template
 
@@ -35,6 +35,10 @@ def refusal(task: Task, model: Model, name: str) -> str | None:
             f"it needs a model that can {' or '.join(kind.protocols)}, "
             f"and {name} can only {' and '.join(sorted(model.protocols))}."
         ).replace("trainable", "be fine-tuned")
+    if model.only_kinds is not None and task.spec.kind not in model.only_kinds:
+        return f"{name} can only do tasks of the kind {' or '.join(model.only_kinds)}."
+    if protocol == "score" and not model.takes_text:
+        return f"it needs a model that reads text, and {name} takes no text."
     if protocol == "generate" and kind.needs_image_size and prompt_source(task, model) is None:
         return f"{name} has no {task.spec.kind} prompt. If it can do that, give the task a 'prompt'."
     reason = kind.refusal(model, protocol)
@@ -47,7 +51,7 @@ def prompt_source(task: Task, model: Model) -> str | None:
         return None
     own = model.prompts.get(task.kind.prompt_name or task.spec.kind)
     parser = task.spec.parser.name if task.spec.parser else model.dialect
-    general = task.kind.default_prompt
+    general = default_prompt(task, parser)
     if general and task.kind.needs_image_size and parser == "default":
         general += _DEFAULT_SCALE
     choices = prompts.get(model.dialect), prompts.get("default"), own

@@ -1,8 +1,6 @@
-"""What the adapters share: loading, inference mode, feature reuse, likelihoods and decoding."""
+"""What the adapters share: inference mode, feature reuse, likelihoods and decoding."""
 
 import copy
-import logging
-import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,17 +10,32 @@ import torch
 import transformers
 
 from vl_harness_builtin.hf.checkpoint import Checkpoint
-from vl_tasks import Input, UsageError
-from vl_tasks._errors import some
+from vl_harness_builtin.hf.fast_paths import FastPaths
+from vl_harness_builtin.hf.loading import network_options, quiet, reporting_failures, require_all_weights
+from vl_harness_builtin.hf.peft_adapter import with_peft_adapter
+from vl_harness_builtin.hf.processors import find_processor
+from vl_tasks import Input
+
+_ROBERTA_TYPES = (
+    "altclip_text_model",
+    "bridgetower_text_model",
+    "camembert",
+    "mpnet",
+    "roberta",
+    "xlm-roberta",
+)
 
 
 class Adapter:
+    """Runs one family of transformers models. A subclass has a method for each protocol of its family."""
+
     auto_class: ClassVar[str]
     processor_class: ClassVar[str] = "AutoProcessor"
 
     def __init__(self, network: Any, processor: Any) -> None:
         self.network, self.processor = network, processor
         self.tokenizer = getattr(processor, "tokenizer", processor)
+        self.fast_paths = FastPaths()
         self._recent: dict[str | None, Any] = {}
 
     @classmethod
@@ -37,41 +50,51 @@ class Adapter:
         placement: Mapping[str, Any],
     ) -> Self:
         """`placement` is `device_map` and its companions, if the model is to be spread out."""
-        source = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
-        try:
-            with _quiet():
-                processor = getattr(transformers, cls.processor_class).from_pretrained(
-                    checkpoint.location, **source
-                )
-                _configure_images(processor, checkpoint, source, image_options)
-                network, report = getattr(transformers, cls.auto_class).from_pretrained(
-                    checkpoint.location,
-                    dtype=getattr(torch, dtype),
-                    attn_implementation=attn_implementation,
-                    output_loading_info=True,
-                    **placement,
-                    **source,
-                )
-        except (OSError, ValueError) as error:
-            raise UsageError(f"Cannot load {checkpoint.location}: {error}") from error
-        # transformers fills these in at random, and the model would still give plausible answers.
-        if missing := sorted(report["missing_keys"]):
-            raise UsageError(
-                f"{checkpoint.location} lacks weights of {type(network).__name__}: {some(missing)}."
-            )
-        return cls(network if placement else network.to(device), processor)
+        with reporting_failures(checkpoint), quiet():
+            options = network_options(checkpoint, device, dtype, attn_implementation, placement)
+            processor = find_processor(checkpoint, cls.load_processor, image_options, trust_remote_code)
+            network = cls.load_network(checkpoint, trust_remote_code=trust_remote_code, **options)
+            if checkpoint.peft:
+                network = with_peft_adapter(network, checkpoint.peft, cls.peft_name)
+        return cls(network if "device_map" in options else network.to(device), processor)
+
+    @classmethod
+    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: Any) -> Any:
+        """The processor for `checkpoint` that is kept at `location`."""
+        return getattr(transformers, cls.processor_class).from_pretrained(location, **source)
+
+    @classmethod
+    def network_class(cls, checkpoint: Checkpoint) -> Any:
+        return getattr(transformers, cls.auto_class)
+
+    @classmethod
+    def load_network(cls, checkpoint: Checkpoint, **options: Any) -> Any:
+        network, report = cls.network_class(checkpoint).from_pretrained(
+            checkpoint.location, revision=checkpoint.commit, **options
+        )
+        require_all_weights(checkpoint.location, network, report)
+        return network
+
+    @staticmethod
+    def peft_name(network: Any, name: str) -> str | None:
+        """The name in `network` of what a PEFT adapter calls `name`; `None` for a part that is not used."""
+        return name
 
     @property
     def device(self) -> Any:
         """Where inputs go. Weights that are offloaded have no device, and their hooks fetch the inputs."""
         return torch.device("cpu") if self.network.device.type == "meta" else self.network.device
 
+    @property
+    def image_processor(self) -> Any:
+        return getattr(self.processor, "image_processor", self.processor)
+
     def preprocess(self, image: Any) -> Any:
         """Called from several threads."""
 
     def pixels(self, image: Any) -> dict[str, Any]:
         """A batch of one. For a GPU it is in pinned memory, from where it is copied without waiting."""
-        inputs = self.processor.image_processor([image], return_tensors="pt")
+        inputs = self.image_processor([image], return_tensors="pt")
         return {
             name: each.pin_memory() if self.device.type == "cuda" else each for name, each in inputs.items()
         }
@@ -86,7 +109,7 @@ class Adapter:
         self.network.eval()
         try:
             with torch.no_grad():
-                return getattr(self, protocol)(batch)
+                return self.fast_paths.run(lambda: getattr(self, protocol)(batch))
         finally:
             for module in training:
                 module.training = True
@@ -125,7 +148,7 @@ class Adapter:
         return config
 
     def generate_ids(self, config: Any, **inputs: Any) -> Any:
-        with _quiet():  # about the checkpoint's length and sampling settings, which are overridden on purpose
+        with quiet():  # about the checkpoint's length and sampling settings, which are overridden on purpose
             return self.network.generate(**inputs, generation_config=config)
 
     def seeded_one_by_one(
@@ -134,13 +157,17 @@ class Adapter:
         """Sampling that depends on the seed and the request, and on no batch mate."""
         answers = []
         for item in batch:
-            device = self.device
-            with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-                torch.manual_seed(
-                    zlib.crc32(repr((item.settings["seed"], item.image_key, item.prompt)).encode())
-                )
+            with self.seeded(zlib.crc32(repr((item.settings["seed"], item.image_key, item.prompt)).encode())):
                 answers += generate([item])
         return answers
+
+    @contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        """Random numbers from this seed, with the caller's random state left as it was."""
+        device = self.device
+        with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
+            torch.manual_seed(seed)
+            yield
 
 
 def padded(rows: Sequence[Sequence[int]], filler: int, device: Any) -> tuple[Any, Any]:
@@ -167,34 +194,9 @@ def likelihood(values: Sequence[float], item: Input) -> float:
     return sum(values) if item.settings.get("likelihood") == "sum" else sum(values) / len(values)
 
 
-def _configure_images(
-    processor: Any, checkpoint: Checkpoint, source: Mapping[str, Any], options: Mapping[str, Any]
-) -> None:
-    if not options:
-        return
-    images = getattr(processor, "image_processor", None)
-    accepted = getattr(getattr(images, "valid_kwargs", None), "__annotations__", {})
-    for name in options:
-        if images is None or not (name == "backend" or name in accepted or hasattr(images, name)):
-            raise UsageError(f"--model_args: the processor of {checkpoint.location} has no option '{name}'.")
-    processor.image_processor = transformers.AutoImageProcessor.from_pretrained(
-        checkpoint.location, **source, **options
-    )
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    if logging.getLogger("vl_tasks").isEnabledFor(logging.DEBUG):
-        yield
-        return
-    level = transformers.logging.get_verbosity()
-    hides_bars = not sys.stderr.isatty() and transformers.logging.is_progress_bar_enabled()
-    transformers.logging.set_verbosity_error()
-    if hides_bars:
-        transformers.logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(level)
-        if hides_bars:
-            transformers.logging.enable_progress_bar()
+def text_length(text_config: Any, tokenizer: Any) -> int:
+    """How many tokens a BERT-like encoder can read. RoBERTa's positions start after its padding id."""
+    positions = text_config.max_position_embeddings
+    if text_config.model_type in _ROBERTA_TYPES:
+        positions -= text_config.pad_token_id + 1
+    return min(positions, tokenizer.model_max_length)

@@ -5,6 +5,7 @@ import inspect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -24,20 +25,40 @@ _PER_TOKEN = (
     "image_embeds_position_mask",
 )
 _ANSWER_MARK = "\ue000"
+_IMAGE_MEMO = "preparing an image once for all its prompts"
+_FEATURES = "encoding an image once for all its prompts"
+_PREFIXES = "running the start that prompts share once"
 
 
 class Chat(Adapter):
     auto_class = "AutoModelForImageTextToText"
 
-    def __init__(self, network: Any, processor: Any) -> None:
-        super().__init__(network, copy.copy(processor))  # the caller's own processor stays as it is
-        self._memo = LastImageMemo(
-            lambda *images, **options: processor.image_processor.preprocess(*images, **options)
+    @cached_property
+    def _remembering_processor(self) -> Any:
+        """A copy of the processor that prepares an image once for all its prompts."""
+        processor = copy.copy(self.processor)
+        processor.image_processor = copy.copy(self.processor.image_processor)
+        processor.image_processor.preprocess = LastImageMemo(
+            lambda *images, **options: self.processor.image_processor.preprocess(*images, **options)
         )
-        # Only these processors are known to ask once for each prompt.
-        if self._type in chat_features.BATCHED_TYPES:
-            self.processor.image_processor = copy.copy(processor.image_processor)
-            self.processor.image_processor.preprocess = self._memo
+        return processor
+
+    def _reuses_features(self) -> bool:
+        """Whether an image goes through the vision tower once, and prompts through the rest in batches."""
+        if self._type not in chat_features.BATCHED_TYPES:
+            return False
+        argument = chat_features.feature_argument(self.network)
+        return self.fast_paths.allows(_FEATURES, needs=[(self.network.forward, argument)])
+
+    def _with_cached_prefixes(
+        self, rows: Sequence[Row], features: Sequence[Any], ends: Sequence[int], on_the_left: bool
+    ) -> dict[str, Any] | None:
+        if features[0] is None:
+            return None
+        needs = [(self.network.forward, "cache"), (self.network.base_model.forward, "cache")]
+        if not self.fast_paths.allows(_PREFIXES, needs):
+            return None
+        return with_cached_prefixes(self.network, self.device, rows, features, ends, on_the_left)
 
     @property
     def _type(self) -> str:
@@ -63,7 +84,7 @@ class Chat(Adapter):
             inputs = None
             if may_pad and (config.num_beams or 1) == 1 and config.use_cache is not False:
                 ends_at = [len(rows[i]) for i in part]
-                inputs = with_cached_prefixes(self.network, self.device, *own, ends_at, on_the_left=True)
+                inputs = self._with_cached_prefixes(*own, ends_at, on_the_left=True)
             inputs = inputs or self._collate(*own, on_the_left=True)
             continuations = self.generate_ids(config, **inputs)[:, inputs["input_ids"].shape[1] :]
             for index, ids in zip(part, continuations.tolist(), strict=True):
@@ -76,9 +97,12 @@ class Chat(Adapter):
                 if batch[0].settings.get("token_logprobs") and ids[:end]:
                     [values] = self._answer_logprobs([rows[index]], [features[index]], [ids[:end]])
                     logprobs = list(zip(token_offsets(self.tokenizer, ids[:end]), values, strict=True))
-                size = self._input_size(rows[index])
                 answers[index] = Generation(
-                    text, truncated=end is None, input_size=size, token_logprobs=logprobs
+                    text,
+                    truncated=end is None,
+                    input_size=self._input_size(rows[index]),
+                    token_logprobs=logprobs,
+                    starts_in_reasoning=rows[index].prompt.rstrip().endswith("<think>"),
                 )
         return [answers[index] for index in range(len(batch))]
 
@@ -98,7 +122,7 @@ class Chat(Adapter):
                 ([rows[i] for i in part], [features[i] for i in part]),
                 [len(prompts[i]) for i in part],
             )
-            inputs = with_cached_prefixes(self.network, self.device, *own, ends, on_the_left=False)
+            inputs = self._with_cached_prefixes(*own, ends, on_the_left=False)
             inputs = inputs or self._collate(*own, on_the_left=False)
             mask, width = inputs["attention_mask"], inputs["input_ids"].shape[1]
             # The column of each prompt's last token, whose logits are those of the answer's first.
@@ -148,8 +172,12 @@ class Chat(Adapter):
     def _row(self, item: Input, prompt: str, media: Mapping[str, Any]) -> Row:
         start = self.tokenizer.bos_token
         options = {"add_special_tokens": False} if start and prompt.startswith(start) else {}
-        self._memo.key = item.image_key if item.image is not None else None
-        inputs = dict(self.processor(text=[prompt], return_tensors="pt", **media, **options))
+        processor = self.processor
+        # Only these processors are known to ask once for each prompt.
+        if self._type in chat_features.BATCHED_TYPES and self.fast_paths.allows(_IMAGE_MEMO):
+            processor = self._remembering_processor
+            processor.image_processor.preprocess.key = item.image_key if item.image is not None else None
+        inputs = dict(processor(text=[prompt], return_tensors="pt", **media, **options))
         inputs.pop("labels", None)
         tokens = {name: inputs.pop(name)[0].tolist() for name in _PER_TOKEN if name in inputs}
         return Row(item, prompt, tokens, self.on_device(inputs))
@@ -166,7 +194,7 @@ class Chat(Adapter):
         return joined[len(anchor) :] if joined[: len(anchor)] == anchor else alone
 
     def _features(self, rows: Sequence[Row]) -> list[Any]:
-        if self._type not in chat_features.BATCHED_TYPES:
+        if not self._reuses_features():
             return [None] * len(rows)
         return self.once_per_image(
             [row.item for row in rows],
@@ -175,10 +203,11 @@ class Chat(Adapter):
 
     def _parts(self, rows: Sequence[Row], may_pad: bool) -> list[list[int]]:
         """The positions of the rows that may go through the model together."""
+        if not self._reuses_features():
+            return [[index] for index in range(len(rows))]
         parts = defaultdict(list)
         for index, row in enumerate(rows):
-            is_alone = self._type not in chat_features.BATCHED_TYPES
-            parts[index if is_alone else 0 if may_pad else len(row)].append(index)
+            parts[0 if may_pad else len(row)].append(index)
         return list(parts.values())
 
     def _collate(self, rows: Sequence[Row], features: Sequence[Any], on_the_left: bool) -> dict[str, Any]:

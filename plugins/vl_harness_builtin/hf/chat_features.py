@@ -31,6 +31,11 @@ def encode(network: Any, vision: Mapping[str, Any]) -> Any:
     return type(output)(**kept)
 
 
+def feature_argument(network: Any) -> str:
+    """The argument of `forward` that takes what `encode` returns."""
+    return "image_embeds" if _is_kosmos(network) else "mm_encoder_outputs"
+
+
 def merge(network: Any, features: Sequence[Any], visions: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """The model's image arguments for a batch. Always a new object, since beam search enlarges it in place."""
     merged = {"pooler_output": _joined([each.pooler_output for each in features])}

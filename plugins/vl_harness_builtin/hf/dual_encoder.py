@@ -1,13 +1,14 @@
-"""CLIP, SigLIP, SigLIP 2 and ALIGN. Text prepared unlike in training still embeds, only much worse."""
+"""CLIP and its relatives. Text prepared unlike in training still embeds, only much worse."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vl_harness_builtin.hf.adapter import Adapter
+from vl_harness_builtin.hf.adapter import Adapter, text_length
 from vl_tasks import Embedding, Encoders, Input
 
 _ALIGN_LENGTH = 64
+_BERT_LIKE = ("altclip", "chinese_clip", "vision-text-dual-encoder")
 _SIGLIP2_VOCABULARY = 256_000
 
 
@@ -19,10 +20,12 @@ class TextRules:
     lower_case: bool = False
 
 
-def text_rules(config: Any) -> TextRules:
+def text_rules(config: Any, tokenizer: Any = None) -> TextRules:
     length = config.text_config.max_position_embeddings
-    if config.model_type == "clip":
+    if config.model_type in ("clip", "xclip"):
         return TextRules(length)
+    if config.model_type in _BERT_LIKE:
+        return TextRules(text_length(config.text_config, tokenizer))
     if config.model_type == "align":
         return TextRules(min(length, _ALIGN_LENGTH))
     # The fixed-resolution SigLIP 2 checkpoints have SigLIP's model type, but Gemma's cased vocabulary.
@@ -34,11 +37,15 @@ class DualEncoder(Adapter):
     auto_class = "AutoModel"
     preprocess = Adapter.pixels
 
+    @property
+    def _rules(self) -> TextRules:
+        return text_rules(self.network.config, self.tokenizer)
+
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
         if batch[0].image is not None:
             vectors = self.network.get_image_features(**self.pixel_batch(batch)).pooler_output
             return [Embedding(vector) for vector in vectors.float().cpu()]
-        texts, length = [item.text or "" for item in batch], text_rules(self.network.config).length
+        texts, length = [item.text or "" for item in batch], self._rules.length
         uncut = self.tokenizer(self._cased(texts), verbose=False).input_ids
         return [
             Embedding(vector, truncated=len(ids) > length)
@@ -60,10 +67,10 @@ class DualEncoder(Adapter):
         return self.network.get_image_features(**self.on_device(inputs)).pooler_output
 
     def _cased(self, texts: list[str]) -> list[str]:
-        return [text.lower() for text in texts] if text_rules(self.network.config).lower_case else texts
+        return [text.lower() for text in texts] if self._rules.lower_case else texts
 
     def _encode_texts(self, texts: list[str]) -> Any:
-        rules = text_rules(self.network.config)
+        rules = self._rules
         inputs = self.tokenizer(
             self._cased(texts),
             padding="max_length" if rules.full_padding else "longest",

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from vl_harness_builtin.hf import chat_features
 from vl_harness_builtin.hf.chat import Chat
 from vl_harness_builtin.hf.chat_rows import Row
 from vl_harness_builtin.hf.families import EmbeddingPrompt
@@ -16,7 +15,7 @@ class Embedder(Chat):
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
         rows = [self._embedding_row(item) for item in batch]
-        has_features = batch[0].image is not None and self._type in chat_features.BATCHED_TYPES
+        has_features = batch[0].image is not None and self._reuses_features()
         features = self._features(rows) if has_features else [None] * len(rows)
         together = has_features or not rows[0].vision
         vectors = []

@@ -1,7 +1,7 @@
 """Which adapter serves a checkpoint, and the prompts and box convention of each known architecture."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,11 @@ class Family:
     protocols: frozenset[str]
     uses_images: bool = True
     embeds: tuple[str, ...] = ()
+    takes_text: bool = True
+    gives_match_probability: bool = False
+    only_kinds: tuple[str, ...] | None = None
+    prompts: Mapping[str, str] | None = None
+    """In place of the dialect's."""
 
 
 @dataclass(frozen=True)
@@ -42,17 +47,58 @@ EMBEDDING_PROMPTS = {
 FAMILIES = {
     "florence2": Family("florence2:Florence2", frozenset({"generate", "score"})),
     "dual_encoder": Family("dual_encoder:DualEncoder", frozenset({"embed", "trainable"})),
+    "video_encoder": Family("video_encoder:VideoEncoder", frozenset({"embed"}), embeds=("video",)),
+    "vision_encoder": Family(
+        "vision_encoder:VisionEncoder", frozenset({"embed", "trainable"}), takes_text=False
+    ),
+    "matcher": Family("fusion:Matcher", frozenset({"score"}), gives_match_probability=True, prompts={}),
+    "answer_classifier": Family(
+        "fusion:AnswerClassifier",
+        frozenset({"generate"}),
+        only_kinds=("vqa",),
+        prompts={"vqa": "{{ question }}"},
+    ),
     "chat": Family("chat:Chat", frozenset({"generate", "score"})),
-    "language_model": Family("language_model:LanguageModel", frozenset({"score"}), uses_images=False),
+    "language_model": Family(
+        "language_model:LanguageModel", frozenset({"score"}), uses_images=False, prompts={}
+    ),
     "embedder": Family("embedder:Embedder", frozenset({"embed"}), embeds=("video", "mix", "instruction")),
-    "translator": Family("translator:Translator", frozenset({"translate"}), uses_images=False),
+    "translator": Family("translator:Translator", frozenset({"translate"}), uses_images=False, prompts={}),
     "detector": Family("specialists:Detector", frozenset({"detect"})),
     "zero_shot_detector": Family("specialists:ZeroShotDetector", frozenset({"detect"})),
     "semantic_segmenter": Family("specialists:SemanticSegmenter", frozenset({"segment"})),
     "universal_segmenter": Family("specialists:UniversalSegmenter", frozenset({"segment"})),
+    "oneformer": Family("specialists:OneFormer", frozenset({"segment"})),
 }
 
-DUAL_ENCODERS = ("clip", "siglip", "siglip2", "align")
+DUAL_ENCODERS = ("clip", "siglip", "siglip2", "align", "altclip", "chinese_clip", "vision-text-dual-encoder")
+_VISION_ENCODERS = (
+    "beit",
+    "convnext",
+    "convnextv2",
+    "deit",
+    "dinov2",
+    "dinov2_with_registers",
+    "dinov3_vit",
+    "resnet",
+    "swin",
+    "swinv2",
+    "timm_wrapper",
+    "vit",
+)
+_FAMILY_OF_TYPE = {
+    "florence2": "florence2",
+    "xclip": "video_encoder",
+    "bridgetower": "matcher",
+    "oneformer": "oneformer",
+}
+# ViLT's released VQA checkpoint names a class that transformers has since renamed.
+_FAMILY_OF_ARCHITECTURE = {
+    "BlipForImageTextRetrieval": "matcher",
+    "ViltForImageAndTextRetrieval": "matcher",
+    "ViltForQuestionAnswering": "answer_classifier",
+    "ViltForVisualQuestionAnswering": "answer_classifier",
+}
 _ZERO_SHOT_DETECTORS = ("owlvit", "owlv2", "grounding-dino", "mm-grounding-dino")
 _UNIVERSAL_SEGMENTERS = ("maskformer", "mask2former")
 
@@ -120,18 +166,23 @@ FLORENCE2_OPEN_PROMPTS = {
 }
 
 
-def florence2_sentence(prompt: str) -> str:
-    """The sentence that a leading task token stands for. A token further on is the user's text."""
+def florence2_sentence(prompt: str, own_tokens: Collection[str] = ()) -> str:
+    """The sentence that a leading task token stands for. A token further on is the user's text.
+
+    A prompt that starts with one of `own_tokens`, on which the model was tuned, stays as it is.
+    """
     token = re.match(r"\s*(<[A-Z_]+>)", prompt)
-    if token is None:
+    if token is None or token[1] in own_tokens:
         return prompt
     name, rest = token[1], prompt[token.end() :].strip()
     if name in FLORENCE2_OPEN_PROMPTS:
         return FLORENCE2_OPEN_PROMPTS[name].format(rest)
     if name not in FLORENCE2_WHOLE_PROMPTS:
         # The model would read it as plain characters and answer with something plausible.
+        problem = unknown("Florence-2 task token", name, FLORENCE2_WHOLE_PROMPTS | FLORENCE2_OPEN_PROMPTS)
         raise UsageError(
-            unknown("Florence-2 task token", name, FLORENCE2_WHOLE_PROMPTS | FLORENCE2_OPEN_PROMPTS)
+            f"{problem} If the model was tuned on it, send the prompt as written with "
+            f"--model_args task_tokens={name.strip('<>')}"
         )
     if rest:
         raise UsageError(f"the task token {name} must be the whole prompt.")
@@ -160,14 +211,11 @@ def dialect_of(config: Mapping[str, Any]) -> str:
 
 def family_of(config: Mapping[str, Any], name: str) -> str:
     model_type, architectures = config["model_type"], " ".join(config.get("architectures") or ())
-    if model_type == "florence2":
-        # That layout would load with the wrong widths and with most weights left random.
-        if "dim_embed" in (config.get("vision_config") or {}):
-            raise UsageError(
-                f"{name} is in Microsoft's remote-code layout, which current transformers cannot run. "
-                "Convert it with transformers' Florence-2 conversion script, or use a florence-community model."
-            )
-        return "florence2"
+    if model_type in _FAMILY_OF_TYPE:
+        return _FAMILY_OF_TYPE[model_type]
+    for architecture in architectures.split():
+        if architecture in _FAMILY_OF_ARCHITECTURE:
+            return _FAMILY_OF_ARCHITECTURE[architecture]
     if model_type in DUAL_ENCODERS:
         return "dual_encoder"
     if model_type in _ZERO_SHOT_DETECTORS:
@@ -185,6 +233,8 @@ def family_of(config: Mapping[str, Any], name: str) -> str:
         return "translator"
     if re.search("ForCausalLM|LMHeadModel", architectures) and not config.get("is_encoder_decoder"):
         return "language_model"
+    if model_type in _VISION_ENCODERS or "ForImageClassification" in architectures:
+        return "vision_encoder"
     raise UsageError(
         f"The hf plugin has no adapter for {name} ({architectures or model_type}). "
         f"If one of these fits it, pass --model_args family=NAME: {', '.join(FAMILIES)}."

@@ -1,6 +1,7 @@
 """The `--model_args` of the hf plugin: their checks, and what the automatic ones come to."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -31,6 +32,7 @@ def check_options(
     family: str | None,
     trust_remote_code: Any,
     extra: Mapping[str, Any],
+    fast: Any = True,
 ) -> None:
     own = [name for name in inspect.signature(factory).parameters if name != "image_options"]
     for name in extra:
@@ -40,12 +42,23 @@ def check_options(
         raise UsageError(f"--model_args for hf: {unknown('dtype', dtype, _DTYPES)}")
     if family is not None and family not in FAMILIES:
         raise UsageError(f"--model_args for hf: {unknown('family', family, FAMILIES)}")
-    switches = {"trust_remote_code": trust_remote_code} | {
+    switches = {"trust_remote_code": trust_remote_code, "fast": fast} | {
         name: value for name, value in extra.items() if name in ("crop_to_patches", "do_image_splitting")
     }
     for name, value in switches.items():
         if not isinstance(value, bool):  # any text, even "no", would count as true
             raise UsageError(f"--model_args for hf: {name} must be true or false, not '{value}'.")
+
+
+def own_task_tokens(given: object, family: str) -> tuple[str, ...]:
+    """`VQA`, `<VQA>` or a list of such, as tokens with their brackets."""
+    if given is None:
+        return ()
+    if family != "florence2":
+        raise UsageError("--model_args for hf: task_tokens is for Florence-2.")
+    if not (names := re.findall(r"\w+", str(given))):
+        raise UsageError("--model_args for hf: write task_tokens=VQA, or task_tokens=VQA+TAGS for several.")
+    return tuple(sorted({f"<{name}>" for name in names}))
 
 
 def automatic_dtype(config: Mapping[str, Any], device: str) -> str:

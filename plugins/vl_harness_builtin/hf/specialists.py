@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy
 import torch
+import transformers
 from transformers.image_transforms import center_to_corners_format
 
 from vl_harness_builtin.hf.adapter import Adapter
+from vl_harness_builtin.hf.checkpoint import Checkpoint
 from vl_tasks import Input, Region, UsageError
 
 _OPEN_DETECTIONS = 300  # COCO's evaluation looks at 100 for each category
@@ -114,12 +116,16 @@ class SemanticSegmenter(_Specialist):
 class UniversalSegmenter(SemanticSegmenter):
     auto_class = "AutoModelForUniversalSegmentation"
 
+    @property
+    def instance_reader(self) -> Any:
+        return self.processor
+
     def segment(self, batch: Sequence[Input]) -> list[list[Region]]:
         if batch[0].settings["mode"] == "classes":
             return super().segment(batch)
         names, answers = self.network.config.id2label, []
         for outputs, sizes in map(self.forward, batch):
-            [found] = self.processor.post_process_instance_segmentation(
+            [found] = self.instance_reader.post_process_instance_segmentation(
                 outputs, threshold=0.0, target_sizes=sizes, return_binary_maps=True
             )
             pairs = zip(found["segments_info"], found["segmentation"].cpu().numpy(), strict=False)
@@ -127,6 +133,29 @@ class UniversalSegmenter(SemanticSegmenter):
                 [Region(label=names[e["label_id"]], score=e["score"], mask=mask) for e, mask in pairs]
             )
         return answers
+
+
+class OneFormer(UniversalSegmenter):
+    """It is told in words whether classes or instances are wanted."""
+
+    @classmethod
+    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: Any) -> Any:
+        # The class file lies in another repository, and only training and panoptic maps need it.
+        images = transformers.OneFormerImageProcessor.from_pretrained(
+            location, class_info_file=None, **source
+        )
+        return transformers.OneFormerProcessor(
+            images, transformers.CLIPTokenizer.from_pretrained(location, **source)
+        )
+
+    @property
+    def instance_reader(self) -> Any:
+        """Mask2Former's keeps overlapping masks and weighs a score by its mask, as AP needs."""
+        return transformers.Mask2FormerImageProcessor()
+
+    def forward(self, item: Input, **texts: Any) -> tuple[Any, list[tuple[int, int]]]:
+        task = "semantic" if item.settings["mode"] == "classes" else "instance"
+        return super().forward(item, task_inputs=[task])
 
 
 def class_names(own: Mapping[int, str], wanted: Sequence[str]) -> dict[int, str]:
