@@ -143,6 +143,17 @@ def test_a_plain_file_is_scored_jointly_without_the_images():
     assert stderr(score(task, "saved"), "all") == pytest.approx(stats.sem(margins > 0))
 
 
+def test_members_that_were_run_apart_are_scored_jointly_without_the_images():
+    margins = random_margins(0)["x"]
+    x, y = (member(name, names(range(IMAGES))) for name in "xy")
+    run(group([x], name="alone"), {"x": margins}, "a")
+    run(y, {"y": margins}, "b")
+    shutil.copy("b/samples/y.jsonl", "a/samples")
+    for image in Path().glob("*.png"):
+        image.unlink()
+    assert stderr(score(group([x, y]), "a"), "all") == pytest.approx(stats.sem(margins > 0))
+
+
 @pytest.mark.parametrize("name", ["group_of_30_images", "classes_of_2"])
 def test_intervals_cover_the_truth_and_equal_models_are_told_apart_by_chance_alone(name):
     coverage, false_alarms = interval_coverage.SIMULATIONS[name](1000)

@@ -40,19 +40,20 @@ def has_image_keys(line: Line) -> bool:
 
 def images_of(document: Document, task: str, lines: Sequence[Line]) -> Images:
     """A row without an image is shared only with copies of itself."""
+    # Without the files, as in `score`, one member's keys can be of contents and another's of addresses.
+    had_no_files = not document["media_hashes"].get(task)
     images = []
     for line in lines:
-        if has_image_keys(line):
-            keys: list[Hashable] = list(map(str, line["details"]["image_keys"]))
-        else:
-            keys = _inferred_keys(document, task, line)
+        keys: list[Hashable] = list(map(str, line["details"]["image_keys"])) if has_image_keys(line) else []
+        if had_no_files or not has_image_keys(line):
+            keys += _inferred_keys(document, task, line)
         keys = keys or [hash_value([line["id"], line["inputs"], line["target"]])]
         images.append([(task, cluster_of(line)), *keys])
     return images
 
 
 def _inferred_keys(document: Document, task: str, line: Line) -> list[Hashable]:
-    """For samples that predate `image_keys`: equal addresses, or equal places in equal lists of files."""
+    """From the images' names: equal addresses, or equal places in equal lists of files."""
     names = [value for column, value in line["inputs"].items() if "image" in column or "video" in column]
     keys: list[Hashable] = [_address(document, task, name) for name in names if isinstance(name, str)]
     if keys and (all_files := document["media_hashes"].get(task)):

@@ -103,7 +103,8 @@ def _of_task(first: Run, other: Run, name: str, metric: str, seed: int) -> Contr
         difference = Difference(values[1] - values[0], None, 1)
     if not math.isclose(difference.value, values[1] - values[0], abs_tol=1e-9):
         raise UsageError(
-            f"{name}: the samples of {some([run.folder for run in runs])} do not give their {metric}."
+            f"{name}: the samples of {some([run.folder for run in runs])} do not give their {metric}. "
+            "If an earlier release scored them, run or score them again."
         )
     flips = [
         {
