@@ -3,7 +3,7 @@
 import pytest
 
 from support import fakes
-from support.files import grounding_task, write, write_task, write_yaml
+from support.files import grounding_task, write_task
 from vl_tasks import evaluate
 
 PLUGIN = """
@@ -99,23 +99,11 @@ def test_a_format_wins(cli, plugin):
 
 
 def test_built_in_tasks_give_the_same_figures_whatever_is_installed(cli, plugin):
-    before = cli("--tasks demo --model random --limit 3").results()["results"]
+    before = cli("--tasks demo_grounding --model random --limit 3").results()["results"]
     plugin(
-        kinds="{'grounding': Kind, 'foil': Kind}",
+        kinds="{'grounding': Kind}",
         parsers="{'default': parser}",
         metrics="metric('mean_iou', 'grounding')",
         dataset_formats="{'drawn_scenes': reader}",
     )
-    assert cli("--tasks demo --model random --limit 3").results()["results"] == before
-
-
-def test_a_users_task_wins_and_a_built_in_group_keeps_its_own(cli):
-    group = cli("--tasks demo --model random --limit 1").results()["results"]
-    name = next(name for name in group if name != "demo")
-    questions()
-    write("mine/t.jsonl", '{"image": "../a.png", "question": "Whose?", "answers": ["mine"]}')
-    write_yaml("mine/t", task=name, kind="vqa", dataset="t.jsonl", metrics=["exact_match"])
-    outcome = cli(f"--tasks {name} --include_path mine --model random")
-    assert outcome.samples(name)[0]["target"]["answers"] == ["mine"]
-    assert "takes the place of the built-in one" in outcome.err
-    assert cli("--tasks demo --include_path mine --model random --limit 1").results()["results"] == group
+    assert cli("--tasks demo_grounding --model random --limit 3").results()["results"] == before

@@ -3,6 +3,7 @@
 import gc
 import time
 from functools import partial
+from statistics import median
 
 import pytest
 
@@ -72,11 +73,11 @@ def slowdown(read, piece, length, repeats=1):
     gc.disable()
     try:
         small, large = (
-            min(seconds(read, piece, size) for _ in range(repeats)) for size in (length, 10 * length)
+            median(seconds(read, piece, size) for _ in range(repeats)) for size in (length, 10 * length)
         )
     finally:
         gc.enable()
-    return large / small
+    return large / max(small, 1e-4)  # the clock may not move at all in less
 
 
 @pytest.mark.parametrize("name", READERS)

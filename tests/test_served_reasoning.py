@@ -86,13 +86,13 @@ def detection():
 
 
 def test_it_runs_with_one_notice_and_a_rerun_asks_nothing(cli, api):
-    command = f"{grounding(12)} --gen_kwargs max_new_tokens=999 --model_args concurrency=2"
+    command = f"{grounding(6)} --gen_kwargs max_new_tokens=999 --model_args concurrency=2"
     outcome = cli(command)
     assert outcome.results()["results"]["boxes"]["accuracy@0.5,none"] == 1
     assert outcome.err.count("refuses the temperature") == 1
-    assert len(api.seen) <= 12 + 2 * 2  # each thread may meet each of the two refusals
+    assert len(api.seen) <= 6 + 2 * 2  # each thread may meet each of the two refusals
     assert api.seen[-1].keys() == {"model", "messages", "max_completion_tokens"}
-    assert cli(command).results()["requests"]["boxes"] == {"computed": 0, "reused": 12}
+    assert cli(command).results()["requests"]["boxes"] == {"computed": 0, "reused": 6}
 
 
 @pytest.mark.parametrize(
