@@ -68,6 +68,8 @@ def main() -> None:
     warnings.simplefilter("ignore")
     flags = [f"-timeout={_SECONDS_FOR_AN_INPUT}", f"-rss_limit_mb={_MEGABYTES}", "-print_final_stats=1"]
     flags.append(f"-artifact_prefix={Path.cwd()}/{sys.argv[1]}-")
+    # Native readers report no coverage, so libFuzzer would drop or shrink the seeds that reach them.
+    flags += ["-keep_seed=1", "-reduce_inputs=0"]
     given = [each if each.startswith("-") else str(Path(each).absolute()) for each in sys.argv[2:]]
     scratch = tempfile.mkdtemp(prefix="vl-harness-fuzz-")
     corpus, work, fence = Path(scratch, "corpus"), Path(scratch, "work"), Fence(scratch)

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -97,6 +98,9 @@ WORKBOOK = {
     "_rels/.rels": f'<Relationships><Relationship Id="rId1" Type="{_RELATIONS}/officeDocument" '
     'Target="xl/workbook.xml"/></Relationships>',
 }
+XML_VALUE = re.compile(r'(?<==")[^"]*|(?<=<[vtf]>)[^<]*')
+FIRST_VALUE = 32
+"""The number of the first value in `WORKBOOK`, clear of the line feed that parts the edits."""
 
 _TRIANGLE = [[0, 0, 9, 0, 9, 9]]
 _RUNS = {"size": [10, 20], "counts": [15, 5, 180]}
@@ -181,6 +185,8 @@ def _workbook() -> bytes:
 def workbooks() -> Iterator[bytes]:
     yield from (bytes([number]) + part.encode() for number, part in enumerate(WORKBOOK.values()))
     yield b"\xff" + _workbook()
+    values = XML_VALUE.findall("".join(WORKBOOK.values()))
+    yield from (b"v" + bytes([number]) + value.encode() for number, value in enumerate(values, FIRST_VALUE))
 
 
 def masks() -> Iterator[bytes]:

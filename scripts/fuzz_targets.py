@@ -1,5 +1,6 @@
 """The targets of `fuzz.py`. Each takes bytes, and writes only to the working folder."""
 
+import itertools
 import json
 import math
 import zipfile
@@ -94,16 +95,29 @@ def tables(data: bytes) -> None:
 
 
 def workbooks(data: bytes) -> None:
-    """The first byte picks the part that the rest replaces, since a zip's checksums would stop a changed byte."""
+    """The first byte picks what the rest replaces: a part, values in the XML, or the file with its checksums."""
     names, file = list(fuzz_seeds.WORKBOOK), Path("book.xlsx")
-    if data and data[0] < len(names):
-        with zipfile.ZipFile(file, "w") as archive:
-            replaced = {names[data[0]]: _spelt(data[1:], fuzz_seeds.XML_PIECES)}
-            for name, content in (fuzz_seeds.WORKBOOK | replaced).items():
-                archive.writestr(name, content)
-    else:
+    if not data or data[0] >= 128:
         file.write_bytes(data[1:])
+    else:
+        if data[0] < len(names):
+            parts = fuzz_seeds.WORKBOOK | {names[data[0]]: _spelt(data[1:], fuzz_seeds.XML_PIECES)}
+        else:
+            parts = _with_other_values(data[1:].split(b"\n"))
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, content in parts.items():
+                archive.writestr(name, content)
     _convert_cells(FORMATS["xlsx"](file))
+
+
+def _with_other_values(edits: list[bytes]) -> dict[str, str]:
+    """An edit is the number of an attribute or text, and its new value. The XML stays sound, so calamine gets it."""
+    values = {edit[0]: _spelt(edit[1:], fuzz_seeds.XML_PIECES) for edit in edits if edit}
+    numbers = itertools.count(fuzz_seeds.FIRST_VALUE)
+    return {
+        name: fuzz_seeds.XML_VALUE.sub(lambda match: values.get(next(numbers), match[0]), content)
+        for name, content in fuzz_seeds.WORKBOOK.items()
+    }
 
 
 def masks(data: bytes) -> None:

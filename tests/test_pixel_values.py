@@ -64,6 +64,14 @@ def test_an_image_that_uses_little_of_its_range_is_pointed_out(cli, caplog, pixe
     assert "nearly black" in cli("validate t.yaml").succeeded().err
 
 
+def test_a_label_map_need_fit_no_scale(cli):
+    Image.fromarray(numpy.tile(numpy.array([-1, 0], "int32"), (100, 100))).save("map.tif")
+    rows = [{"image": "a.png", "label_map": "map.tif"}]
+    write_task("t", "semantic_segmentation", rows, classes=["a"], first_label=0, unlabelled=-1)
+    assert not cli("--tasks t.yaml --model random --skip_unreadable").results()["partial"]["t"]
+    cli("validate t.yaml").succeeded()
+
+
 COLOUR = (40, 190, 60)
 RED_AND_BLUE_WEIGHTS = {"bt709": (0.2126, 0.0722), "bt2020nc": (0.2627, 0.0593), "bt470bg": (0.299, 0.114)}
 TAGS = {"bt709": 1, "bt2020nc": 9, "bt470bg": 5}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.features import class_names_in as class_names_in
+from vl_tasks._data.features import class_names_in
 from vl_tasks._data.tables import first_repeat, read_csv
 from vl_tasks._data.text import open_text
 from vl_tasks._data.workbooks import read_xlsx

@@ -41,6 +41,8 @@ class Media:
     is_video: bool = False
     namesakes: int = 0
     """How many other files in earlier rows have this name, as embedded images often do."""
+    holds_labels: bool = field(default=False, init=False)
+    """A label map's numbers are no colours, so they need fit no scale."""
     _hashed_state: tuple[int, ...] | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -61,7 +63,7 @@ class Media:
                 digest = hash_file(path)[:32]
                 with path.open("rb") as stream:
                     may_be_rescaled = stream.read(2) in _TIFF_AND_PFM_STARTS
-            white = self._unusual_white() if may_be_rescaled else None
+            white = self._unusual_white() if may_be_rescaled and not self.holds_labels else None
             self.known_key = hash_value([digest, white]) if white else digest
         return self.known_key
 
@@ -103,7 +105,7 @@ class Media:
         """Upright RGB. Transparency is laid on white, and deeper values are scaled to 8 bits."""
         with self._opened() as image:
             image.load()
-            return upright_rgb(image)
+            return upright_rgb(image.convert("L") if self.holds_labels else image)
 
     def thumbnail(self, side: int) -> Image:
         """Quicker than `load`, since a JPEG is decoded at a fraction of its size."""

@@ -55,7 +55,7 @@ class Classes:
 
     @cached_property
     def _by_plain_label(self) -> dict[str, list[int]]:
-        positions = defaultdict(list)
+        positions: dict[str, list[int]] = defaultdict(list)
         for label, own in self.by_label.items():
             positions[_plain(label)] += own
         return dict(positions)

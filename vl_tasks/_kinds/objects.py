@@ -205,10 +205,10 @@ def _is_blank(found: Record) -> bool:
 
 def _look_like_corners(objects: Sequence[tuple[Sample, Record]]) -> bool:
     """Read as corners, every box is sound; read as declared, some leave their image or there are many."""
-    boxes = [(sample.values, *each["box"]) for sample, each in objects]
-    if not all(x2 - x1 > x1 and y2 - y1 > y1 for _, x1, y1, x2, y2 in boxes):
+    boxes = [(sample.values, each["box"]) for sample, each in objects]
+    if not all(x2 - x1 > x1 and y2 - y1 > y1 for _, (x1, y1, x2, y2) in boxes):
         return False
-    sized = [(row, x2, y2) for row, _, _, x2, y2 in boxes if "width" in row and "height" in row]
+    sized = [(row, x2, y2) for row, (_, _, x2, y2) in boxes if "width" in row and "height" in row]
     if sized:
         return any(x2 > row["width"] + 2 or y2 > row["height"] + 2 for row, x2, y2 in sized)
     return len(boxes) >= _BOXES_TO_TELL_A_FORMAT

@@ -104,6 +104,11 @@ class SemanticSegmentation(Kind):
         columns = {"image": Column(is_image=True), "label_map": Column(is_image=True, is_target=True)}
         return columns if self.options.classes else columns | {"classes": Column(as_names, is_shared=True)}
 
+    def survey(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        for sample in samples:
+            if "label_map" in sample.values and sample["label_map"] is not sample["image"]:
+                sample["label_map"].holds_labels = True
+
     def _classes(self, sample: Sample) -> list[str]:
         classes = list(self.options.classes or sample["classes"])
         if len(set(classes)) < len(classes):
