@@ -96,7 +96,7 @@ class Remote:
             _per_thread.session = requests.Session()
         session: requests.Session = _per_thread.session
         url = redirected_to or self.url
-        headers = {} if session.should_strip_auth(self.url, url) else dict(self.headers)  # type: ignore[no-untyped-call]
+        headers = {} if session.should_strip_auth(self.url, url) else dict(self.headers)
         # Offsets and lengths have to count the file's own bytes, not compressed ones.
         headers["Accept-Encoding"] = "identity"
         headers |= {"Range": f"bytes={byte_range}"} if byte_range else {}

@@ -197,19 +197,14 @@ def _explained(label: str, advice: str) -> Iterator[None]:
     except (HarnessError, RestNotAtHand):
         raise
     except Exception as error:  # network failures come as many types, from three libraries
-        if any(isinstance(cause, GatedRepoError) for cause in _causes(error)):
+        # `datasets` keeps only the words of the Hub's error, not its type.
+        if isinstance(error, GatedRepoError) or "is a gated dataset" in str(error):
             raise Gated(f"{Gated.at(f'{HUB}/datasets/{label}')}{advice}") from error
         if isinstance(error, RepositoryNotFoundError | RevisionNotFoundError | FileNotFoundError):
             raise _no_dataset(label, str(error).partition("\n")[0], advice) from error
         if isinstance(error, ValueError | RuntimeError):
             raise UsageError(f"cannot read the dataset {label}: {error}") from error
         raise DownloadError(f"Cannot fetch the dataset {label}: {error}.{advice}") from error
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
 
 
 def _no_dataset(label: str, reason: str, advice: str) -> UsageError:
