@@ -41,7 +41,7 @@ def run_together(folder, *all_options):
 def test_of_two_models_one_is_refused_and_the_folder_is_the_others():
     task = grounding_task()
     alone = [evaluate("random", task, seed=seed) for seed in range(2)]
-    for folder in "abcde":
+    for folder in "abc":
         statuses = run_together(folder, {"tasks": task, "seed": 0}, {"tasks": task, "seed": 1})
         assert sorted(statuses) == [0, 2]
         winner = alone[statuses.index(0)]

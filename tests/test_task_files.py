@@ -77,8 +77,17 @@ def test_a_users_task_wins_over_a_built_in_one_except_in_built_in_groups(cli):
     command = "run --model random --include_path mine --limit 2 --tasks"
     assert versions(f"{command} demo_grounding,derived") == {"demo_grounding": "mine", "derived": "mine"}
     assert "takes the place of the built-in" in cli("validate mine/z.yaml").succeeded().err
-    assert versions(f"{command} demo")["demo_grounding"] == 1
+    assert versions(f"{command} demo --predict_only")["demo_grounding"] == 1
     cli(f"{command} demo,demo_grounding").failed_with("defined by both")
+
+
+@pytest.mark.parametrize("name", ["x" * 300, "a\0b", "~no_such_user/t"], ids=["long", "nul", "home"])
+def test_a_name_that_no_file_can_have(cli, name):
+    for keys in (
+        {"task": "t", "include": f"{name}.yaml"},
+        {"group": "t", "tasks": [f"{name}.yaml"], "aggregate": "none"},
+    ):
+        cli("validate", write_yaml("t", **keys)).failed_with("t.yaml", "no such file")
 
 
 def nested(step):

@@ -132,6 +132,7 @@ def evaluate(
         seed=seed,
         no_cache=no_cache,
         count_failures=count_failures,
+        output_path=output_path,
     ).run(selection, chosen_tasks, results)
     return results.document | {"samples": results.samples} if world.rank == 0 else {}
 

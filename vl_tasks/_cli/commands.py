@@ -7,8 +7,6 @@ from typing import Any
 from vl_tasks import _api
 from vl_tasks._data.sample import all_media
 from vl_tasks._data.video import decode
-from vl_tasks._errors import HarnessError
-from vl_tasks._files import file_state
 from vl_tasks._progress import in_parallel, log
 from vl_tasks._registry import Registry
 from vl_tasks._report.folder import new_folder_name
@@ -19,18 +17,7 @@ from vl_tasks._run.preparing import fetch_all
 
 def run(model: str, output_path: str | None = None, **arguments: Any) -> None:
     folder = output_path or new_folder_name(model)
-    results = Path(folder).expanduser() / "results.json"
-    before = _state_if_present(results)
-    try:
-        _show(_api.evaluate(model, output_path=folder, **arguments), folder)
-    except HarnessError:
-        if _state_if_present(results) != before:
-            log.info("The tasks that are finished are in %s", folder)
-        raise
-
-
-def _state_if_present(path: Path) -> str | None:
-    return file_state(path) if path.is_file() else None
+    _show(_api.evaluate(model, output_path=folder, **arguments), folder)
 
 
 def score(predictions: str, output_path: str | None = None, **arguments: Any) -> None:

@@ -25,6 +25,7 @@ from vl_tasks._run.judging import Judges
 from vl_tasks._run.models import ChosenModel, open_store
 from vl_tasks._run.preparing import Preparation
 from vl_tasks._run.scoring import score_task, usable_metrics
+from vl_tasks._run.settings import PathLike
 from vl_tasks._run.training import lessons_of
 from vl_tasks._spec.catalog import Selection
 from vl_tasks._spec.task import Task
@@ -43,6 +44,7 @@ class Evaluation:
     seed: int
     no_cache: bool
     count_failures: bool = False
+    output_path: PathLike | None = None
     _errors: list[HarnessError] = field(default_factory=list)
     """Of the tasks that a failing row has stopped. The others are run and saved first."""
 
@@ -58,6 +60,8 @@ class Evaluation:
             self._run_tuned(task, loaded, results)
         if self.world.rank == 0 and not (self._errors or self.preparation.unfetched):
             results.finish()
+        elif results.samples and self.output_path:
+            log.info("The tasks that are finished are in %s", self.output_path)
         self.world.finish()  # so that no process fails before the first has saved
         self._raise_for_unfinished_tasks()
 

@@ -142,16 +142,15 @@ class Catalog:
         if len(bases) > 1:
             raise document.error(("include",), f"'{included}' could be {some(bases)}. Give its path.")
         if bases or _is_file_name(included):
-            target, chain = (
-                bases[0] if bases else (path.parent / included).resolve(),
-                (*chain, path.resolve()),
-            )
+            try:
+                target = bases[0] if bases else _existing_file(path.parent, included).resolve()
+            except UsageError as error:
+                raise document.error(("include",), str(error)) from error
+            chain = (*chain, path.resolve())
             if target in chain:
                 raise document.error(("include",), f"a cycle: {' -> '.join(map(str, (*chain, target)))}.")
             if len(chain) > MAX_INCLUDE_DEPTH:
                 raise document.error(("include",), f"includes go more than {MAX_INCLUDE_DEPTH} deep.")
-            if not target.is_file():
-                raise document.error(("include",), f"no such file: {target}.")
             base = self._with_includes(target, chain)
         elif entry := self._included_task(included, (*chain, path.resolve())):
             base = entry.document
@@ -220,7 +219,7 @@ class Catalog:
     ) -> list[Entry]:
         """Only the suffix makes an item a path, so no folder or file can shadow a task's name."""
         if _is_file_name(item):
-            return self.read(folder / Path(item).expanduser())
+            return self.read(_existing_file(folder, item))
         if item in named:
             return [named[item]]
         matches = [named[name] for name in sorted(named) if fnmatch.fnmatchcase(name, item)]
@@ -236,6 +235,16 @@ def _is_file_name(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES)
 
 
+def _existing_file(folder: Path, name: str) -> Path:
+    try:
+        path = folder / Path(name).expanduser()
+        if path.is_file():
+            return path
+    except (OSError, RuntimeError):  # a name that is too long, or the home of an unknown user
+        path = folder / name
+    raise UsageError(f"no such file: {path}.")
+
+
 def _task_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise UsageError(f"The task folder {folder} does not exist.")
@@ -243,6 +252,7 @@ def _task_files(folder: Path) -> list[Path]:
         path.resolve()
         for path in folder.rglob("*.[yY]*[lL]")
         if _is_file_name(path.name)
+        and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
 
