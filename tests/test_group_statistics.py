@@ -91,6 +91,14 @@ def test_members_with_the_same_images_give_the_t_test_of_each_images_mean(cli, s
     assert found["interval"] == pytest.approx(list(reference.confidence_interval()))
 
 
+def test_members_whose_errors_cancel_still_have_an_interval():
+    task = group([member(name, names(range(4))) for name in "xy"])
+    results = run(task, {"x": [1, 1, -1, -1], "y": [-1, -1, 1, 1]})
+    assert stderr(results, "all") == 0
+    whole, part = (results["intervals"][name]["pairwise_accuracy"] for name in ("all", "x"))
+    assert whole == pytest.approx(part)
+
+
 def test_images_are_matched_by_content_whatever_their_names_and_order():
     margins = random_margins(0)["x"]
     first = member("x", names(range(IMAGES)))

@@ -126,8 +126,8 @@ def test_a_group_is_compared_by_its_mean_and_all_lines_are_corrected_together(cl
     cli("compare a b --metric mean_iou --output_path c.json").succeeded()
     x, _, both = json.loads(Path("c.json").read_text())["comparisons"]
     assert (both["task"], both["difference"]) == ("both", pytest.approx(5 / 40))
-    assert both["corrected_p_value"] == pytest.approx(3 * both["p_value"])
-    assert x["corrected_p_value"] == pytest.approx(2 * x["p_value"])
+    assert both["p_value"] == pytest.approx(x["p_value"])  # y is a copy of x, and adds no evidence
+    assert [each["corrected_p_value"] for each in (x, both)] == pytest.approx([3 * x["p_value"]] * 2)
 
 
 @pytest.mark.parametrize(

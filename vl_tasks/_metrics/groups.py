@@ -40,6 +40,11 @@ class Members:
         if any(part.interval is None for part in parts):
             return Estimate(value)
         correlations = self._correlations([part.variation for part in parts])
+        errors = self._shares * [part.stderr for part in parts]
+        variance = float(errors @ correlations @ errors)
+        if variance <= NEGLIGIBLE * (errors @ errors):
+            # Errors that cancel in every image of a sample need not in the next, so the interval is not empty.
+            variance, correlations = 0.0, self._overlaps
 
         def combined(distances: Any) -> float:
             weighted = self._shares * distances
@@ -48,8 +53,8 @@ class Members:
         # Each side comes from the parts' own sides, which keeps their asymmetry and their range.
         lows, highs = numpy.array([part.interval for part in parts]).T
         low, high = value - combined(values - lows), value + combined(highs - values)
-        stderr = combined([part.stderr for part in parts])
-        return Estimate(value, stderr, (max(low, float(lows.min())), min(high, float(highs.max()))))
+        interval = max(low, float(lows.min())), min(high, float(highs.max()))
+        return Estimate(value, math.sqrt(variance), interval)
 
     def mean_difference(self, parts: Sequence[Difference]) -> Difference:
         value = math.fsum(self._shares * [part.value for part in parts])
