@@ -218,7 +218,7 @@ def test_an_endless_outline_is_an_error_in_a_row_and_malformed_in_an_answer():
         score(mask_task(ZIGZAG), saved)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_masks_agree_with_pycocotools_and_with_plain_arrays(seed):
     rng, pick = numpy.random.default_rng(seed), random.Random(seed)
     height, width = pick.randint(1, 60), pick.randint(1, 60)

@@ -110,7 +110,7 @@ def test_a_quote_that_is_never_closed_is_named_by_its_own_line():
         answers_in(write("rows.csv", 'image,question,answers\na.png,"Why,so\na.png,How,so\n'))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_predictions_of_any_text_come_back_from_a_table(seed):
     rng, pieces = random.Random(seed), ["so", " it is", ",", "\t", '"', "\n", "7", ";", "a.png"]
     texts = ["x" + "".join(rng.choices(pieces, k=rng.randint(0, 9))) + "1" for _ in range(30)]

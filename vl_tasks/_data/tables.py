@@ -117,7 +117,8 @@ class _Reader:
 
     def _lines_look_like_rows(self) -> bool:
         """Prose can have as many commas as a row, so there a column of numbers or file names has to show too."""
-        rows = [line.strip("\r\n").split(self._layout.delimiter) for line in self._lines if line.strip()]
+        lines = self._lines[:LINES_LOOKED_AT]
+        rows = [line.strip("\r\n").split(self._layout.delimiter) for line in lines if line.strip()]
         if len(rows) < 2 or not all(len(row) == len(rows[0]) and filled_count(row) > 1 for row in rows):
             return False
         columns = zip(*rows, strict=True)
