@@ -3,7 +3,8 @@
     python scripts/train_small_florence2.py FOLDER [--steps N] [--seed N]
 
 It stands in for the released checkpoints in tests. It has their files, with smaller sizes (3.6 M parameters), no
-dropout and larger initial weights. `--steps 0` saves it untrained. The demo tasks use another series of scenes than it trains on.
+dropout and larger initial weights.
+`--steps 0` saves it untrained. The demo tasks use another series of scenes than it trains on.
 """
 
 import argparse

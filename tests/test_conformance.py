@@ -11,9 +11,14 @@ from vl_tasks.testing import check_model
 SPECIALISTS = ["detr", "owlv2", "grounding_dino", "segformer", "mask2former"]
 
 
-@pytest.mark.parametrize("name", ["florence2", "gpt2", *DUAL_ENCODERS, *CHAT_MODELS, *SPECIALISTS])
+@pytest.mark.parametrize("name", ["florence2", "gpt2", "blip", *DUAL_ENCODERS, *CHAT_MODELS, *SPECIALISTS])
 def test_each_transformers_family_conforms(checkpoint, name):
     check_model(f"hf:{checkpoint(name)}")
+
+
+@pytest.mark.parametrize("name", ["microsoft/xclip-base-patch32", "BAAI/AltCLIP"])
+def test_released_encoders_conform(released, name):
+    check_model(f"hf:{released(name)}")
 
 
 def test_the_other_built_in_models_conform(checkpoint):

@@ -5,7 +5,9 @@ A count may be one item off, since near-ties move with the resize back end.
 
 import json
 import os
+from pathlib import Path
 
+import numpy
 import pytest
 import torch
 import transformers as tf
@@ -53,6 +55,85 @@ def test_siglip_on_valse(shared):
     }
     assert right(results) == pytest.approx(expected, abs=1)
     assert [len(results["samples"][name]) for name in expected] == [54, 47, 13, 4]
+
+
+def test_siglip2_on_valse_equals_a_direct_script(shared):
+    name, limit = "google/siglip2-base-patch16-224", None if os.environ.get("VL_HARNESS_TEST_ALL") else 2
+    results = evaluate(f"hf:{name}", "valse", data_dir=shared / "data", skip_missing=True, limit=limit)
+    model, processor = tf.AutoModel.from_pretrained(name), tf.AutoProcessor.from_pretrained(name)
+    photos = {path.name: path for path in (shared / "data" / "coco").rglob("*.jpg")}
+    for line in (line for lines in results["samples"].values() for line in lines):
+        texts = [line["inputs"][side].lower() for side in ("caption", "foil")]
+        image = Image.open(photos[Path(line["inputs"]["image"]).name]).convert("RGB")
+        inputs = processor(text=texts, images=image, padding="max_length", max_length=64, return_tensors="pt")
+        with torch.no_grad():
+            output = model(**inputs)
+        caption, foil = (output.text_embeds @ output.image_embeds[0]).tolist()
+        assert line["output"] == pytest.approx({"caption": caption, "foil": foil}, abs=1e-5)
+        assert line["scores"]["pairwise_accuracy"] == (caption > foil)
+    print(right(results))
+    assert len(results["samples"]) == 4
+
+
+def dinov2_vectors(name, images):
+    inputs = tf.AutoImageProcessor.from_pretrained(name)(images, return_tensors="pt")
+    return tf.AutoModel.from_pretrained(name)(**inputs).last_hidden_state[:, 0]
+
+
+def timm_vectors(name, images):
+    import timm
+
+    model = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    return model(torch.stack([transform(image) for image in images]))
+
+
+@pytest.mark.parametrize(
+    ("name", "vectors_of"),
+    [("facebook/dinov2-small", dinov2_vectors), ("timm/resnet18.a1_in1k", timm_vectors)],
+)
+def test_a_probe_of_a_vision_encoder_equals_a_direct_script(shared, name, vectors_of):
+    """Is there a person in this COCO photo? Every other photo is for training."""
+    from sklearn.linear_model import LogisticRegression
+
+    coco = shared / "data" / "coco"
+    truth = json.loads((coco / "annotations" / "instances_val2017.json").read_bytes())
+    with_person = {each["image_id"] for each in truth["annotations"] if each["category_id"] == 1}
+    records = truth["images"][: 150 if os.environ.get("VL_HARNESS_TEST_ALL") else 24]
+    rows = [
+        {
+            "image": str(coco / "val2017" / each["file_name"]),
+            "label": int(each["id"] in with_person),
+            "half": n % 2,
+        }
+        for n, each in enumerate(records)
+    ]
+    task = write_task(
+        "people",
+        "linear_probe",
+        rows,
+        dataset={"filter": "half == 1"},
+        train={"dataset": {"filter": "half == 0"}},
+        classes=["nobody", "somebody"],
+        inverse_regularization=[10],
+    )
+    ours = [line["prediction"][0] for line in evaluate(f"hf:{name}", task)["samples"]["people"]]
+
+    with torch.no_grad():
+        vectors = vectors_of(name, [Image.open(row["image"]).convert("RGB") for row in rows])
+    vectors, labels = (
+        torch.nn.functional.normalize(vectors).numpy(),
+        numpy.array([row["label"] for row in rows]),
+    )
+    # For two classes scikit-learn fits one vector, which equals our two at twice the C.
+    direct = (
+        LogisticRegression(C=20, tol=1e-8, max_iter=1000)
+        .fit(vectors[::2], labels[::2])
+        .predict(vectors[1::2])
+    )
+    print(name, (direct == labels[1::2]).sum(), "of", len(direct))
+    assert ours == direct.tolist()
+    assert set(ours) == {0, 1}
 
 
 @pytest.mark.parametrize("task", GPT2_RIGHT)

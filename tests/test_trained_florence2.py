@@ -7,6 +7,7 @@ import pytest
 import transformers as tf
 
 import train_small_florence2
+from support.microsoft_layout import save_in_microsoft_layout
 from vl_harness_builtin.scenes import make_scene
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("trained")]
@@ -77,3 +78,19 @@ def test_box_confidence_equals_the_transition_scores_of_transformers(cli, traine
 def test_its_boxes_do_not_depend_on_the_batch_size(cli, trained):
     command = f"--tasks demo_grounding --model hf:{trained} --limit 32 --no_cache --batch_size"
     assert cli(command, 1).samples("demo_grounding") == cli(command, 16).samples("demo_grounding")
+
+
+def test_it_gives_the_same_samples_in_microsofts_layout(cli, trained, tmp_path):
+    tasks = ["demo_grounding", "demo_caption", "demo_referring_segmentation", "demo_foil_colour"]
+    microsoft = save_in_microsoft_layout(trained, tmp_path / "microsoft")
+    native, converted = (
+        cli(f"--tasks {','.join(tasks)} --limit 16 --model hf:{folder} --output_path {name}")
+        for name, folder in (("native", trained), ("converted", microsoft))
+    )
+    for task in tasks[:-1]:
+        assert converted.samples(task, "converted") == native.samples(task, "native")
+    # Microsoft's vocabulary lacks the image token, which has its share of each softmax.
+    for one, other in zip(
+        converted.samples(tasks[-1], "converted"), native.samples(tasks[-1], "native"), strict=True
+    ):
+        assert one["output"] == pytest.approx(other["output"], abs=1e-4)

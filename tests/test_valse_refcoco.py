@@ -1,12 +1,19 @@
 """The built-in tasks, from copies of their upstream layouts and on the real annotations."""
 
 import gzip
+import io
 import json
 
 import pytest
+import torch
+import transformers as tf
+from PIL import Image
 
+from stand_ins import read_files, write_stand_in
 from support import fakes, sources
 from support.files import image_bytes, zip_bytes
+from support.hub import Hub
+from train_small_florence2 import build_tokenizer
 from vl_tasks import evaluate
 
 VALSE = "https://raw.githubusercontent.com/Heidelberg-NLP/VALSE/2152d90d4aecd11f7f74cf03420abcb63efff9c5/data"
@@ -28,9 +35,12 @@ PARTS = {
 }
 
 
-def mirror_valse(server, files):
+def mirror_valse(server, files, photo=None):
     """Serves each part's JSON, and a drawn picture wherever upstream has a photo that it names."""
-    archives, picture = {VISUAL7W: {}, SWIG: {}, VISDIAL: {}}, image_bytes(size=(16, 16), format="JPEG")
+    archives, picture = (
+        {VISUAL7W: {}, SWIG: {}, VISDIAL: {}},
+        photo or image_bytes(size=(16, 16), format="JPEG"),
+    )
     for part, content in files.items():
         server.mirror(f"{VALSE}/{part}.json", content)
         for item in json.loads(content).values():
@@ -99,6 +109,53 @@ def test_the_headline_command_fetches_everything_by_itself(child, server, checkp
     again = child("score --tasks valse,refcoco --predictions out --output_path again", **server.environment)
     assert again.results("again")["results"].items() <= outcome.results()["results"].items()
     assert server.requests == []
+
+
+@pytest.mark.slow
+def test_the_headline_command_on_the_released_florence2_at_full_size(child, shared, tmp_path):
+    released = shared / "data/checkpoints/florence-community"
+    files = read_files(released / "Florence-2-base") | read_files(released / "Florence-2-base-ft")
+    folder = write_stand_in(
+        files, tmp_path / "florence", shrunk=False, dtype=torch.float16, tokenizer=build_tokenizer(), gain=2.5
+    )
+    photos = [path.read_bytes() for path in sorted((shared / "data/coco/val2017").iterdir())[:2]]
+    hub = Hub()
+    try:
+        hub.put_model("florence-community/Florence-2-base-ft", folder)
+        mirror_valse(hub, small_valse(), photos[0])
+        sources.refcoco(hub, photos)
+        outcome = child(
+            "--tasks valse,refcoco --model hf:florence-2 --limit 2 --gen_kwargs max_new_tokens=6",
+            **hub.environment,
+            HF_HOME=str(tmp_path / "empty"),
+            HF_HUB_OFFLINE="0",
+        )
+    finally:
+        hub.close()
+    assert [outcome.results()["n-samples"][name]["effective"] for name in ("valse", "refcoco")] == [22, 6]
+    assert hub.foreign == []
+    assert "stock path" not in outcome.err
+
+    model = tf.Florence2ForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
+    processor, image = tf.AutoProcessor.from_pretrained(folder), Image.open(io.BytesIO(photos[0]))
+    for line in outcome.samples("refcoco_val"):
+        inputs = processor(text=line["details"]["prompt"], images=image, return_tensors="pt")
+        ids = model.generate(**inputs, max_new_tokens=6, num_beams=3)
+        assert [line["output"]] == processor.batch_decode(ids, skip_special_tokens=False)
+
+
+def test_a_matching_model_reports_all_of_valses_metrics(cli, server, released):
+    mirror_valse(server, small_valse())
+    outcome = cli(f"--tasks valse --model hf:{released('dandelin/vilt-b32-finetuned-coco')}")
+    chances = [line["output"]["match_probability"] for line in outcome.samples("valse_plurals")]
+    p_c = sum(each["caption"] > 0.5 for each in chances) / len(chances)
+    p_f = sum(each["foil"] < 0.5 for each in chances) / len(chances)
+    results = outcome.results()["results"]
+    expected = {"p_c": p_c, "p_f": p_f, "accuracy": (p_c + p_f) / 2, "min_pc_pf": min(p_c, p_f)}
+    assert {name: results["valse_plurals"][f"{name},none"] for name in expected} == pytest.approx(expected)
+    assert all(
+        results["valse"][f"{name},none"] is not None for name in ("pairwise_accuracy", "auroc", *expected)
+    )
 
 
 def test_every_real_valse_item_finds_its_image_upstream(server, shared):

@@ -27,10 +27,16 @@ _TOKENIZERS: dict[str, tuple[str, dict[int, str]]] = {
     "bridgetower": ("RobertaTokenizer", _ROBERTA),
     "florence2": ("BartTokenizer", _ROBERTA | dict(enumerate([*ADDED_TOKENS, "<image>"], start=50265))),
     "gemma4": ("GemmaTokenizer", _GEMMA | dict(_GEMMA4_MARKS.values())),
-    "mistral3": ("GPT2Tokenizer", {0: "<unk>", 1: "<s>", 2: "</s>", 10: "[IMG]", 11: "<pad>", 12: "[IMG_BREAK]", 13: "[IMG_END]"}),
+    "mistral3": (
+        "GPT2Tokenizer",
+        {0: "<unk>", 1: "<s>", 2: "</s>", 10: "[IMG]", 11: "<pad>", 12: "[IMG_BREAK]", 13: "[IMG_END]"},
+    ),
     "paligemma": ("GemmaTokenizer", _GEMMA | {257152: "<image>"}),
-    "vision-text-dual-encoder": ("BertTokenizer", dict(enumerate(["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]"]))),
-}  # fmt: skip
+    "vision-text-dual-encoder": (
+        "BertTokenizer",
+        dict(enumerate(["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]"])),
+    ),
+}
 _NAMED_TOKENS: dict[str, dict[str, Any]] = {
     "florence2": {"extra_special_tokens": {"image_token": "<image>"}},
     "gemma4": {"extra_special_tokens": {role: token for role, (_, token) in _GEMMA4_MARKS.items()}},

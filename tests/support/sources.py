@@ -139,7 +139,7 @@ def ade20k(server):
     server.mirror("http://data.csail.mit.edu/places/ADEchallenge/ADEChallengeData2016.zip", archive)
 
 
-def refcoco(server):
+def refcoco(server, photos=None):
     def record(number):
         def reference(n):
             sentences = [
@@ -148,10 +148,12 @@ def refcoco(server):
             annotation = {"bbox": [10.0, 20.0, 30.0, 40.0], "segmentation": TRIANGLE}
             return {"ann_info": annotation, "ref_info": {"sentences": sentences}}
 
+        photo = photos[number - 1] if photos else image_bytes(number, format="JPEG")
+        width, height = Image.open(io.BytesIO(photo)).size
         return {
             "ref_list": [reference(0), reference(1)],
-            "image_info": {"file_name": f"COCO_train2014_{number:012}.jpg", "width": 200, "height": 100},
-            "image": {"bytes": image_bytes(number, format="JPEG"), "path": None},
+            "image_info": {"file_name": f"COCO_train2014_{number:012}.jpg", "width": width, "height": height},
+            "image": {"bytes": photo, "path": None},
         }
 
     splits = [
@@ -310,7 +312,11 @@ def videos(server):
         "txt1,txt2,pth1,pth2,edit,scores\n"
         + 'a,b,p/1,p/2,add a dog,"[0.1, 0.2]"\nb,c,p/2,p/3,at night,"[0.3]"\n'
     )
-    server.put_dataset("lucas-ventura/WebVid-CoVR", "cb47f879890542578a2c3769cb168c69b927b4d8", {"webvid8m-covr_test.csv": table.encode()})
+    server.put_dataset(
+        "lucas-ventura/WebVid-CoVR",
+        "cb47f879890542578a2c3769cb168c69b927b4d8",
+        {"webvid8m-covr_test.csv": table.encode()},
+    )
     urls = {name: f"https://videos.invalid/{name}" for name in clips("p/{}.mp4")}
     server.mirror("http://imagine.enpc.fr/~ventural/covr/dataset/webvid8m-covr_paths-test.json", _json(urls))
     for name, content in clips("p/{}.mp4").items():
@@ -346,7 +352,9 @@ def mmeb(server):
         "ziyjiang/MMEB_Test_Instruct", "f" * 40, files | {"README.md": f"{card}---\n".encode()}
     )
     images = zip_bytes({f"set/{n}.jpg": image_bytes(n, format="JPEG") for n in range(5)})
-    server.put_dataset("TIGER-Lab/MMEB-eval", "eb3a8af230a66be5c9308cd2be5779b9d6de4cb3", {"images.zip": images})
+    server.put_dataset(
+        "TIGER-Lab/MMEB-eval", "eb3a8af230a66be5c9308cd2be5779b9d6de4cb3", {"images.zip": images}
+    )
 
 
 def ratings(server):

@@ -117,6 +117,7 @@ def load_converted(checkpoint: Checkpoint, options: Mapping[str, Any]) -> Any:
 def _native_config(checkpoint: Checkpoint) -> Any:
     vision = _VISION_DEFAULTS | (checkpoint.config.get("vision_config") or {})
     text = _TEXT_DEFAULTS | (checkpoint.config.get("text_config") or {})
+    text.pop("num_hidden_layers", None)  # Microsoft ignores it; BART would take it for `encoder_layers`
     if vision.get("image_feature_source", _FEATURE_SOURCES) != _FEATURE_SOURCES:
         raise UsageError(
             f"{checkpoint.location}: transformers' Florence-2 has only the image_feature_source "

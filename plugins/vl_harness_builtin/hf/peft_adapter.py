@@ -1,5 +1,6 @@
 """Applies a PEFT adapter to a network, and accounts for each of its tensors."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -36,7 +37,8 @@ def with_peft_adapter(network: Any, adapter: Checkpoint, rename: Callable[[Any, 
     config.inference_mode = False  # so that the adapter's own parameters are the trainable ones
     misfit = f"The adapter {adapter.location} does not fit its base model"
     try:
-        wrapped = peft.PeftModel(network, config)
+        with warnings.catch_warnings(action="ignore"):  # advice on training and merging
+            wrapped = peft.PeftModel(network, config)
         report = peft.set_peft_model_state_dict(wrapped, tensors)
     except KeyError as error:
         raise UsageError(f"{misfit}: it lacks {error}.") from error

@@ -1,0 +1,159 @@
+"""Checks the paths that only a GPU takes, and measures throughput. It needs no network.
+
+    python scripts/gpu_check.py [--models florence2,clip,qwen] [--small]
+
+The models have the released shapes and random weights, and the images are drawn. Without a GPU, or with
+--small, they are shrunk, so that the check itself can be tested. The exit status is 1 if a check fails.
+"""
+
+import argparse
+import gc
+import logging
+import os
+import statistics
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+import transformers
+
+from gpu_subjects import RELEASES, Subject
+
+# As shares of the spread of the scores over the rows. A wrong mask or position moves a score by about the spread.
+HALF_PRECISION_ERROR = 0.25
+FLOAT32_ERROR = 0.01
+
+
+class Skipped(Exception):
+    """The check cannot be made on this machine."""
+
+
+def compare_scores(scores: list[float], reference: list[float], allowed: float) -> tuple[bool, str]:
+    differences = [(one - other) ** 2 for one, other in zip(scores, reference, strict=True)]
+    error = statistics.fmean(differences) ** 0.5 / statistics.pstdev(reference)
+    return error <= allowed, f"scores differ by {error:.2g} of their spread (allowed: {allowed})"
+
+
+def equal_texts(texts: list[str], reference: list[str]) -> str:
+    same = sum(one == other for one, other in zip(texts, reference, strict=True))
+    return f"; {same} of {len(texts)} texts are equal" if texts else ""
+
+
+def half_precision(subject: Subject) -> tuple[bool, str]:
+    """Texts are only counted: a random model's best tokens are so close that rounding may swap them."""
+    half = subject.run(subject.checkpoint, model_args={"dtype": subject.half_dtype})
+    passed, detail = compare_scores(half.scores, subject.reference.scores, HALF_PRECISION_ERROR)
+    return passed, f"{subject.half_dtype}: {detail}{equal_texts(half.texts, subject.reference.texts)}"
+
+
+def batch_sizes(subject: Subject) -> tuple[bool, str]:
+    batched = subject.run(subject.checkpoint, model_args={"dtype": "float32"}, batch_size=16)
+    passed, detail = compare_scores(batched.scores, subject.reference.scores, FLOAT32_ERROR)
+    passed = passed and batched.texts == subject.reference.texts
+    return passed, f"16 against 1: {detail}{equal_texts(batched.texts, subject.reference.texts)}"
+
+
+def out_of_memory(subject: Subject) -> tuple[bool, str]:
+    """Leaves the allocator room for a batch of one, but not for the automatic batch."""
+    if subject.device == "cpu":
+        raise Skipped("needs a GPU")
+    network, processor = subject.load("float32")
+
+    def peak_memory(batch_size: int | str) -> int:
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+        subject.run(network, model_args={"processor": processor}, batch_size=batch_size)
+        return torch.cuda.max_memory_reserved()
+
+    least, most = peak_memory(1), peak_memory("auto")
+    torch.cuda.empty_cache()
+    errors_before = torch.cuda.memory_stats()["num_ooms"]
+    total = torch.cuda.get_device_properties(0).total_memory
+    torch.cuda.set_per_process_memory_fraction(min(1.0, (least + (most - least) / 3) / total))
+    try:
+        squeezed = subject.run(network, model_args={"processor": processor})
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    errors = torch.cuda.memory_stats()["num_ooms"] - errors_before
+    if not errors:
+        raise Skipped("the automatic batch still fitted under the cap")
+    passed, detail = compare_scores(squeezed.scores, subject.reference.scores, FLOAT32_ERROR)
+    return passed, f"finished after {errors} errors: {detail}"
+
+
+def two_processes(subject: Subject) -> tuple[bool, str]:
+    if subject.name != "florence2":
+        raise Skipped("checked with florence2")
+    if subject.device != "cpu" and torch.cuda.device_count() < 2:
+        raise Skipped("needs two GPUs")
+    shared = subject.run(subject.checkpoint, model_args={"dtype": "float32"}, num_processes=2)
+    passed, detail = compare_scores(shared.scores, subject.reference.scores, FLOAT32_ERROR)
+    passed = passed and shared.texts == subject.reference.texts
+    return passed, detail + equal_texts(shared.texts, subject.reference.texts)
+
+
+def throughput(subject: Subject) -> tuple[bool, str]:
+    rates = subject.throughput()
+    return True, "rows a second: " + ", ".join(f"{name} {rate:.1f}" for name, rate in rates.items())
+
+
+CHECKS: dict[str, Callable[[Subject], tuple[bool, str]]] = {
+    "half precision": half_precision,
+    "batch sizes": batch_sizes,
+    "out of memory": out_of_memory,
+    "two processes": two_processes,
+    "throughput": throughput,
+}
+
+
+def verdict(check: Callable[[Subject], tuple[bool, str]], subject: Subject) -> tuple[str, str]:
+    """One broken check must not cost the others their turn on a borrowed GPU."""
+    try:
+        passed, detail = check(subject)
+    except Skipped as reason:
+        return "skipped", str(reason)
+    except Exception as error:
+        traceback.print_exc()
+        return "FAILED", f"{type(error).__name__}: {error}"
+    return "ok" if passed else "FAILED", detail
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--models", default=",".join(RELEASES), type=lambda text: text.split(","))
+    parser.add_argument("--small", action="store_true")
+    arguments = parser.parse_args()
+    if strangers := set(arguments.models) - RELEASES.keys():
+        parser.error(f"no model {min(strangers)}; choose from {', '.join(RELEASES)}")
+
+    # TF32 convolutions round by batch size, which would hide a real difference. Child processes inherit this.
+    os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
+    logging.getLogger("vl_tasks").addHandler(logging.StreamHandler())
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    is_small = arguments.small or device == "cpu"
+    hardware = (
+        f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}" if device == "cuda" else "no GPU"
+    )
+    size = "shrunk" if is_small else "full-size"
+    print(f"{hardware}, torch {torch.__version__}, transformers {transformers.__version__}, {size} models")
+
+    verdicts = []
+    for name in arguments.models:
+        with tempfile.TemporaryDirectory() as folder:
+            subject = Subject(name, Path(folder), device, is_small)
+            for label, check in CHECKS.items():
+                outcome, detail = verdict(check, subject)
+                print(f"{name:10} {label:15} {outcome:8} {detail}", flush=True)
+                verdicts.append(outcome)
+                gc.collect()
+                torch.cuda.empty_cache()
+    return int("FAILED" in verdicts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

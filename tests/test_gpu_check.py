@@ -1,0 +1,28 @@
+"""`make gpu-check` itself, with shrunk models."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import gpu_check
+
+
+@pytest.mark.slow
+def test_every_check_passes_without_a_network():
+    done = subprocess.run(
+        [sys.executable, gpu_check.__file__, "--small"],
+        env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": "empty", "CUDA_VISIBLE_DEVICES": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert (done.stdout.count(" ok "), done.stdout.count(" skipped ")) == (10, 5)
+    assert done.stdout.count("bare forward pass") == 3
+
+
+def test_scores_of_other_rows_do_not_pass_for_rounding():
+    scores = [-1.0, -2.0, -4.0, -3.0]
+    assert gpu_check.compare_scores([each + 1e-3 for each in scores], scores, gpu_check.FLOAT32_ERROR)[0]
+    assert not gpu_check.compare_scores(scores[::-1], scores, gpu_check.HALF_PRECISION_ERROR)[0]
