@@ -100,7 +100,7 @@ class Executor:
                 self.store.add({key: each for key, each in answers.items() if not isinstance(each, Failure)})
                 failures.note(*next(iter(answers.items())))  # a failure comes alone
                 advance(len(answers))
-        failures.finish()
+        failures.finish(has_peers=self.world.size > 1)
         return Unanswered(failures.by_key, changed)
 
     def _answer_alone(self, key: str, request: Request, media: Decoded) -> dict[str, Any]:

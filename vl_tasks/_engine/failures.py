@@ -97,10 +97,13 @@ class Failures:
         if len(self._in_a_row[shape]) == MOST_IN_A_ROW:
             self._require_working(shape)
 
-    def finish(self) -> None:
-        """The model may have stopped working too near the end for a long run of failures."""
+    def finish(self, *, has_peers: bool) -> None:
+        """The model may have stopped working too near the end for a long run of failures.
+
+        With peers it may be broken on this process alone, which must not wait for the others to say so.
+        """
         for shape, keys in self._in_a_row.items():
-            if self._has_worked and len(keys) > 1:
+            if (has_peers and keys) or (self._has_worked and len(keys) > 1):
                 self._require_working(shape)
 
     def _require_working(self, shape: str) -> None:
