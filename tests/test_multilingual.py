@@ -169,7 +169,7 @@ def test_a_multilingual_text_encoder_with_a_separate_image_model(checkpoint):
     from sentence_transformers import SentenceTransformer
 
     SentenceTransformer(str(checkpoint("clip"))).save("images")
-    SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", truncate_dim=16).save("texts")
+    SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", truncate_dim=32).save("texts")
     task = foil_task(rows=[{"image": "a.png", "caption": "قطة", "foil": "猫"}])
     scores = evaluate("st:texts", task, model_args="image_model=images")["samples"]["pairs"][0]["output"]
     assert scores["caption"] != scores["foil"]
