@@ -30,7 +30,9 @@ def read_xlsx(
     with _reporting(path):
         check_workbook(path)
         with CalamineWorkbook.from_path(path) as workbook:
-            values = _chosen_sheet(path, workbook, sheet).to_python()
+            grid = _chosen_sheet(path, workbook, sheet).to_python()
+    # One stray cell can add millions of empty ones.
+    values = [row for row in grid if row.count("") < len(row)]
     _warn_of_dates(path, values)
     texts = ([_text_of(value) for value in row] for row in values)
     records = filter(filled_count, texts)
