@@ -24,7 +24,7 @@ from gpu_subjects import RELEASES, Subject
 
 # As shares of the spread of the scores over the rows. A wrong mask or position moves a score by about the spread.
 HALF_PRECISION_ERROR = 0.25
-FLOAT32_ERROR = 0.01
+FLOAT32_ERROR = 0.001
 
 
 class Skipped(Exception):

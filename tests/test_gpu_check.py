@@ -24,5 +24,5 @@ def test_every_check_passes_without_a_network():
 
 def test_scores_of_other_rows_do_not_pass_for_rounding():
     scores = [-1.0, -2.0, -4.0, -3.0]
-    assert gpu_check.compare_scores([each + 1e-3 for each in scores], scores, gpu_check.FLOAT32_ERROR)[0]
+    assert gpu_check.compare_scores([each + 1e-5 for each in scores], scores, gpu_check.FLOAT32_ERROR)[0]
     assert not gpu_check.compare_scores(scores[::-1], scores, gpu_check.HALF_PRECISION_ERROR)[0]

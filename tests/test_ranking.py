@@ -133,7 +133,7 @@ def test_a_faulty_row_is_named(row, phrase):
 
 def test_mmebs_published_clip_scores_aggregate_to_the_published_means():
     selection, tasks = choose_tasks(Registry(), ["mmeb"], None)
-    results = Results({"name": "CLIP"}, {})
+    results = Results({"name": "CLIP"}, {}, None, selection.groups)
     for task in tasks:
         estimates = {name: Estimate(value) for name, value in task.spec.published[0].scores.items()}
         unused = {
@@ -152,7 +152,7 @@ def test_mmebs_published_clip_scores_aggregate_to_the_published_means():
                 name=task.name, estimates=estimates, metrics=metrics, is_partial=False, original=1, **unused
             )
         )
-    results.finish(selection.groups)
+    results.finish()
     groups = (
         "mmeb",
         "mmeb_ind",

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 import stand_ins
+from support.checkpoints import merged
 from support.plain import assert_equals_transformers
 
 RELEASED = """
@@ -26,6 +27,40 @@ RESTATED = yaml.safe_load(Path(stand_ins.__file__).with_name("released.yaml").re
 @pytest.mark.parametrize("name", RELEASED.split())
 def test_a_released_checkpoint_equals_transformers(cli, released, name):
     assert_equals_transformers(cli, released(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        pytest.param(
+            "BAAI/AltCLIP",
+            {
+                file: {"processor_class": "CHCLIPProcess"}
+                for file in ("preprocessor_config", "tokenizer_config")
+            },
+            id="AltCLIP-m9",
+        ),
+        pytest.param(
+            "BridgeTower/bridgetower-base-itm-mlm",
+            {
+                "config": {"vision_config": {"image_size": 294, "patch_size": 14}},
+                "preprocessor_config": {"size": 294},
+            },
+            id="bridgetower-large-itm-mlm",
+        ),
+        pytest.param(
+            "microsoft/xclip-base-patch32",
+            {
+                "config": {"vision_config": {"image_size": 336, "num_frames": 16}},
+                "preprocessor_config": {"size": 336},
+            },
+            id="xclip-large-patch14-16-frames",
+        ),
+    ],
+)
+def test_a_sibling_whose_files_mislead_transformers(cli, shared, tmp_path, name, changes):
+    files = merged(stand_ins.read_files(shared / "data/checkpoints" / name), changes)
+    assert_equals_transformers(cli, stand_ins.write_stand_in(files, tmp_path / "sibling"))
 
 
 def assert_part_of(part, whole):

@@ -116,7 +116,12 @@ def test_the_headline_command_on_the_released_florence2_at_full_size(child, shar
     released = shared / "data/checkpoints/florence-community"
     files = read_files(released / "Florence-2-base") | read_files(released / "Florence-2-base-ft")
     folder = write_stand_in(
-        files, tmp_path / "florence", shrunk=False, dtype=torch.float16, tokenizer=build_tokenizer(), gain=2.5
+        files,
+        tmp_path / "florence",
+        shrunk=False,
+        dtype=torch.float16,
+        tokenizer=build_tokenizer(),
+        gain=None,
     )
     photos = [path.read_bytes() for path in sorted((shared / "data/coco/val2017").iterdir())[:2]]
     hub = Hub()
@@ -142,6 +147,12 @@ def test_the_headline_command_on_the_released_florence2_at_full_size(child, shar
         inputs = processor(text=line["details"]["prompt"], images=image, return_tensors="pt")
         ids = model.generate(**inputs, max_new_tokens=6, num_beams=3)
         assert [line["output"]] == processor.batch_decode(ids, skip_special_tokens=False)
+    line = outcome.samples("valse_plurals")[0]
+    labels = processor.tokenizer(line["inputs"]["caption"], return_tensors="pt").input_ids
+    with torch.no_grad():
+        logits = model(**processor(text="<CAPTION>", images=image, return_tensors="pt"), labels=labels).logits
+    loss = torch.nn.functional.cross_entropy(logits[0, 1:], labels[0, 1:])
+    assert line["output"]["caption"] == pytest.approx(-loss.item(), abs=1e-5)
 
 
 def test_a_matching_model_reports_all_of_valses_metrics(cli, server, released):

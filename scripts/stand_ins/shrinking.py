@@ -13,6 +13,7 @@ _SIZES = [
         "hidden_size d_model projection_dim project_dim projection_size out_hidden_size output_proj_dims",
     ),
     (_WIDTH, "hidden_dim conv_dim mask_dim mit_hidden_size encoder_hidden_dim text_encoder_width"),
+    (_WIDTH, "pooler_output_size"),
     (2 * _WIDTH, "intermediate_size moe_intermediate_size mit_intermediate_size"),
     (2 * _WIDTH, "encoder_ffn_dim decoder_ffn_dim dim_feedforward encoder_feedforward_dim"),
     (_WIDTH // _HEADS, "head_dim global_head_dim hidden_size_per_layer_input"),

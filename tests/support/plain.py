@@ -91,7 +91,7 @@ def chat(run, network, folder):
 
 
 def dual_encoder(run, network, folder):
-    processor = tf.AutoProcessor.from_pretrained(folder)
+    processor = tf.PROCESSOR_MAPPING[type(network.config)].from_pretrained(folder)
     is_siglip = "siglip" in network.config.model_type
     padding = {"padding": "max_length", "max_length": 64, "return_attention_mask": False} if is_siglip else {}
     for line in run(pairs()):
@@ -106,7 +106,8 @@ def dual_encoder(run, network, folder):
 def xclip(run, network, folder):
     import av
 
-    processor, count = tf.AutoProcessor.from_pretrained(folder), network.config.vision_config.num_frames
+    processor = tf.AutoProcessor.from_pretrained(folder, crop_size=network.config.vision_config.image_size)
+    count = network.config.vision_config.num_frames
     clips = [write(f"{n}.mp4", video_bytes([(60 * n + 7 * k) % 250 for k in range(count)])) for n in range(3)]
     row = {"query_text": TEXTS[0], "candidate_videos": list(map(str, clips)), "relevant": [0]}
     vectors = []
@@ -126,7 +127,8 @@ def xclip(run, network, folder):
 
 def matcher(run, network, folder):
     if network.config.model_type == "bridgetower":
-        images = tf.BridgeTowerImageProcessor.from_pretrained(folder)
+        crop = {"shortest_edge": network.config.vision_config.image_size}
+        images = tf.BridgeTowerImageProcessor.from_pretrained(folder, crop_size=crop)
         processor = tf.BridgeTowerProcessor(images, tf.RobertaTokenizer.from_pretrained(folder))
     else:
         processor = tf.AutoProcessor.from_pretrained(folder)

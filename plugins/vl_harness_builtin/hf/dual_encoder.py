@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vl_harness_builtin.hf.adapter import Adapter, text_length
+from vl_harness_builtin.hf.checkpoint import Checkpoint
+from vl_harness_builtin.hf.processors import ProcessorParts
 from vl_tasks import Embedding, Encoders, Input
 
 _ALIGN_LENGTH = 64
@@ -36,6 +38,12 @@ def text_rules(config: Any, tokenizer: Any = None) -> TextRules:
 class DualEncoder(Adapter):
     auto_class = "AutoModel"
     preprocess = Adapter.pixels
+
+    @classmethod
+    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: Any) -> Any:
+        processor = super().load_processor(checkpoint, location, **source)
+        # AltCLIP-m9 names a processor class that does not exist, and transformers then gives only a tokenizer.
+        return processor if hasattr(processor, "image_processor") else ProcessorParts.load(location, **source)
 
     @property
     def _rules(self) -> TextRules:

@@ -15,19 +15,12 @@ from vl_harness_builtin.hf.adapter import Adapter, likelihood, log_probabilities
 from vl_harness_builtin.hf.beam_attention import shared_cross_attention
 from vl_harness_builtin.hf.checkpoint import Checkpoint
 from vl_harness_builtin.hf.families import florence2_sentence
+from vl_harness_builtin.hf.processors import ProcessorParts
 from vl_tasks import Generation, Input, Score
 
 _MAX_NEW_TOKENS = 1024  # as on the model card
 _ENCODER = "encoding an image once for all its prompts"
 _BEAMS = "letting beams share their prompt"
-
-
-@dataclass
-class _Processor:
-    """The parts that are used. transformers' class demands an image token, which Microsoft's files lack."""
-
-    image_processor: Any
-    tokenizer: Any
 
 
 @dataclass
@@ -59,10 +52,9 @@ class Florence2(Adapter):
 
     @classmethod
     def load_processor(cls, checkpoint: Checkpoint, location: str, **source: Any) -> Any:
-        source["trust_remote_code"] = False
-        return _Processor(
-            transformers.AutoImageProcessor.from_pretrained(location, **source),
-            transformers.AutoTokenizer.from_pretrained(location, config=transformers.BartConfig(), **source),
+        """In parts: transformers' class demands an image token, which Microsoft's files lack."""
+        return ProcessorParts.load(
+            location, transformers.BartConfig(), **source | {"trust_remote_code": False}
         )
 
     @classmethod

@@ -21,7 +21,7 @@ _MARKERS = (
 ADDED_TOKENS = ["<od>", "</od>", "<ocr>", "</ocr>", *(f"<loc_{n}>" for n in range(1000)), *_MARKERS.split()]
 
 # A saved config may leave out what equals the defaults of Microsoft's classes. These differ from transformers'.
-_VISION_DEFAULTS = {
+_VISION_DEFAULTS: dict[str, Any] = {
     "dim_embed": [256, 512, 1024, 2048],
     "num_heads": [8, 16, 32, 64],
     "num_groups": [8, 16, 32, 64],

@@ -9,6 +9,7 @@ import transformers
 
 from vl_harness_builtin.hf.adapter import Adapter, text_length
 from vl_harness_builtin.hf.checkpoint import Checkpoint
+from vl_harness_builtin.hf.processors import ProcessorParts
 from vl_tasks import Generation, Input, Score, UsageError
 
 _MATCHERS = {
@@ -62,12 +63,13 @@ class Matcher(_FusionEncoder):
     def load_processor(cls, checkpoint: Checkpoint, location: str, **source: Any) -> Any:
         if checkpoint.config["model_type"] != "bridgetower":
             return super().load_processor(checkpoint, location, **source)
-        # Its released files name no class for the auto classes to go by.
-        return transformers.BridgeTowerProcessor(
-            transformers.BridgeTowerImageProcessor.from_pretrained(location, **source),
-            transformers.AutoTokenizer.from_pretrained(
-                location, config=transformers.BridgeTowerConfig(), **source
-            ),
+        # Its released files name no class for the auto classes to go by. Nor do they state the size of the
+        # crop, whose default fits only the base model.
+        images = transformers.BridgeTowerImageProcessor.from_pretrained(location, **source)
+        images.crop_size = images.size
+        config = transformers.BridgeTowerConfig()
+        return ProcessorParts(
+            images, transformers.AutoTokenizer.from_pretrained(location, config=config, **source)
         )
 
     def score(self, batch: Sequence[Input]) -> list[Score]:

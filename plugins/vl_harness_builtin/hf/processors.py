@@ -1,7 +1,8 @@
 """Loads the processor of a checkpoint: from itself, from its PEFT adapter, or from where the user says."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import transformers
 
@@ -12,6 +13,22 @@ _IMAGE_FILES = ("preprocessor_config.json", "processor_config.json")
 _TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json")
 _ADVICE = "Take it from another checkpoint with --model_args processor=NAME."
 _SMALLEST_VOCABULARY = 10
+
+
+@dataclass
+class ProcessorParts:
+    """Stands for a processor where transformers' own class cannot be loaded."""
+
+    image_processor: Any
+    tokenizer: Any
+
+    @classmethod
+    def load(cls, location: str, config: Any = None, **source: Any) -> Self:
+        """`config` picks the tokenizer's class if its files name none."""
+        return cls(
+            transformers.AutoImageProcessor.from_pretrained(location, **source),
+            transformers.AutoTokenizer.from_pretrained(location, config=config, **source),
+        )
 
 
 def find_processor(

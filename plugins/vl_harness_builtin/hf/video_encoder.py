@@ -26,8 +26,12 @@ class VideoEncoder(DualEncoder):
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
         if batch[0].text is not None:
             return super().embed(batch)
-        frames = self.network.config.vision_config.num_frames
-        clips = [list(item.video or [item.image] * frames) for item in batch]
-        pixels = [self.processor.image_processor(clip, return_tensors="pt").pixel_values for clip in clips]
+        vision = self.network.config.vision_config
+        clips = [list(item.video) if item.video else [item.image] * vision.num_frames for item in batch]
+        # The released files do not state the size of the crop, whose default fits only 224 pixels.
+        crop = {"height": vision.image_size, "width": vision.image_size}
+        pixels = [
+            self.image_processor(clip, crop_size=crop, return_tensors="pt").pixel_values for clip in clips
+        ]
         output = self.network.get_video_features(**self.on_device({"pixel_values": torch.cat(pixels)}))
         return [Embedding(vector) for vector in output.pooler_output.float().cpu()]
