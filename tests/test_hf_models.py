@@ -13,6 +13,7 @@ from PIL import Image
 
 from support.checkpoints import CHAT_MODELS, DUAL_ENCODERS, build
 from support.files import foil_task, grounding_task, image_bytes, write
+from support.hub import Hub
 from vl_harness_builtin.hf.checkpoint import resolve_name
 from vl_harness_builtin.hf.families import FLORENCE2_OPEN_PROMPTS, FLORENCE2_WHOLE_PROMPTS, florence2_sentence
 from vl_harness_builtin.scenes import make_scene
@@ -270,6 +271,17 @@ def test_a_model_that_cannot_do_the_task_is_refused_from_its_config(cli, checkpo
     )
     write("weightless/config.json", json.dumps({"model_type": "bert", "architectures": ["BertModel"]}))
     cli("--tasks valse --model hf:weightless").failed_with("no adapter", "BertModel")
+
+
+def test_a_gated_model_says_how_to_get_access(child, checkpoint, tmp_path):
+    hub = Hub()
+    try:
+        hub.put_model("lab/gated", checkpoint("clip"))
+        hub.gated["lab/gated"] = []
+        environment = hub.environment | {"HF_HOME": str(tmp_path / "home"), "HF_HUB_OFFLINE": "0"}
+        child("--tasks demo --model hf:lab/gated", **environment).failed_with("is gated", "hf auth login")
+    finally:
+        hub.close()
 
 
 def test_a_checkpoint_that_lacks_weights_is_refused(checkpoint):

@@ -81,10 +81,11 @@ def _with_tokenizer(processor: Any, location: str, source: Mapping[str, Any]) ->
 
 
 def _check_image_options(processor: Any, location: str, options: Mapping[str, Any]) -> None:
-    images = getattr(processor, "image_processor", None)
+    images = getattr(processor, "image_processor", processor)
+    is_text_only = isinstance(images, transformers.PreTrainedTokenizerBase)
     accepted = getattr(getattr(images, "valid_kwargs", None), "__annotations__", {})
     for name in options:
-        if images is None or not (name == "backend" or name in accepted or hasattr(images, name)):
+        if is_text_only or not (name == "backend" or name in accepted or hasattr(images, name)):
             raise UsageError(f"--model_args: the processor of {location} has no option '{name}'.")
 
 
