@@ -131,6 +131,34 @@ def test_two_stated_choices_are_no_answer(letters, joint, statement, emphasis, a
         ("Answer: None of the above. (B) is closest.", None),
         ("Answer: B\nAnswer: K", None),
         ("Vitamin C is in oranges.", None),
+        ("Answer: E. coli", None),
+        ("C. elegans", None),
+        ("Answer: B. E. coli", "B"),
+        ("The answer is B cells.", None),
+        ("Answer: D. major roads", "D"),
+        ("Answer: C++", None),
+        ("Answer: A.D. 800", None),
+        ("\\boxed{A + B}", None),
+        ("Answer: B (or C)", None),
+        ("Answer: A and B are both wrong", None),
+        ("The answer is (B) and not (C)", "B"),
+        ("The answer is A. Wait, it is D.", "D"),
+        ("The answer is A. Wait, let me check. Option D is wrong.", "A"),
+        ("Answer: C\nIf you meant the left one, the answer is B.", "C"),
+        ("B\nQuestion: Which is red?\nAnswer: A", "B"),
+        ("Let me see.\nQuestion: Which is red?\nAnswer: A", "A"),
+        ("The one that is not a fruit is (C).", "C"),
+        ("The one that is not a fruit is not (C).", None),
+        ("(B) does not change", "B"),
+        ("(B) does not fit", None),
+        ("Option A is a cat.\nAnswer: a dog (B)", "B"),
+        ("Option A is a cat.\nAnswer: a dog", None),
+        ("Answer B", "B"),
+        ("It has four legs, so it is a", None),
+        ("It has four legs, so I", None),
+        ("Assistant: B", "B"),
+        ("It is round. Therefore, B.", "B"),
+        ("<REASONING>Option A is red.</REASONING><CONCLUSION>B</CONCLUSION>", "B"),
     ],
 )
 def test_choices_in_prose(text, expected):
@@ -200,6 +228,15 @@ def test_a_stated_yes_or_no_is_read(word, case, data):
         ("Answer: yes/no", None),
         ("Yes: if it is a dog.\nNo: if it is a cat.", None),
         ("Yes. Actually, no.", None),
+        ("Yes. Actually, no", None),
+        ("Yes, No", None),
+        ("No just a cat", "no"),
+        ("The answer is no for this image.", "no"),
+        ("Answer yes or no: Yes", "yes"),
+        ("Yes. If it were night, the answer is no.", "yes"),
+        ("If you mean the left one, yes. Otherwise no.", None),
+        ("Answer: No\nQuestion: Is it a cat?\nAnswer: Yes", "no"),
+        ("No<\uff5cend\u2581of\u2581sentence\uff5c>", "no"),
     ],
 )
 def test_yes_or_no_in_prose(text, expected):
@@ -295,6 +332,14 @@ def labels_in(text):
         "BOX: hot dog, BOX: hot dog, BOX: cup",
         "<ref>hot dog</ref><box>[BOX, BOX]</box> cup[BOX]",
         '{"hot dog": [BOX, BOX], "cup": [BOX]}',
+        '{"boxes": [BOX, BOX, BOX], "labels": ["hot dog", "hot dog", "cup"]}',
+        "- bbox: BOX\n  label: hot dog\n- bbox: BOX\n  label: hot dog\n- bbox: BOX\n  label: cup",
+        "label: hot dog, score: 1, box: BOX; label: hot dog, score: 1, box: BOX; label: cup, score: 1, box: BOX",
+        "Object: hot dog at BOX\nObject: hot dog (1,2),(3,4)\nObject: cup at BOX",
+        "I see: BOX hot dog, BOX hot dog, BOX cup",
+        "hot dog (0.9): BOX\nhot dog 85% BOX\ncup 0.7 BOX",
+        "hot dog\uff1aBOX\u3001BOX\u3002cup\uff1aBOX",
+        "hot dog <|begin_of_box|>[BOX, BOX]<|end_of_box|> cup <|begin_of_box|>[BOX]<|end_of_box|>",
         '{"hot dog": [{"bbox": BOX}, {"score": 1, "bbox": BOX}], "cup": {"box_2d": BOX}}',
         '[["hot dog", BOX, BOX], ["cup", BOX]]',
         '[[BOX, "hot dog"], [BOX, "hot dog"], [BOX, "cup"]]',
@@ -308,6 +353,7 @@ def test_each_layout_gives_the_same_labels(text):
 
 def test_a_box_never_takes_the_label_of_another_object():
     assert labels_in('[{"label": "cup", "box": BOX}, {"box": BOX}]') == ["cup", ""]
+    assert labels_in('{"boxes": [BOX, BOX], "labels": ["cup"]}') == ["", ""]
     assert labels_in("cup[BOX]\n7[BOX]") == ["cup", "7"]
 
 

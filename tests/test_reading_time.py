@@ -23,6 +23,8 @@ PHRASES = {
         f"cat{BOX}",
         f'{{"label": "a", "box": {BOX}',
         "<ref>",
+        "label: a ",
+        '"labels": ["a", ',
         "\nAnswer: ",
         "is ",
         "[1, 2], ",
@@ -37,6 +39,7 @@ PHRASES = {
         "A. x\n",
         "option B is ",
         "answer to ",
+        "Answer: A. Wait, ",
         "\\boxed{A} ",
     ],
     "yes_no": ["no ", "yes, ", "Answer: no\n", "if it were, it would be no "],
@@ -52,10 +55,10 @@ READERS = {
     **{name: (parser(name), phrases) for name, phrases in PHRASES.items()},
     "polygons": (parser("gemini", shapes="polygons"), ["1, ", "[1, 2], ", "[1, 2, 3, 4, 5, 6]"]),
     "regex": (parser("regex", pattern=r"\d+", last=True), ["1 "]),
-    "reasoning": (without_reasoning, ["<think>", "</think> "]),
+    "reasoning": (without_reasoning, ["<think>", "</think> ", "<reasoning>"]),
     "treebank": (treebank.tokens, ["a-", "a/", "a'", "कि", "A&"]),
     "unicode_tokens": (scripts.unicode_tokens, ["a\u0301", "กั"]),
-    "normalized_match": (vqa._comparable.__wrapped__, ["a ", "-1"]),
+    "normalized_match": (vqa._comparable.__wrapped__, ["a ", "-1", "1.0", "0"]),
 }
 
 

@@ -42,7 +42,8 @@ Y_FIRST_PROMPTS = {
 
 def _labelled(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, re.Match[str]]]:
     """The shapes of the final answer, if the text sets one apart, and else all."""
-    start, end = tagged_span(text)
+    # GLM's tags set one answer apart. Where they recur, each holds an object.
+    start, end = (0, len(text)) if text.count("<|begin_of_box|>") > 1 else tagged_span(text)
     shapes = list(pattern.finditer(text, start, end))
     if shapes:
         leads = _FINAL_ANSWER.finditer(text, start, shapes[-1].start())

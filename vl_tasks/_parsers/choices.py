@@ -24,6 +24,21 @@ _CALLED_WRONG = re.compile(
     r"[^.\n]{0,80}?(?:\b(?:incorrect|wrong|eliminated|ruled out)\b"
     r"|(?:not|n't) (?:\w+ ){0,2}(?:correct|right|answer|fit|match))"
 )
+# The answer to "Which is not ...?", as in "The one that is not a fruit is (C)".
+_ODD_ONE_OUT = re.compile(
+    rf"(?:\b(?:that|which) (?:is|are|does|do|can)(?: ?not\b|n't| incorrect| wrong)(?:(?!{_NEGATION}).)*"
+    r"|\b(?:incorrect|wrong) statement) is (?:option )?$"
+)
+# An option's own text, as in "(B) does not change".
+_NEGATIVE_OPTION = re.compile(r"\(?.\) (?:does|can|could|would|must) ?(?:not|n't) [^.\n]{1,60}\.?")
+_RETRACTION = re.compile(r"\b(?:wait|actually|on second thoughts?|correction)[,:.!]", re.IGNORECASE)
+# What makes a letter part of a name or a formula: E. coli, B cells, C major, A.D., C++, A > B.
+_REST_OF_NAME = (
+    r"\. ?(?:coli|elegans|subtilis|melanogaster|thaliana|difficile|albicans|pylori|influenzae|anthracis"
+    r"|cereus|botulinum|tetani|perfringens|pertussis|histolytica|faecalis|jejuni|trachomatis|sapiens|erectus)\b"
+    r"| (?:cells?|lymphocytes?|major|minor|sharp|flat)(?=[.,]|$| (?:scale|chord)\b)"
+    r"|\.[A-Z]\.|\+\+|#| ?[+<>\u00d7\u2229\u222a] ?[A-Z]\b"
+)
 _CONCLUSION = re.compile(
     r"(?:so|therefore|thus|hence|in conclusion|in summary|overall|based on|given|considering)\b",
     re.IGNORECASE,
@@ -41,7 +56,8 @@ def multiple_choice(text: str, frame: Frame, choices: str = "ABCD") -> Parsed:
     """The letter of the chosen option: the last one stated as the answer, or else the only one put forward."""
     if not (isinstance(choices, str) and choices.isalnum()):
         raise ValueError("choices must be the options' letters, as in ABCD")
-    found = _reader_of(choices).read(prose.without_markup(_SET_OFF.sub(r"\g<0>)", text)))
+    reader, text = _reader_of(choices), prose.without_markup(_SET_OFF.sub(r"\g<0>)", text))
+    found = reader.read(prose.before_next_turn(text)) or reader.read(text)
     if len(found) != 1:
         return Parsed()
     return Parsed(text=next((each for each in choices if each.upper() in found), None))
@@ -53,14 +69,14 @@ class _Reader:
     def __init__(self, choices: str) -> None:
         upper, either = f"[{choices.upper()}]", f"[{choices.upper()}{choices.lower()}]"
         # Not the start of a word, a number, a formula or a name such as B-cell.
-        whole = r"(?![A-Za-z0-9À-ɏ_^]|'[a-z]|-[A-Za-z]| ?=|(?<=[0-9])[.,/][0-9])"
+        whole = rf"(?![A-Za-z0-9À-ɏ_^]|{_REST_OF_NAME}|'[a-z]|-[A-Za-z]| ?=|(?<=[0-9])[.,/][0-9])"
         # Before most words, "A" and "I" are English.
         sequel = (
             "because|as|since|is|was|would|which|based|given|and|or|but|for|with|if|seems|appears|matches"
         )
         capital = rf"(?![AI] (?!(?:{sequel})\b)[A-Za-z]){upper}{whole}"
         bracketed = rf"(?<![A-Za-z0-9])[(\[【]{either}[)\]】]"
-        letter = rf"(?P<letter>{bracketed}|[('\[]?(?:{capital}|{either}(?=\)|'?\.?$|\. )))"
+        letter = rf"(?P<letter>{bracketed}|[('\[]?(?:{capital}|{either}(?!{_REST_OF_NAME})(?=\)|'?\.?$|\. )))"
         option = rf"(?:{_NOUN}\n?)?{letter}"
         named = rf"(?P<letter>(?=.{upper}){bracketed}|\b{_NOUN}\(?{upper}{whole})"
         subject = rf"(?:^|(?<=\w\w[.,:;] )|(?<=[Ss]o )|(?<=think )|(?<=that )|\b(?={_NOUN})|(?=\({upper}\))){option}"
@@ -69,7 +85,7 @@ class _Reader:
             r"|(?:(?:correct|right|best|final|most \w+) ){1,2}(?:answer|option|choice|one)|answer)"
         )
         picking = rf"\b(?:the|my) (?:\w+ ){{0,3}}(?:option|choice|match){prose.LINK}|\b(?:choose|select|pick|go with):?"
-        joint = r",? (?:or|and|&) (?:maybe |possibly |perhaps )?| ?[,/、和或] ?|(?<=\))(?=\()|\n(?=.$)"
+        joint = r",? \(?(?:or|and|&) (?:maybe |possibly |perhaps )?| ?[,;/、和或] ?|(?<=\))(?=\()|\n(?=.$)"
 
         self._bare = re.compile(rf"\W{{0,3}}{_NOUN}?(?P<letter>{either})\W{{0,3}}")
         self._stated = _compiled(rf"{prose.STATEMENT}(?:{option}|{_NO_OPTION})")
@@ -78,16 +94,17 @@ class _Reader:
         )
         self._picked = _compiled(rf"(?i:{picking})\s{option}")
         self._heading = _compiled(
-            rf"^{_NOUN}?(?P<letter>{bracketed}|{either}(?=\)|[.:](?![A-Za-z]\.)|$| - ))"
+            rf"^{_NOUN}?(?P<letter>{bracketed}|{either}(?!{_REST_OF_NAME})(?=\)|[.:](?![A-Za-z]\.)|$| - ))"
         )
         self._named = _compiled(named)
-        self._rival = _compiled(
-            rf"[)\]']?(?:{joint})(?:Answer: )?{option}(?![)\]]? (?:is|was|are|has|does)\b)"
-        )
+        self._rival = _compiled(rf"[)\]']?(?:{joint})(?:Answer: )?{option}(?![)\]]? (?:is|was|has|does)\b)")
         self._later_rival = _compiled(rf"(?:(?!{_NEGATION}|from )[^.\n]){{0,60}}? or {named}")
-        self._closing = _compiled(
-            rf"\b(?i:it(?: is|'s| must be)|I(?: would|'d)? (?:think|say)) {option}\)?\.?\Z"
+        concluding = (
+            r"it(?: is|'s| must be)|I(?: would|'d)? (?:think|say)"
+            r"|(?:therefore|thus|hence|so),?(?=.{1,12}\.\Z)"
         )
+        # A text that was cut off may end in the article.
+        self._closing = _compiled(rf"\b(?i:{concluding}) (?!a\Z){option}\)?\.?\Z")
 
     def read(self, text: str) -> frozenset[str]:
         if bare := self._bare.fullmatch(text):
@@ -114,7 +131,15 @@ class _Reader:
         rival = self._rival.match(text, earlier[-1].end()) if earlier and earlier[-1]["letter"] else None
         if rival and rival.end() == last.end():  # two boxed letters with "or" between them
             return _letters([earlier[-1], last])
-        return self._with_rivals(text, last)
+        return self._correction(text[last.end() :]) or self._with_rivals(text, last)
+
+    def _correction(self, rest: str) -> frozenset[str]:
+        """As in "Wait, it is B", after a stated answer."""
+        retraction = _RETRACTION.search(rest)
+        if not retraction:
+            return frozenset()
+        rest = rest[retraction.end() :].lstrip()
+        return self._called_correct(rest) or self._last_picked(rest) or self._last_words(rest)
 
     def _called_correct(self, text: str) -> frozenset[str]:
         """As in "B is the right answer"."""
@@ -129,7 +154,8 @@ class _Reader:
     def _opening(self, text: str) -> frozenset[str]:
         """As in "B. A red car", unless that starts a list of the options."""
         first = self._heading.match(text)
-        if not first or _is_negated(text, first):
+        is_option_text = _NEGATIVE_OPTION.fullmatch(text) and not _CALLED_WRONG.match(text)
+        if not first or (_is_negated(text, first) and not is_option_text):
             return frozenset()
         found = self._with_rivals(text, first)
         return found if len(found) == 1 else frozenset()
@@ -154,8 +180,8 @@ class _Reader:
 
     def _only_named(self, text: str) -> frozenset[str]:
         """As in "It is the red one (B)": the only option that a conclusion names, or else the whole text."""
-        if _ANSWER_LINE.search(text):  # which states something other than an option
-            return frozenset()
+        # A line that answers in words, as "Answer: a dog (B)" does, outdates the options named before it.
+        text = _ANSWER_LINE.split(text)[-1]
         naming = [sentence for sentence in prose.SENTENCE_END.split(text) if self._named.search(sentence)]
         if naming and _CONCLUSION.match(naming[-1]):
             text = naming[-1]
@@ -201,4 +227,5 @@ def _letters(matches: Iterable[Match | None]) -> frozenset[str]:
 def _is_negated(text: str, match: Match) -> bool:
     """As in "it is not (B)" or "(B) is too small"."""
     start, end = match.span("letter")
-    return bool(_NEGATED_BEFORE.search(prose.clause_before(text, start)) or _NEGATED_AFTER.match(text, end))
+    before = _ODD_ONE_OUT.sub("", prose.clause_before(text, start))
+    return bool(_NEGATED_BEFORE.search(before) or _NEGATED_AFTER.match(text, end))

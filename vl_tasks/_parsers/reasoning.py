@@ -5,16 +5,31 @@ from collections.abc import Iterable, Sequence
 
 OPENING, CLOSING = "<think>", "</think>"
 
-# After the common pair: what prompts often ask for, then Gemini's, Kimi-VL's and Mistral's.
-_OPENINGS = (OPENING, "<thinking>", "<thought>", "\u25c1think\u25b7", "[THINK]")
-_CLOSINGS = (CLOSING, "</thinking>", "</thought>", "\u25c1/think\u25b7", "[/THINK]")
-_ANY_OPENING = re.compile("|".join(map(re.escape, _OPENINGS)))
-_ANY_CLOSING = re.compile(rf"(?:{'|'.join(map(re.escape, _CLOSINGS))})\s*")
+_TAGS = {
+    OPENING: CLOSING,
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<THINK>": "</THINK>",
+    "<Think>": "</Think>",
+    "\u25c1think\u25b7": "\u25c1/think\u25b7",  # Kimi-VL
+    "[THINK]": "[/THINK]",  # Mistral
+    "<seed:think>": "</seed:think>",  # Seed
+    "<|START_THINKING|>": "<|END_THINKING|>",  # Command A
+    "<|begin_of_thought|>": "<|end_of_thought|>",  # Sky-T1, OpenThinker
+    "<|channel>thought": "<channel|>",  # Gemma
+}
+_ANY_OPENING = re.compile("|".join(map(re.escape, _TAGS)))
+_ANY_CLOSING = re.compile(rf"(?:{'|'.join(map(re.escape, _TAGS.values()))})\s*")
+# Prompts also ask for this block after the answer, so it counts only at the start.
+_LEADING_BLOCK = re.compile(r"\s*+<reasoning>(?:.*?(?P<closing></reasoning>\s*))?", re.DOTALL)
+_TAG_IN_PATTERN = re.compile(r"(?:think(?:ing)?|thought|reasoning|channel)\)?\\*[>\]|\u25b7]", re.IGNORECASE)
 
 
 def answer_start(text: str) -> int | None:
     """The position after all reasoning, or `None` if the text ends inside its reasoning."""
     start = max((closing.end() for closing in _ANY_CLOSING.finditer(text)), default=0)
+    if block := _LEADING_BLOCK.match(text, start):
+        return block.end() if block["closing"] else None
     return None if _ANY_OPENING.search(text, start) else start
 
 
@@ -26,6 +41,11 @@ def without_reasoning(text: str) -> str:
 
 def closes_reasoning(text: str) -> bool:
     return bool(_ANY_CLOSING.search(text))
+
+
+def names_a_tag(pattern: str) -> bool:
+    """Whether a regular expression looks for the start or end of the reasoning itself."""
+    return bool(_TAG_IN_PATTERN.search(pattern))
 
 
 def template_opens_reasoning(texts: Iterable[str]) -> bool:

@@ -14,7 +14,7 @@ SHAPE_KEY = re.compile(
 )
 """A key that says what its numbers are, and not what they enclose."""
 
-_LABEL_KEYS = ("label", "class_name", "category_name", "category", "class", "name", "object")
+LABEL_KEYS = ("label", "class_name", "category_name", "category", "class", "name", "object_name", "object")
 """The first of these that an object has is its label."""
 
 _STRING = r"""(?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
@@ -22,6 +22,9 @@ _STRING = r"""(?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 QUOTED = re.compile(rf"(?<=[{{\[(,:])\s*+{_STRING}")
 _TOKEN = re.compile(rf"[{{}}]|{QUOTED.pattern}(?P<colon>\s*+:)?")
 _VALUE = re.compile(rf"\s*+(?:{_STRING}|(?P<number>[0-9]++(?=\s*+[,}}])))")
+_LABEL_LIST = re.compile(
+    rf"""["'](?:labels|class_names|categories|classes|names)["']\s*+:\s*+(?P<items>\[(?:\s*+{_STRING}\s*+,?)++\s*+\])"""
+)
 _PYTHON_ESCAPE = re.compile(r"""\\(?:[\\'"nrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})""")
 
 
@@ -33,13 +36,13 @@ class _Object:
     key: str | None
     """The latest key that may be a name, as in `{"cat": [...]}`. `None` before any key, as in LaTeX's braces."""
     label: str | None = None
-    rank: int = len(_LABEL_KEYS)
+    rank: int = len(LABEL_KEYS)
 
     def read_entry(self, key: str, value: re.Match[str] | None) -> None:
         """`value` is `None` for a list or an object."""
         is_name = value is None and not SHAPE_KEY.fullmatch(key)
         self.key = key if is_name else (self.parent and self.parent.key) or ""
-        if value and key.lower() in _LABEL_KEYS and (rank := _LABEL_KEYS.index(key.lower())) <= self.rank:
+        if value and key.lower() in LABEL_KEYS and (rank := LABEL_KEYS.index(key.lower())) <= self.rank:
             self.label, self.rank = value["number"] or unquoted(value["string"]), rank
 
 
@@ -64,6 +67,12 @@ def labels_and_keys(text: str, start: int, positions: Sequence[int]) -> list[tup
         if each.label is None and each.parent:
             each.label = each.parent.label
     return [(owner.label, key) for owner, key in places]
+
+
+def listed_labels(text: str, start: int) -> list[str]:
+    """The labels that stand in lists of their own, as in `{"boxes": [...], "labels": ["cat", "dog"]}`."""
+    lists = (match["items"] for match in _LABEL_LIST.finditer(text, start))
+    return [unquoted(match["string"]) for items in lists for match in QUOTED.finditer(items)]
 
 
 def unquoted(literal: str) -> str:

@@ -66,7 +66,7 @@ def _texts_in(output: object) -> Iterator[str]:
 def _pattern_skips_reasoning(task: Task, details: Mapping[str, Any]) -> bool:
     """A `pattern` that looks for the tags itself would find nothing once they are gone."""
     options = task.spec.parser.options if task.spec.parser else details.get("parser_options") or {}
-    return "think>" in str(options.get("pattern"))
+    return reasoning.names_a_tag(str(options.get("pattern")))
 
 
 def parser_for(task: Task, dialect: str | None, sample: Sample, answer: Answer) -> Parse:
