@@ -230,3 +230,16 @@ def test_masks_agree_with_pycocotools_and_with_plain_arrays(seed):
     polygons = rng.uniform(-10, 70, (3, 10)).tolist()
     theirs = coco_masks.merge(coco_masks.frPyObjects(polygons, height, width))
     assert _masks.from_any(polygons, (width, height))["counts"] == theirs["counts"].decode()
+
+
+def test_a_category_name_that_contradicts_its_id_is_warned_of(cli):
+    coco_task([{"bbox": BOXES[0]}], [{"id": 1, "name": "bolt"}, {"id": 2, "name": "nut"}])
+    outcome = scored(cli, [result(1, 2, BOXES[0], category_name="bolt")])
+    assert ap(outcome) == 0
+    assert "category_name of 1 results is that of another category" in outcome.err
+    assert "category_name" not in scored(cli, [result(1, 1, BOXES[0], category_name="Bolt")]).err
+
+
+def test_an_annotation_may_spell_its_images_id_as_text(cli):
+    coco_task([{"bbox": BOXES[0], "image_id": "1"}])
+    assert ap(scored(cli, [result(1, 1, BOXES[0])])) == pytest.approx(1)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 
 import pytest
@@ -166,11 +167,16 @@ def test_normalized_match_forgives_form_and_nothing_else(score):
         ("The cat", "cat"),
         ("1,000", "1000"),
         ("(A)", "a"),
+        ("2.0", "2"),
+        ("0.50", "0.5"),
+        ("\\boxed{\\text{cat}}", "cat"),
         ("狗。", "狗"),
     ]
     unlike = [
         ("-5", "5"),
         ("3.5", "35"),
+        ("2.05", "25"),
+        ("20", "2"),
         ("1,5", "15"),
         ("<5", ">5"),
         ("A+", "A-"),
@@ -189,6 +195,44 @@ def test_exact_match_keeps_its_rule_and_warns_when_normalized_match_is_far_above
     assert headline(far.results()) == 0.5
     assert "normalized_match counts them as right, and is 25.0 points higher" in far.err
     assert "normalized_match" not in score(task, ["Yes."] + ["Yes"] * 39).err
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<reasoning>{}</reasoning>\n{}",
+        "<THINK>{}</THINK>{}",
+        "<|channel>thought\n{}<channel|>{}",
+        "<seed:think>{}</seed:think>{}",
+        "<|begin_of_thought|>{}<|end_of_thought|><|begin_of_solution|>{}<|end_of_solution|>",
+        "<answer>{1}</answer><reasoning>{0}</reasoning>",
+    ],
+)
+def test_other_wrappers_of_reasoning_are_left_out(score, form):
+    task = question_task(["red"], "exact_match")
+    assert headline(score(task, [form.format("Is it blue?", "red")]).results()) == 1
+
+
+@pytest.mark.parametrize("tag", ["</thinking>", "[/THINK]", "</thought>"])
+def test_a_pattern_that_names_any_reasoning_tag_gets_the_whole_text(score, tag):
+    parser = {"name": "regex", "options": {"pattern": re.escape(tag) + r"\s*(\w+)"}}
+    rows = [{"image": "a.png", "question": "Which?", "answers": ["red"]}]
+    task = write_task("t", "vqa", rows, metrics=["exact_match"], parser=parser)
+    assert headline(score(task, [f"Is it blue?{tag} red"]).results()) == 1
+
+
+def test_a_text_without_a_tag_among_closed_ones_is_warned_of(score):
+    task = question_task(["red"] * 2, "exact_match")
+    assert "1 of 2 texts never close" in score(task, ["Hm.</think>red", "Is it red? Let me"]).err
+    assert "never close" not in score(task, ["<think>Hm.</think>red", "red"]).err
+
+
+def test_captions_whose_accents_are_composed_differently_are_warned_of(score):
+    task = write_task(
+        "t", "captioning", [{"image": "a.png", "references": ["un caf\u00e9"]}], metrics=["bleu1"]
+    )
+    assert "composed differently" in score(task, ["un cafe\u0301"]).err
+    assert "composed differently" not in score(task, ["un caf\u00e9"]).err
 
 
 OTHER_SCRIPTS = [

@@ -40,21 +40,26 @@ def read_coco(path: Path) -> Iterator[Row]:
     """One row for each image: `objects` and `categories` from an instances file, `references` from captions."""
     data = load_json(path)
     with expecting(path, "a COCO annotation file"):
-        by_image: dict[Any, list[Row]] = {image["id"]: [] for image in data["images"]}
+        # Converters may write an id as a number in one place and as text in another.
+        by_image: dict[str, list[Row]] = {_id_text(image["id"]): [] for image in data["images"]}
         for annotation in data.get("annotations", ()):
-            if annotation["image_id"] not in by_image:
+            if _id_text(annotation["image_id"]) not in by_image:
                 raise ValueError(
                     f"an annotation names the image {annotation['image_id']}, which is not listed"
                 )
-            by_image[annotation["image_id"]].append(annotation)
+            by_image[_id_text(annotation["image_id"])].append(annotation)
         for image in data["images"]:
-            annotations = by_image[image["id"]]
+            annotations = by_image[_id_text(image["id"])]
             row = {**image, "image": image["file_name"]}
             if "categories" in data:
                 row |= {"categories": data["categories"], "objects": annotations}
             if "categories" not in data or any("caption" in each for each in annotations):
                 row["references"] = [each["caption"] for each in annotations]
             yield row
+
+
+def _id_text(identifier: object) -> str:
+    return str(identifier).removesuffix(".0") if isinstance(identifier, float) else str(identifier)
 
 
 def read_vqa(path: Path, annotations: Path | None = None, all_questions: Path | None = None) -> Iterator[Row]:

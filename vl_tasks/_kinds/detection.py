@@ -42,6 +42,8 @@ from vl_tasks._progress import log
 
 Record = dict[str, Any]
 
+NAMED_OTHERWISE = "named_as_another_category"
+"""The count of results whose `category_name` contradicts their `category_id`."""
 _MASK_PROMPT = "detection_mask"
 
 
@@ -198,6 +200,8 @@ class Detection(Kind):
                 if "category_id" in each
                 else ids.get(folded_label(label))
             )
+            if (name := each.get("category_name")) and ids.get(folded_label(str(name)), category) != category:
+                counts[NAMED_OTHERWISE] += 1
             if category not in known:
                 unmatched.append(label)
             elif not self.with_masks:
@@ -282,7 +286,7 @@ class Detection(Kind):
         return list(by_image.items())
 
     def _from_result(self, record: Mapping[str, Any]) -> Record:
-        found = {key: record[key] for key in ("category_id", "score")}
+        found = {key: record[key] for key in ("category_id", "category_name", "score") if key in record}
         if self.with_masks:
             return found | {"mask": from_json_text(record["segmentation"])}
         x, y, width, height = as_four_numbers(record["bbox"])

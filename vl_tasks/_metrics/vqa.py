@@ -23,6 +23,8 @@ _SIGNS = [
         (r"(?<=[0-9]),(?![0-9]{3}(?![0-9]))", ""),
     )
 ]
+_LATEX_WRAPPER = re.compile(r"\\(?:boxed|text(?:bf)?|mathrm|mathbf)\b")
+_TRAILING_ZEROS = re.compile(r"(?<![0-9.])([0-9]++)(?:\.0++|(\.[0-9]{0,20}[1-9])0++)(?!\.?[0-9])")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 _DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split())} | {"none": "0"}
 _ARTICLES = ("a", "an", "the")
@@ -109,6 +111,7 @@ def normalized_match(predictions: Sequence[str | None], targets: Targets) -> lis
 def _comparable(answer: str) -> str:
     """VQA's normal form, made to know Markdown and other scripts' marks, and to keep signs."""
     text = unicodedata.normalize("NFKC", answer).casefold().replace("\u2019", "'").replace("*", "")
+    text = _TRAILING_ZEROS.sub(r"\1\2", _LATEX_WRAPPER.sub("", text))
     for sign, word in _SIGNS:
         text = sign.sub(word, text)
     text = "".join(" " if _is_foreign_mark(character) else character for character in text).strip(" ':")
