@@ -6,6 +6,7 @@ import pickle
 import shutil
 import struct
 import time
+import tracemalloc
 import zlib
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from support.files import (
     write_yaml,
     zip_bytes,
 )
+from vl_tasks._data.media import Media
 
 
 class Touches:
@@ -149,6 +151,20 @@ def test_an_archive_that_expands_too_far_is_refused(cli, cache_dir, name, pack):
     write(name, pack(jsonl(foil_rows()) + b"\n" * (100 << 20)))
     cli("validate", write_yaml("t", task="t", kind="foil", dataset=name)).failed_with(name, "500 times")
     assert not [path for path in cache_dir.rglob("*") if path.is_file()]
+
+
+def test_a_png_chunk_that_claims_gigabytes_takes_no_memory():
+    content = image_bytes()
+    length = content.index(b"IDAT") - 4
+    write("0.png", content[:length] + struct.pack(">I", 2**31 - 1) + content[length + 4 :])
+    tracemalloc.start()
+    try:
+        size = Media("0.png", Path("0.png")).load().size
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert size == (200, 100)
+    assert peak < 2**26
 
 
 def test_many_small_members_count_together(cli):

@@ -138,13 +138,14 @@ def test_mmebs_published_clip_scores_aggregate_to_the_published_means():
         estimates = {name: Estimate(value) for name, value in task.spec.published[0].scores.items()}
         unused = {
             "config": {},
-            "lines": [{}],
+            "lines": [{"id": 0, "inputs": {}, "target": task.name, "details": {}}],
             "submission": None,
             "counts": {},
             "source": "",
             "data_hash": "",
             **dict.fromkeys(("media_hash", "gallery"), None),
             **{"chances": {}, "published": (), "overrides": {}},
+            **{"commits": {}, "column_hashes": {}, "ranges": {}, "image_keys": lambda rows: [[]] * len(rows)},
         }
         metrics = {each.name: each.metric for each in task.metrics}
         results.add(

@@ -86,3 +86,19 @@ def test_incomplete_predictions_are_scored_on_request_and_marked():
     results = score(grounding_task(), write("p.jsonl", jsonl(_lines(1, 3))), skip_missing=True)
     assert results["partial"]["boxes"]
     assert results["counts"]["boxes"]["skipped"] == 2
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"token_logprobs": [[[], -1]]},
+        {"token_logprobs": [[0]]},
+        {"token_logprobs": [[4, 1000]]},
+        {"token_logprobs": 3},
+        {"parser_options": ["pattern"]},
+    ],
+)
+def test_details_of_another_form_are_named(cli, details):
+    write("p.jsonl", jsonl([{"id": 0, "output": "circle [1, 2, 3, 4]", "details": details}]))
+    outcome = cli("score --tasks demo_detection --limit 1 --predictions p.jsonl --parser xyxy_pixels")
+    outcome.failed_with("p.jsonl: id 0", *details)

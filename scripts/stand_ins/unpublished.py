@@ -37,7 +37,8 @@ _TOKENIZERS: dict[str, tuple[str, dict[int, str]]] = {
         dict(enumerate(["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]"])),
     ),
 }
-_NAMED_TOKENS: dict[str, dict[str, Any]] = {
+_TOKENIZER_SETTINGS: dict[str, dict[str, Any]] = {
+    "clip": {"model_max_length": 77},
     "florence2": {"extra_special_tokens": {"image_token": "<image>"}},
     "gemma4": {"extra_special_tokens": {role: token for role, (_, token) in _GEMMA4_MARKS.items()}},
     "mistral3": {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>"},
@@ -65,7 +66,7 @@ def with_unpublished_files(files: dict[str, Any], model_type: str) -> dict[str, 
     files["tokenizer_config"] = {
         "tokenizer_class": name,
         "added_tokens_decoder": {str(n): {"content": token, "special": True} for n, token in tokens.items()},
-        **_NAMED_TOKENS.get(model_type, {}),
+        **_TOKENIZER_SETTINGS.get(model_type, {}),
         **files.get("tokenizer_config", {}),
     }
     if model_type in _IMAGE_PROCESSORS:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from vl_tasks._data import depth
 from vl_tasks._errors import UsageError
@@ -22,6 +23,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG200
 _ORIENTATION_TAG = 0x0112
 _TIFF_AND_PFM_STARTS = (b"II", b"MM", b"Pf")
 
+_LARGE_READ = 1 << 24
 MAX_PIXELS = 178_956_970
 """Pillow's own limit, which some libraries switch off for the whole process."""
 SKIP_ADVICE = " To go on without such rows, pass --skip_unreadable."
@@ -131,16 +133,20 @@ class Media:
 
         PIL.Image.init()
         formats = [name for name in _FORMATS if name in PIL.Image.OPEN]
-        with self._reporting() as path, PIL.Image.open(self._content(path), formats=formats) as image:
+        with (
+            self._reporting() as path,
+            self._content(path) as stream,
+            PIL.Image.open(stream, formats=formats) as image,
+        ):
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(
                     f"its {image.width} x {image.height} pixels are over the limit of {MAX_PIXELS:,}"
                 )
             yield image
 
-    def _content(self, path: Path) -> Path | io.BytesIO:
+    def _content(self, path: Path) -> BinaryIO:
         if self.span is None:
-            return path
+            return _BoundedReader(io.FileIO(path))
         with path.open("rb") as stream:
             stream.seek(self.span[0])
             return io.BytesIO(stream.read(self.span[1]))
@@ -156,6 +162,18 @@ class Media:
             raise UsageError(
                 f"{self.first_row}: cannot read the image {self.path}: {error}.{SKIP_ADVICE}"
             ) from error
+
+
+class _BoundedReader(io.BufferedReader):
+    """A damaged PNG can make Pillow ask for gigabytes, which a plain reader sets aside before it reads."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > _LARGE_READ:
+            size = min(size, os.fstat(self.fileno()).st_size)
+        return super().read(size)
+
+    def __repr__(self) -> str:
+        return repr(str(self.name))  # for Pillow's messages
 
 
 class MediaList(tuple[Media | None, ...]):

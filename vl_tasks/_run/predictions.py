@@ -149,5 +149,24 @@ def _answer(path: Path, record: Record, sample: Sample, saved: SavedInputs) -> A
     inputs, details = (from_json_text(record.get(key)) or {} for key in ("inputs", "details"))
     if not (isinstance(inputs, Mapping) and isinstance(details, Mapping)):
         raise UsageError(f"{path}: id {sample.id}: 'inputs' and 'details' must be JSON objects.")
+    if problem := _problem_with(details):
+        raise UsageError(f"{path}: id {sample.id}: in 'details', {problem}.")
     saved.check(sample, inputs, details)
     return Answer(record["output"], dict(details))
+
+
+def _problem_with(details: Mapping[str, Any]) -> str | None:
+    """Of the details that scoring takes apart. Sizes are checked where they are used."""
+    if not isinstance(details.get("parser_options") or {}, Mapping):
+        return "'parser_options' must be a JSON object"
+    logprobs = details.get("token_logprobs") or []
+    if not (isinstance(logprobs, list | tuple) and all(map(_is_token_logprob, logprobs))):
+        return "'token_logprobs' must be a list of [position, log-probability] pairs"
+    return None
+
+
+def _is_token_logprob(pair: object) -> bool:
+    if not (isinstance(pair, list | tuple) and len(pair) == 2):
+        return False
+    # Rounding can take a certain token a little above 0.
+    return all(isinstance(each, int | float) for each in pair) and pair[1] < 1
