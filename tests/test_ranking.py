@@ -133,7 +133,7 @@ def test_a_faulty_row_is_named(row, phrase):
 
 def test_mmebs_published_clip_scores_aggregate_to_the_published_means():
     selection, tasks = choose_tasks(Registry(), ["mmeb"], None)
-    results = Results({"name": "CLIP"}, {}, None, selection.groups)
+    results = Results({"name": "CLIP"}, {"seed": 0}, None, selection.groups)
     for task in tasks:
         estimates = {name: Estimate(value) for name, value in task.spec.published[0].scores.items()}
         unused = {

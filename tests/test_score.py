@@ -94,6 +94,7 @@ def test_incomplete_predictions_are_scored_on_request_and_marked():
         {"token_logprobs": [[[], -1]]},
         {"token_logprobs": [[0]]},
         {"token_logprobs": [[4, 1000]]},
+        {"token_logprobs": [[4, -(10**400)]]},
         {"token_logprobs": 3},
         {"parser_options": ["pattern"]},
     ],

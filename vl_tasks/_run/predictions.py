@@ -168,5 +168,6 @@ def _problem_with(details: Mapping[str, Any]) -> str | None:
 def _is_token_logprob(pair: object) -> bool:
     if not (isinstance(pair, list | tuple) and len(pair) == 2):
         return False
+    is_number = (isinstance(each, float) or (isinstance(each, int) and abs(each) < 2**63) for each in pair)
     # Rounding can take a certain token a little above 0.
-    return all(isinstance(each, int | float) for each in pair) and pair[1] < 1
+    return all(is_number) and pair[1] < 1
