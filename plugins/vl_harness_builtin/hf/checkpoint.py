@@ -135,18 +135,17 @@ def _locate(name: str, revision: str | None, aliases: bool, files: list[str]) ->
 
 
 def _commit(repository: str, revision: str | None, files: list[str]) -> str:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, GatedRepoError
+
+    from vl_tasks._data.http import Gated
 
     errors = []
     for file in files:
         try:
             return Path(hf_hub_download(repository, file, revision=revision)).parent.name
         except GatedRepoError as error:
-            raise UsageError(
-                f"--model: {repository} is gated. Accept its terms at https://huggingface.co/{repository}, "
-                "and run `hf auth login`."
-            ) from error
+            raise Gated.at(f"{constants.ENDPOINT}/{repository}") from error
         except (OSError, ValueError, EntryNotFoundError) as error:
             errors.append(error)
             if not isinstance(error, EntryNotFoundError):

@@ -22,7 +22,7 @@ class TextRules:
     lower_case: bool = False
 
 
-def text_rules(config: Any, tokenizer: Any = None) -> TextRules:
+def text_rules(config: Any, tokenizer: Any) -> TextRules:
     length = config.text_config.max_position_embeddings
     if config.model_type in ("clip", "xclip"):
         return TextRules(length)

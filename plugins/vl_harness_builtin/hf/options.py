@@ -32,7 +32,7 @@ def check_options(
     family: str | None,
     trust_remote_code: Any,
     extra: Mapping[str, Any],
-    fast: Any = True,
+    fast: Any,
 ) -> None:
     own = [name for name in inspect.signature(factory).parameters if name != "image_options"]
     for name in extra:
