@@ -8,7 +8,7 @@ import time
 import numpy
 from scipy import stats
 
-from vl_tasks._metrics.rank_correlation import Correlations
+from vl_harness_builtin.kinds.correlation.rank_correlation import Correlations
 
 ROWS = 47_830
 

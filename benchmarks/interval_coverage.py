@@ -12,12 +12,17 @@ from typing import Any
 
 import numpy
 
-from vl_tasks._metrics import captions, classification, coco, foil, retrieval, segmentation
-from vl_tasks._metrics.base import SHARE, Range
-from vl_tasks._metrics.correlation import METRICS as CORRELATIONS
-from vl_tasks._metrics.differences import paired
-from vl_tasks._metrics.estimates import estimate
-from vl_tasks._metrics.groups import Members
+from vl_harness_builtin.kinds.captioning import metrics as captions
+from vl_harness_builtin.kinds.classification import metrics as classification
+from vl_harness_builtin.kinds.correlation.metrics import METRICS as CORRELATIONS
+from vl_harness_builtin.kinds.detection import metrics as coco
+from vl_harness_builtin.kinds.foil import metrics as foil
+from vl_harness_builtin.kinds.retrieval import metrics as retrieval
+from vl_harness_builtin.kinds.segmentation import metrics as segmentation
+from vl_tasks._interfaces.metric import SHARE, Range
+from vl_tasks._stats.differences import paired
+from vl_tasks._stats.estimates import estimate
+from vl_tasks._stats.groups import Members
 
 Trial = tuple[Any, Any, Any]
 """What a metric computes for two equally good models on the same rows, and the rows' clusters."""

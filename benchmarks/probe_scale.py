@@ -9,7 +9,7 @@ import time
 
 import numpy
 
-from vl_tasks._transfer.probe import Problem
+from vl_harness_builtin.kinds.classification.probe import Problem
 
 ROWS, TEST_ROWS, DIMENSIONS, CLASSES = 1_281_167, 50_000, 512, 1000
 

@@ -13,10 +13,11 @@ from contextlib import chdir, suppress
 from functools import partial
 from pathlib import Path
 
-from vl_tasks import UsageError, _masks, score
-from vl_tasks._data.columns import as_four_numbers, as_texts
-from vl_tasks._data.formats import FORMATS
-from vl_tasks._kinds.objects import as_objects
+from vl_harness_builtin.kinds.detection.objects import as_objects
+from vl_tasks import UsageError, score
+from vl_tasks._interfaces.columns import as_four_numbers, as_texts
+from vl_tasks._readers.formats import FORMATS
+from vl_tasks._types import masks
 
 Work = Callable[[], object]
 
@@ -64,13 +65,13 @@ def _labels(count: int) -> Work:
 
 
 def _polygons(count: int) -> Work:
-    return partial(_masks.from_any, [[n, 0, n + 5, 0, n, 9] for n in range(0, 9 * count, 9)], (9 * count, 9))
+    return partial(masks.from_any, [[n, 0, n + 5, 0, n, 9] for n in range(0, 9 * count, 9)], (9 * count, 9))
 
 
 def _run_lengths(count: int) -> Work:
     size = (200 * count, 1)
     return partial(
-        _masks.from_any, _masks.from_any({"size": size[::-1], "counts": [2] * 100 * count}, size), size
+        masks.from_any, masks.from_any({"size": size[::-1], "counts": [2] * 100 * count}, size), size
     )
 
 

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy
 
-from vl_tasks._metrics.similarity import rank_positives, unit_rows
+from vl_harness_builtin.kinds.common.similarity import rank_positives
+from vl_tasks.metric import unit_rows
 
 SIZES = [(5_000, 25_010), (15_812, 79_089)]
 REPEATS = 3

@@ -14,29 +14,30 @@ from typing import Any
 import numpy
 
 import fuzz_seeds
-from vl_tasks import Frame, HarnessError, UsageError, _builtin, _masks
-from vl_tasks._data import columns
-from vl_tasks._data.formats import FORMATS
+from vl_harness_builtin.kinds.correlation.kind import _ratings
+from vl_tasks import Frame, HarnessError, UsageError
+from vl_tasks._base.templates import template
 from vl_tasks._data.loading import load_samples
-from vl_tasks._data.media import Media
-from vl_tasks._data.sources import Storage
-from vl_tasks._data.tables import with_folded_names
-from vl_tasks._kinds.correlation import _ratings
+from vl_tasks._data.sources import DataFolders
+from vl_tasks._interfaces import columns
+from vl_tasks._readers.formats import FORMATS
+from vl_tasks._readers.tables import with_folded_names
 from vl_tasks._registry import Registry
-from vl_tasks._run.asking import GenericModel, asking_for, prompt_source
+from vl_tasks._run.lines import prediction_of, target_of
+from vl_tasks._run.matching import GenericModel, prompt_source, setup_for
 from vl_tasks._run.predictions import join_predictions
-from vl_tasks._run.scoring import prediction_of, target_of
 from vl_tasks._spec.catalog import Catalog
 from vl_tasks._spec.task import Task, build_tasks
-from vl_tasks._spec.templates import template
+from vl_tasks._types import masks as rle
+from vl_tasks._types.media import Media
 
-_PARSERS = _builtin.vl_parsers()
+_PARSERS = Registry().parsers
 _REGISTRY = Registry()
 _MOST_PIXELS_COMPARED = 100_000
 _MOST_PIXELS_DECODED = 4_000_000
 _CONVERSIONS: list[Callable[[object], object]] = [
     *(columns.as_texts, columns.as_number, columns.as_whole_number, columns.as_four_numbers, columns.as_id),
-    *(columns.as_records, _ratings, lambda cell: _masks.from_any(columns.from_json_text(cell), (20, 10))),
+    *(columns.as_records, _ratings, lambda cell: rle.from_any(columns.from_json_text(cell), (20, 10))),
 ]
 
 
@@ -52,8 +53,8 @@ def _spelt(data: bytes, pieces: tuple[str, ...]) -> str:
     return "".join(chr(byte) if byte < 128 else pieces[byte % len(pieces)] for byte in data)
 
 
-def _storage() -> Storage:
-    return Storage(Path("cache").absolute(), may_fetch=False)
+def _storage() -> DataFolders:
+    return DataFolders(Path("cache").absolute(), may_fetch=False)
 
 
 def _tasks_in(file: str) -> list[Task]:
@@ -72,8 +73,8 @@ def parsers(data: bytes) -> None:
             for region in parsed.regions:
                 numbers = [*(region.box or ()), *(x for each in region.polygons for x in each)]
                 assert all(map(math.isfinite, numbers))
-                with suppress(_masks.OutlineTooLong):
-                    _masks.from_any(region.polygons, (64, 48))
+                with suppress(rle.OutlineTooLong):
+                    rle.from_any(region.polygons, (64, 48))
 
 
 def _convert_cells(rows: Iterable[Any]) -> None:
@@ -129,19 +130,19 @@ def masks(data: bytes) -> None:
         return
     found = []
     for value in values[1:]:
-        _masks.is_blank(value)
+        rle.is_blank(value)
         with suppress(ValueError):
-            found.append(_masks.from_any(value, (width, height)))
+            found.append(rle.from_any(value, (width, height)))
     if not found:
         return
-    first, last, union = found[0], found[-1], _masks.union(found)
-    assert _masks.from_any(union, (width, height)) == union
-    assert _masks.overlap(first, union) == _masks.area(first)
+    first, last, union = found[0], found[-1], rle.union(found)
+    assert rle.from_any(union, (width, height)) == union
+    assert rle.overlap(first, union) == rle.area(first)
     if width * height <= _MOST_PIXELS_COMPARED:
-        pixels = [_masks.to_array(each) for each in found]
-        assert _masks.area(first) == pixels[0].sum()
-        assert _masks.overlap(first, last) == (pixels[0] & pixels[-1]).sum()
-        assert (_masks.to_array(union) == numpy.any(pixels, axis=0)).all()
+        pixels = [rle.to_array(each) for each in found]
+        assert rle.area(first) == pixels[0].sum()
+        assert rle.overlap(first, last) == (pixels[0] & pixels[-1]).sum()
+        assert (rle.to_array(union) == numpy.any(pixels, axis=0)).all()
 
 
 def images(data: bytes) -> None:
@@ -184,7 +185,7 @@ def tasks(data: bytes) -> None:
             json.dumps(task.config)
             source = prompt_source(task, GenericModel())
             loaded = load_samples(task, _storage(), variables=template(source).variables if source else ())
-            asking = asking_for(task, GenericModel(), 0, (), "cpu")
+            asking = setup_for(task, GenericModel(), 0, (), "cpu")
             asking.prompt(loaded.samples[0], **dict.fromkeys(task.kind.prompt_variables, "cat"))
 
 

@@ -13,7 +13,7 @@ import transformers
 from PIL import Image
 
 from stand_ins import restated, write_stand_in
-from vl_harness_builtin.scenes import make_scene
+from vl_harness_builtin.datasets.scenes import make_scene
 from vl_tasks import evaluate
 
 RELEASES = {

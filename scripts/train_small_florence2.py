@@ -21,8 +21,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from stand_ins import as_config, restated
-from vl_harness_builtin.hf.florence2_layout import ADDED_TOKENS
-from vl_harness_builtin.scenes import COLOURS, FORMS, Scene, make_scene
+from vl_harness_builtin.datasets.scenes import COLOURS, FORMS, Scene, make_scene
+from vl_harness_builtin.models.hf.florence2_layout import ADDED_TOKENS
 
 BINS = 1000
 IMAGE_SIDE = 64

@@ -4,17 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vl_tasks._api import evaluate, score
-    from vl_tasks._data.columns import Column
-    from vl_tasks._data.sample import Sample
-    from vl_tasks._engine.requests import Request
-    from vl_tasks._errors import HarnessError, UsageError
-    from vl_tasks._files import hash_files
-    from vl_tasks._hookspecs import hookimpl
-    from vl_tasks._kinds.base import Answer, Kind, Prediction
-    from vl_tasks._metrics.base import Metric
-    from vl_tasks._model import Embedding, Encoders, Generation, Input, Model, Score
-    from vl_tasks._parsers.base import Frame, Parsed, Region
+    from vl_tasks._base.errors import HarnessError, UsageError
+    from vl_tasks._base.files import hash_files
+    from vl_tasks._interfaces.columns import Column
+    from vl_tasks._interfaces.hooks import hookimpl
+    from vl_tasks._interfaces.kind import Kind
+    from vl_tasks._interfaces.metric import Metric
+    from vl_tasks._interfaces.model import Encoders, Model
+    from vl_tasks._interfaces.rows import Answer, Prediction
+    from vl_tasks._run.api import evaluate, score
+    from vl_tasks._types.answers import Embedding, Generation, Score
+    from vl_tasks._types.regions import Frame, Parsed, Region
+    from vl_tasks._types.requests import Input, Request
+    from vl_tasks._types.sample import Sample
 
 __all__ = [
     "Answer",
@@ -43,17 +45,19 @@ __all__ = [
 
 # Imported on first use, so that `--help` and a plugin's `import vl_tasks` cost next to nothing.
 _MODULES = {
-    "_api": ("evaluate", "score"),
-    "_data.columns": ("Column",),
-    "_data.sample": ("Sample",),
-    "_engine.requests": ("Request",),
-    "_errors": ("HarnessError", "UsageError"),
-    "_files": ("hash_files",),
-    "_hookspecs": ("hookimpl",),
-    "_kinds.base": ("Answer", "Kind", "Prediction"),
-    "_metrics.base": ("Metric",),
-    "_model": ("Embedding", "Encoders", "Generation", "Input", "Model", "Score"),
-    "_parsers.base": ("Frame", "Parsed", "Region"),
+    "_base.errors": ("HarnessError", "UsageError"),
+    "_base.files": ("hash_files",),
+    "_interfaces.columns": ("Column",),
+    "_interfaces.hooks": ("hookimpl",),
+    "_interfaces.kind": ("Kind",),
+    "_interfaces.metric": ("Metric",),
+    "_interfaces.model": ("Encoders", "Model"),
+    "_interfaces.rows": ("Answer", "Prediction"),
+    "_run.api": ("evaluate", "score"),
+    "_types.answers": ("Embedding", "Generation", "Score"),
+    "_types.regions": ("Frame", "Parsed", "Region"),
+    "_types.requests": ("Input", "Request"),
+    "_types.sample": ("Sample",),
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -12,17 +13,19 @@ from typing import TYPE_CHECKING, Any
 
 import pluggy
 
-from vl_tasks import _hookspecs
-from vl_tasks._errors import UsageError
-from vl_tasks._progress import log
+from vl_tasks._base.errors import UsageError
+from vl_tasks._base.progress import log
+from vl_tasks._interfaces import hooks as _hookspecs
+from vl_tasks._interfaces.model import Dialect
+from vl_tasks._types.regions import Frame, Parsed
 
 if TYPE_CHECKING:
-    from vl_tasks._kinds.base import Kind
-    from vl_tasks._metrics.base import Metric
-    from vl_tasks._parsers.base import Parsed
+    from vl_tasks._interfaces.kind import Kind
+    from vl_tasks._interfaces.metric import Metric
     from vl_tasks._spec.document import Origin
 
 _OWN_PACKAGE = "vl-harness"
+_CORE = f"{_OWN_PACKAGE} (vl_tasks)"
 
 Offers = Iterable[tuple[str, Mapping[Any, Any]]]
 """Each plugin's owner, with its items by name."""
@@ -30,6 +33,18 @@ Offers = Iterable[tuple[str, Mapping[Any, Any]]]
 
 def owner_of(entry: EntryPoint) -> str:
     return f"{entry.dist.name if entry.dist else 'an unnamed package'} ({entry.value})"
+
+
+def _entry_points(group: str) -> list[EntryPoint]:
+    entries = sorted(entry_points(group=group), key=owner_of)
+    if os.environ.get("VL_HARNESS_NO_BUILTINS", "0") in ("", "0"):
+        return entries
+    return [entry for entry in entries if not _is_built_in(owner_of(entry))]
+
+
+def _whole_text(text: str, frame: Frame) -> Parsed:
+    """The answer as it is."""
+    return Parsed(text=text.strip())
 
 
 @dataclass(frozen=True)
@@ -48,7 +63,7 @@ class Registry:
         self._items: dict[str, _Items] = {}
         self.manager = pluggy.PluginManager("vl_harness")
         self.manager.add_hookspecs(_hookspecs)
-        for entry in sorted(entry_points(group="vl_harness"), key=owner_of):
+        for entry in _entry_points("vl_harness"):
             try:
                 self._register(entry.load(), owner_of(entry))
             except Exception as error:
@@ -92,23 +107,55 @@ class Registry:
         return self._named("kind", self._ask("vl_kinds", dict))
 
     @property
+    def built_in_kinds(self) -> dict[str, type[Kind]]:
+        """As `kinds`, but the built-in ones come first and keep their names."""
+        return self._built_in_first.kinds
+
+    @property
     def formats(self) -> dict[str, Callable[..., Iterable[Mapping[str, Any]]]]:
-        return self._named("dataset format", self._ask("vl_dataset_formats", dict))
+        return self._named("dataset format", self._format_offers())
+
+    def _format_offers(self) -> Offers:
+        from vl_tasks._readers.formats import FORMATS
+
+        yield _CORE, FORMATS
+        yield from self._ask("vl_dataset_formats", dict)
+
+    @property
+    def dialects(self) -> dict[str, Dialect]:
+        """A parser is a dialect without prompts."""
+        return self._named("parser", self._dialect_offers())
+
+    @property
+    def built_in_dialects(self) -> dict[str, Dialect]:
+        """As `dialects`, but a built-in name is the built-in dialect."""
+        return self._built_in_first.dialects
+
+    def _dialect_offers(self) -> Offers:
+        yield _CORE, {"default": Dialect(parser=_whole_text)}  # for when no plugin has a better one
+        yield from self._ask("vl_dialects", dict)
+        yield from self._ask("vl_parsers", _as_dialects)
 
     @property
     def parsers(self) -> dict[str, Callable[..., Parsed]]:
-        return self._named("parser", self._ask("vl_parsers", dict))
+        return {name: dialect.parser for name, dialect in self.dialects.items()}
+
+    @property
+    def model_families(self) -> dict[str, object]:
+        return self._named("model family", self._ask("vl_model_families", dict))
 
     @property
     def models(self) -> dict[str, EntryPoint]:
         return self._named("model plugin", _model_offers())
 
-    def metrics_of(self, kind: str) -> dict[str, Metric]:
-        def by_kind_and_name(metrics: Iterable[Metric]) -> dict[tuple[str, str], Metric]:
-            return {(kind, metric.name): metric for metric in metrics for kind in metric.kinds}
-
-        metrics = self._named("metric", self._ask("vl_metrics", by_kind_and_name))
-        return {name: metric for (its_kind, name), metric in metrics.items() if its_kind == kind}
+    def metrics_of(self, kind: str, prediction_type: str | None = None) -> dict[str, Metric]:
+        """Of two with one name, that for the kind itself wins over that for its type of prediction."""
+        metrics = self._named("metric", self._ask("vl_metrics", _by_binding_and_name))
+        own = {name: metric for (binding, name), metric in metrics.items() if binding == kind}
+        typed = {
+            name: each for (binding, name), each in metrics.items() if binding == _of_type(prediction_type)
+        }
+        return _before(own, typed)
 
     def _named(self, what: str, offers: Offers) -> dict[Any, Any]:
         """`offers` is a generator, which only the first call runs."""
@@ -131,6 +178,22 @@ def _report_broken(owner: str, error: Exception) -> None:
     log.debug("Its traceback:", exc_info=error)
 
 
+def _as_dialects(parsers: Mapping[str, Callable[..., Parsed]]) -> dict[str, Dialect]:
+    return {name: Dialect(parser=parser) for name, parser in dict(parsers).items()}
+
+
+def _by_binding_and_name(metrics: Iterable[Metric]) -> dict[tuple[str, str], Metric]:
+    found: dict[tuple[str, str], Metric] = {}
+    for metric in metrics:
+        typed = [_of_type(metric.prediction_type)] if metric.prediction_type else []
+        found |= {(binding, metric.name): metric for binding in (*metric.kinds, *typed)}
+    return found
+
+
+def _of_type(prediction_type: str | None) -> str:
+    return f"predictions of the type {prediction_type}"
+
+
 def _is_built_in(owner: str) -> bool:
     return owner.startswith(f"{_OWN_PACKAGE} (")
 
@@ -141,7 +204,7 @@ def _lies_in(folder: Path, parents: tuple[Path, ...]) -> bool:
 
 
 def _model_offers() -> Offers:
-    for entry in entry_points(group="vl_harness.models"):
+    for entry in _entry_points("vl_harness.models"):
         yield owner_of(entry), {entry.name: entry}
 
 

@@ -8,12 +8,13 @@ import threading
 import time
 from pathlib import Path
 
-from vl_tasks._api import evaluate
-from vl_tasks._cache import use_scratch_folder
+from vl_tasks._base.cache import use_scratch_folder
+from vl_tasks._base.errors import UsageError, describe
+from vl_tasks._base.files import json_bytes, write_atomically
+from vl_tasks._base.progress import log, log_to_stderr
 from vl_tasks._cli import collect_garbage_rarely
-from vl_tasks._errors import UsageError, describe
-from vl_tasks._files import json_bytes, write_atomically
-from vl_tasks._progress import log, log_to_stderr
+from vl_tasks._run.config import RunConfig
+from vl_tasks._run.running import run
 
 
 def _exit_with_the_launcher() -> None:
@@ -31,7 +32,7 @@ def main(reports: Path) -> int:
     level = arguments.pop("log_level")
     log_to_stderr(level if os.environ["RANK"] == "0" or level == logging.DEBUG else logging.ERROR)
     try:
-        evaluate(**arguments)
+        run(RunConfig.of(**arguments))
     except Exception as error:
         report = {"is_usage": isinstance(error, UsageError), "message": describe(error)}
         write_atomically(reports / f"{time.time_ns()}.json", json_bytes(report))

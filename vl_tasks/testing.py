@@ -11,13 +11,15 @@ from typing import Any
 
 from PIL import Image
 
-from vl_tasks._data.media import Media
-from vl_tasks._engine.requests import Request, checked
-from vl_tasks._errors import HarnessError, UsageError, excerpt
-from vl_tasks._files import default_cache_dir, hash_value
-from vl_tasks._model import Embedding, Generation, Input, Model, Score
+from vl_tasks._base.errors import HarnessError, UsageError, excerpt
+from vl_tasks._base.files import default_cache_dir, hash_value
+from vl_tasks._engine.answer_checks import checked
+from vl_tasks._interfaces.model import Model
 from vl_tasks._registry import Registry
 from vl_tasks._run.models import choose_model
+from vl_tasks._types.answers import Embedding, Generation, Score
+from vl_tasks._types.media import Media
+from vl_tasks._types.requests import Input, Request
 
 __all__ = ["check_model"]
 

@@ -1,9 +1,56 @@
-import sys
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any
+"""All that the built-in plugin offers. Each hook imports its part only when it is called, so the start is quick."""
 
-from vl_tasks import Model, hookimpl
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from vl_tasks import hookimpl
+
+if TYPE_CHECKING:
+    from vl_tasks.kind import Kind
+    from vl_tasks.metric import Metric
+    from vl_tasks.model import Dialect, Model
+    from vl_tasks.types import Parsed
+
+_KINDS = {
+    "vqa": "vqa.kind:Vqa",  # the first is the default of `new task`
+    "foil": "foil.kind:Foil",
+    "grounding": "grounding.kind:Grounding",
+    "phrase_grounding": "grounding.phrases:PhraseGrounding",
+    "correlation": "correlation.kind:Correlation",
+    "ordered_captions": "ordering.kind:OrderedCaptions",
+    "image_pairs": "ordering.kind:ImagePairs",
+    "captioning": "captioning.kind:Captioning",
+    "detection": "detection.kind:Detection",
+    "referring_segmentation": "segmentation.kind:ReferringSegmentation",
+    "semantic_segmentation": "segmentation.kind:SemanticSegmentation",
+    "retrieval": "retrieval.kind:Retrieval",
+    "rated_retrieval": "retrieval.kind:RatedRetrieval",
+    "candidate_ranking": "ranking.kind:CandidateRanking",
+    "classification": "classification.kind:Classification",
+    "linear_probe": "classification.kind:LinearProbe",
+    "fine_tuned_classification": "classification.kind:FineTunedClassification",
+    "fine_tuned_retrieval": "retrieval.kind:FineTunedRetrieval",
+}
+_METRIC_MODULES = (
+    "foil.metrics",
+    "grounding.metrics",
+    "captioning.metrics",
+    "vqa.metrics",
+    "detection.metrics",
+    "segmentation.metrics",
+    "retrieval.metrics",
+    "ranking.metrics",
+    "classification.metrics",
+    "correlation.metrics",
+    "ordering.metrics",
+    "common.evaluate_library",
+)
 
 
 @hookimpl
@@ -16,15 +63,46 @@ def vl_task_folders() -> Iterable[Path]:
 
 
 @hookimpl
-def vl_dataset_formats() -> Mapping[str, Any]:
-    from vl_harness_builtin import dataset_formats, rating_formats, retrieval_formats
-    from vl_harness_builtin.demo_data import read_scenes
+def vl_kinds() -> Mapping[str, type[Kind]]:
+    return {name: resolve_name(f"{__package__}.kinds.{place}") for name, place in _KINDS.items()}
+
+
+@hookimpl
+def vl_metrics() -> Iterable[Metric]:
+    modules = (import_module(f"{__package__}.kinds.{name}") for name in _METRIC_MODULES)
+    return [metric for module in modules for metric in module.METRICS]
+
+
+@hookimpl
+def vl_dialects() -> Mapping[str, Dialect]:
+    from vl_harness_builtin.dialects import DIALECTS
+
+    return DIALECTS
+
+
+@hookimpl
+def vl_parsers() -> Mapping[str, Callable[..., Parsed]]:
+    from vl_harness_builtin.parsers import answers, choices, yes_no
 
     return {
-        **dataset_formats.FORMATS,
-        **rating_formats.FORMATS,
-        **retrieval_formats.FORMATS,
-        "drawn_scenes": read_scenes,
+        "regex": answers.regex,
+        "multiple_choice": choices.multiple_choice,
+        "yes_no": yes_no.yes_no,
+        "json": answers.json_field,
+    }
+
+
+@hookimpl
+def vl_dataset_formats() -> Mapping[str, Callable[..., Iterable[Mapping[str, object]]]]:
+    from vl_harness_builtin.datasets import benchmarks, clip_benchmark, demo, folder, ratings, retrieval
+
+    return {
+        "folder": folder.read_folder,
+        "clip_benchmark": clip_benchmark.read_clip_benchmark,
+        "drawn_scenes": demo.read_scenes,
+        **benchmarks.FORMATS,
+        **ratings.FORMATS,
+        **retrieval.FORMATS,
     }
 
 
@@ -33,6 +111,6 @@ def vl_wrap_model(model: object, model_args: Mapping[str, Any]) -> Model | None:
     transformers = sys.modules.get("transformers")
     if transformers is None or not isinstance(getattr(model, "config", None), transformers.PreTrainedConfig):
         return None
-    from vl_harness_builtin.hf.factory import from_memory
+    from vl_harness_builtin.models.hf.factory import from_memory
 
     return from_memory(model, model_args)

@@ -5,7 +5,7 @@ These follow transformers' classes and each model's config. They were not compar
 
 from typing import Any
 
-from vl_harness_builtin.hf.florence2_layout import ADDED_TOKENS
+from vl_harness_builtin.models.hf.florence2_layout import ADDED_TOKENS
 
 _BERT = "BertTokenizer", {0: "[PAD]", 100: "[UNK]", 101: "[CLS]", 102: "[SEP]", 103: "[MASK]"}
 _CLIP = "CLIPTokenizer", {49406: "<|startoftext|>", 49407: "<|endoftext|>"}

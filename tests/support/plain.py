@@ -10,7 +10,7 @@ from PIL import Image
 
 from stand_ins import model_type, network_class
 from support.files import foil_task, image_bytes, video_bytes, write, write_task
-from vl_tasks import _masks
+from vl_tasks._types import masks
 
 TEXTS = ["a red circle", "the Blue square on the left, and a cat", "this"]
 SIZES = [(96, 64), (64, 80), (96, 64)]
@@ -191,7 +191,7 @@ def oneformer(run, network, folder):
     [indices] = processor.post_process_semantic_segmentation(outputs, target_sizes=[SIZES[0][::-1]])
     assert sorted(map(int, line["prediction"])) == indices.unique().tolist()
     for index, mask in line["prediction"].items():
-        assert (_masks.to_array(mask) == (indices.numpy() == int(index))).all()
+        assert (masks.to_array(mask) == (indices.numpy() == int(index))).all()
 
 
 CHECKS = {

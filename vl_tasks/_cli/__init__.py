@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+from vl_tasks._base.errors import UsageError, describe
 from vl_tasks._cli.arguments import HANDLERS, merge_repeats, parse_arguments
-from vl_tasks._errors import UsageError, describe
 
 
 def collect_garbage_rarely() -> None:
@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: dict[str, Any]) -> int:
-    from vl_tasks._progress import log, log_to_stderr
+    from vl_tasks._base.progress import log, log_to_stderr
 
     collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):

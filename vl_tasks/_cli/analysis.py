@@ -6,16 +6,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._errors import UsageError, suggest, unknown
-from vl_tasks._files import json_bytes, write_atomically
-from vl_tasks._metrics.differences import holm
-from vl_tasks._progress import log
-from vl_tasks._report.leaderboard import Leaderboard
-from vl_tasks._report.page import write_report
-from vl_tasks._report.runs import Run
-from vl_tasks._report.table import plain, print_table
+from vl_tasks._base.errors import UsageError, did_you_mean, unknown_name
+from vl_tasks._base.files import json_bytes, write_atomically
+from vl_tasks._base.progress import log
+from vl_tasks._results.leaderboard import Leaderboard
+from vl_tasks._results.page import write_report
+from vl_tasks._results.runs import Run
+from vl_tasks._results.table import plain, print_table
 from vl_tasks._run import settings
 from vl_tasks._run.comparing import Contrast, contrasts
+from vl_tasks._stats.differences import holm
 
 COMPARISON_VERSION = 1
 
@@ -45,7 +45,7 @@ def compare(
     if not found:
         known = {each for name in first.document["results"] for each in first.metrics(name)}
         raise UsageError(
-            f"--metric: {unknown('metric', metric, known)}" if metric else "The runs have no scores."
+            f"--metric: {unknown_name('metric', metric, known)}" if metric else "The runs have no scores."
         )
     corrected = holm([each.difference.p_value for each in found])
     records = [_record(first, each, p) for each, p in zip(found, corrected, strict=True)]
@@ -62,7 +62,7 @@ def _matching(patterns: str | None, names: Iterable[str]) -> list[str]:
     names, chosen = list(names), settings.as_names(patterns) or ["*"]
     for pattern in chosen:
         if not fnmatch.filter(names, pattern):
-            raise UsageError(f"--tasks: a run has no task '{pattern}'.{suggest(pattern, names)}")
+            raise UsageError(f"--tasks: a run has no task '{pattern}'.{did_you_mean(pattern, names)}")
     return [name for name in names if any(fnmatch.fnmatchcase(name, pattern) for pattern in chosen)]
 
 

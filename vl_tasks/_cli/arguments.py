@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from vl_tasks._errors import escaped, unknown
+from vl_tasks._base.errors import escaped, unknown_name
 
 _SWITCH = {"action": "store_true"}
 _FLAGS: dict[str, dict[str, Any]] = {
@@ -22,11 +22,13 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "languages": {"required": True, "metavar": "CODES", "help": "such as de,fr"},
     "to": {"required": True, "choices": ("lmms-eval", "lm-eval"), "help": "the harness that will run them"},
-    "kind": {"help": "of a new task, such as grounding; default: vqa"},
+    "kind": {"help": "of a new task; default: the first built-in one of `list kinds`"},
     "parser": {"metavar": "NAME", "help": "how to read the outputs; see `list parsers`"},
     "model_args": {"metavar": "K=V,...", "help": "options of the model, such as dtype=float16"},
     "gen_kwargs": {"metavar": "K=V,...", "help": "decoding settings, such as num_beams=1"},
     "task_args": {"metavar": "K=V,...", "help": "keys to override in the tasks, such as likelihood=sum"},
+    "system_instruction": {"metavar": "TEXT", "help": "a system turn before each question"},
+    "num_fewshot": {"metavar": "N", "help": "examples before each question, from the task's fewshot.dataset"},
     "batch_size": {"metavar": "N|auto", "help": "default: auto, which backs off when memory runs out"},
     "device": {"help": "such as cpu or cuda:1; default: a GPU if there is one"},
     "num_processes": {"metavar": "N", "help": "processes to start, one for each GPU"},
@@ -61,7 +63,8 @@ _PLACES = "include_path data_dir cache_dir trust_remote_code verbosity"
 _COMMANDS = {
     "run": (
         "evaluate a model (the default command)",
-        "tasks model model_args gen_kwargs task_args batch_size device num_processes limit seed output_path "
+        "tasks model model_args gen_kwargs task_args system_instruction num_fewshot batch_size device "
+        "num_processes limit seed output_path "
         f"no_cache skip_missing skip_unreadable count_failures blind predict_only log_samples {_PLACES}",
     ),
     "score": (
@@ -74,7 +77,7 @@ _COMMANDS = {
     ),
     "report": ("write a leaderboard of runs, or one run's report.html again", "tasks output_path verbosity"),
     "translate": (
-        "write a file of machine translations of foil or correlation tasks",
+        "write a file of machine translations of tasks' texts",
         f"tasks model languages output_path model_args batch_size device limit {_PLACES}",
     ),
     "export": (
@@ -184,7 +187,7 @@ def parse_arguments(argv: Sequence[str]) -> dict[str, Any]:
     words = list(argv) or ["--help"]
     command = "run" if words[0].startswith("-") else words.pop(0)
     if command not in _COMMANDS:
-        _build("run").error(unknown("command", command, _COMMANDS))
+        _build("run").error(unknown_name("command", command, _COMMANDS))
     parser, known = (
         _build(command),
         [f"--{name}" for name in (*_COMMANDS[command][1].split(), "help", "version")],
@@ -194,7 +197,7 @@ def parse_arguments(argv: Sequence[str]) -> dict[str, Any]:
             name, equals, value = word[2:].partition("=")
             flag = f"--{name.replace('-', '_')}"
             if flag not in known:
-                parser.error(unknown("flag", f"--{name}", known))
+                parser.error(unknown_name("flag", f"--{name}", known))
             words[index] = flag + equals + value
     arguments = vars(parser.parse_args(words)) | {"command": command}
     arguments.pop("log_samples", None)
@@ -203,7 +206,7 @@ def parse_arguments(argv: Sequence[str]) -> dict[str, Any]:
 
 def merge_repeats(arguments: dict[str, Any]) -> None:
     """Gives each flag one value. It is a step of its own because it warns, so the log has to be set up."""
-    from vl_tasks._progress import log
+    from vl_tasks._base.progress import log
 
     for name, count in Counter(arguments.pop("single_flags", ())).items():
         if count > 1:

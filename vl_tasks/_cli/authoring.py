@@ -5,26 +5,26 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from vl_tasks._base.errors import UsageError, escaped, first_few
+from vl_tasks._base.files import write_atomically
+from vl_tasks._base.progress import log
+from vl_tasks._base.templates import template
+from vl_tasks._cli.plugin_skeleton import plugin_files
+from vl_tasks._cli.task_skeleton import task_files
 from vl_tasks._data.loading import TaskData, load_samples
-from vl_tasks._data.sample import all_media
-from vl_tasks._data.sources import NotAtHand, Storage
-from vl_tasks._errors import UsageError, escaped, some
-from vl_tasks._files import write_atomically
-from vl_tasks._kinds.base import Answer
-from vl_tasks._model import Model
-from vl_tasks._progress import log
+from vl_tasks._data.sources import DataFolders, NotDownloaded
+from vl_tasks._interfaces.model import Model
+from vl_tasks._interfaces.rows import Answer
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
-from vl_tasks._run.asking import GenericModel, asking_for, prompt_source, refusal
+from vl_tasks._run.lines import inputs_of, target_of
+from vl_tasks._run.matching import GenericModel, prompt_source, refusal, setup_for
 from vl_tasks._run.models import choose_model
-from vl_tasks._run.scoring import inputs_of, target_of
 from vl_tasks._run.training import load_training_rows
 from vl_tasks._run.validating import check_data, target_needs_media
-from vl_tasks._skeletons.plugin import plugin_files
-from vl_tasks._skeletons.task import task_files
 from vl_tasks._spec.json_schema import task_file_schema
 from vl_tasks._spec.task import Task, build_tasks
-from vl_tasks._spec.templates import template
+from vl_tasks._types.sample import all_media
 
 _ROWS_SHOWN = 2
 _WIDTH = 300
@@ -40,7 +40,7 @@ def new(what: str, name: str, kind: str | None = None, output_path: str | None =
         raise UsageError(f"There is already a {what} named '{name}'.")
     if what == "plugin" and kind:
         raise UsageError("--kind is for `new task`.")
-    files = plugin_files(name, registry) if what == "plugin" else task_files(name, kind or "vqa", registry)
+    files = plugin_files(name, registry) if what == "plugin" else task_files(name, kind, registry)
     for path, content in files.items():
         write_atomically(folder / path, content)
     if what == "plugin":
@@ -70,11 +70,14 @@ def validate(
 ) -> None:
     """Reports on every task, not only up to the first faulty one. It fetches only if given a `limit`."""
     count = settings.as_count(limit, "--limit") if limit else None
-    registry, storage = Registry(), settings.open_storage(cache_dir, data_dir, may_fetch=count is not None)
+    registry, data_folders = (
+        Registry(),
+        settings.open_data_folders(cache_dir, data_dir, may_fetch=count is not None),
+    )
     catalog = settings.open_catalog(registry, include_path)
     entries = catalog.select(settings.as_names(tasks)).tasks
     catalog.warn_of_broken_files()
-    offered = {"cache_dir": storage.cache_dir, "trust_remote_code": trust_remote_code}
+    offered = {"cache_dir": data_folders.cache_dir, "trust_remote_code": trust_remote_code}
     arguments = settings.as_arguments(model_args, "--model_args")
     asked = choose_model(model or GenericModel(), arguments, registry, offered).model
     faulty = 0
@@ -82,7 +85,7 @@ def validate(
         try:
             [task] = build_tasks([entry], registry, trust_remote_code=trust_remote_code)
             unsuited = model and refusal(task, asked, model)
-            print(escaped(f"{name}: " + "\n".join(_check_rows(task, storage, asked, count))))
+            print(escaped(f"{name}: " + "\n".join(_check_rows(task, data_folders, asked, count))))
             if unsuited:
                 log.warning("%s: %s", name, unsuited)
         except UsageError as error:
@@ -92,16 +95,16 @@ def validate(
         raise UsageError(f"{faulty} of {len(entries)} tasks failed the check.")
 
 
-def _check_rows(task: Task, storage: Storage, model: Model, count: int | None) -> Iterator[str]:
+def _check_rows(task: Task, data_folders: DataFolders, model: Model, count: int | None) -> Iterator[str]:
     sources = [*task.spec.prompt.values(), prompt_source(task, model) or ""]
     variables = {name for source in sources for name in template(source).variables}
     try:
         data = load_samples(
-            task, storage, enough=count, variables=variables, with_targets=not task.spec.predict_only
+            task, data_folders, enough=count, variables=variables, with_targets=not task.spec.predict_only
         )
         if task.kind.needs_training_rows:
-            data.training = load_training_rows(task, storage, count)
-    except NotAtHand:
+            data.training = load_training_rows(task, data_folders, count)
+    except NotDownloaded:
         if count:
             raise
         yield "valid; its rows are not at hand and were not checked (--limit N fetches some)"
@@ -113,20 +116,24 @@ def _check_rows(task: Task, storage: Storage, model: Model, count: int | None) -
     unfetched = check_data(task, data, model, count)
     yield f"{verdict}; {rows} rows, {len(data.samples)} with their images at hand"
     if unfetched:
-        yield f"  not at hand, and not checked: {some([media.name for media in unfetched], 3)}"
+        yield f"  not at hand, and not checked: {first_few([media.name for media in unfetched], 3)}"
     has_media = bool(data.samples) and all(media.path for media in all_media(data.samples[: len(first)]))
     data.keep(data.samples[: len(first)] or first)
     yield from _shown_rows(task, data, model, has_media)
 
 
 def _shown_rows(task: Task, data: TaskData, model: Model, has_media: bool) -> Iterator[str]:
-    asking = asking_for(task, model, 0, (), "cpu")
+    setup = setup_for(task, model, 0, (), "cpu")
     for sample in data.samples:
         shown = inputs_of(task, sample)
         if prompt_source(task, model) is not None:
-            shown["prompt"] = next(task.kind.infer([sample], asking))[0].prompt
+            shown["prompt"] = next(task.kind.infer([sample], setup))[0].prompt
         if not task.spec.predict_only and (has_media or not target_needs_media(task)):
-            size = {"image_size": list(sample["image"].size)} if task.kind.needs_image_size else {}
+            size = (
+                {"image_size": list(sample[task.kind.image_column].size)}
+                if task.kind.needs_image_size
+                else {}
+            )
             shown["target"] = target_of(task, sample, Answer(None, size))
         yield f"  id {sample.id}"
         for name, value in shown.items():

@@ -4,25 +4,26 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vl_tasks import _api
-from vl_tasks._data.sample import all_media
-from vl_tasks._data.video import decode
-from vl_tasks._progress import in_parallel, log
+from vl_tasks._base.progress import in_parallel, log
 from vl_tasks._registry import Registry
-from vl_tasks._report.folder import new_folder_name
-from vl_tasks._report.table import print_results
-from vl_tasks._run import settings
+from vl_tasks._results.folder import new_folder_name
+from vl_tasks._results.table import print_results
+from vl_tasks._run import api, running, settings
+from vl_tasks._run.config import RunConfig
 from vl_tasks._run.preparing import fetch_all
+from vl_tasks._types.sample import all_media
+from vl_tasks._types.video import decode
 
 
 def run(model: str, output_path: str | None = None, **arguments: Any) -> None:
     folder = output_path or new_folder_name(model)
-    _show(_api.evaluate(model, output_path=folder, **arguments), folder)
+    if finished := running.run(RunConfig.of(model, output_path=folder, **arguments)):
+        _show(finished.document, folder)
 
 
 def score(predictions: str, output_path: str | None = None, **arguments: Any) -> None:
     folder = output_path or new_folder_name(f"score_{Path(predictions).stem}")
-    _show(_api.score(predictions=predictions, output_path=folder, **arguments), folder)
+    _show(api.score(predictions=predictions, output_path=folder, **arguments), folder)
 
 
 def _show(document: Mapping[str, Any], folder: str | Path) -> None:
@@ -39,10 +40,13 @@ def data(
     cache_dir: str | None = None,
     trust_remote_code: bool = False,
 ) -> None:
-    storage, count = settings.open_storage(cache_dir, data_dir, may_fetch=True), settings.as_limit(limit)
+    data_folders, count = (
+        settings.open_data_folders(cache_dir, data_dir, may_fetch=True),
+        settings.as_limit(limit),
+    )
     names = settings.as_names(tasks)
     _, chosen = settings.choose_tasks(Registry(), names, include_path, trust_remote_code=trust_remote_code)
-    for task, loaded in fetch_all(chosen, storage, count):
+    for task, loaded in fetch_all(chosen, data_folders, count):
         images = all_media(loaded.samples)
         in_parallel(decode, images, f"{task.name}: checking media")
         print(f"{task.name}: {len(loaded.samples)} rows and {len(images)} media files are ready")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vl_tasks._registry import Registry, owner_of
-from vl_tasks._report.table import print_table
+from vl_tasks._results.table import print_table
 from vl_tasks._spec.catalog import Catalog
 
 
@@ -35,7 +35,7 @@ def list_installed(what: str, include_path: str | None = None) -> None:
             (
                 (kind, m.example, m.description)
                 for kind in registry.kinds
-                for m in registry.metrics_of(kind).values()
+                for m in registry.metrics_of(kind, registry.kinds[kind].prediction_type).values()
             ),
         )
     else:

@@ -20,15 +20,13 @@ from lzma import LZMAError
 from pathlib import Path
 from typing import IO
 
+from vl_tasks._base.errors import UsageError, first_few
+from vl_tasks._base.files import atomic_writer
+from vl_tasks._base.progress import in_parallel, progress
 from vl_tasks._data.http import DownloadError, Unreadable
 from vl_tasks._data.ranges import RemoteFile
-from vl_tasks._errors import UsageError, some
-from vl_tasks._files import atomic_writer
-from vl_tasks._progress import in_parallel, progress
+from vl_tasks._readers.expansion import ALWAYS_ALLOWED_BYTES, check_expansion
 
-MAX_MEMBER_BYTES = 64 << 30
-MAX_EXPANSION = 500
-_ALWAYS_ALLOWED_BYTES = 64 << 20
 _LONGEST_JOINED_RANGE = 8 << 20
 _WIDEST_GAP = 64 << 10
 """Fetching so many unwanted bytes takes about as long as another request."""
@@ -91,7 +89,7 @@ def _match(wanted: Iterable[str], names: Iterable[str], label: str) -> dict[str,
         found = found or {c for c in candidates if c.endswith("/" + name)}
         if len(found) > 1:
             raise UsageError(
-                f"{label}: '{name}' could be {some(sorted(found))}. Name the folder in 'member'."
+                f"{label}: '{name}' could be {first_few(sorted(found))}. Name the folder in 'member'."
             )
         if found:
             matches[name] = found.pop()
@@ -156,7 +154,7 @@ def _by_ranges(
 
     def extract_range(part: _Range) -> None:
         try:
-            if part.end - part.start < _ALWAYS_ALLOWED_BYTES:
+            if part.end - part.start < ALWAYS_ALLOWED_BYTES:
                 # Here, since ZipFile holds a lock while it reads.
                 archive.prefetch(part.start, part.end)
             for name in part.names:
@@ -191,14 +189,6 @@ def _extract_tar(archive: Path, label: str, targets: Mapping[str, Path]) -> None
                 if source := opened.extractfile(info):
                     _copy(source, targets[name])
                 advance(1)
-
-
-def check_expansion(label: str, size: int, packed_size: int, most: float = MAX_MEMBER_BYTES) -> None:
-    if size > most or size > max(_ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed_size):
-        raise UsageError(
-            f"{label} would unpack to {size:,} bytes, over the limit of {MAX_MEMBER_BYTES >> 30} GiB "
-            f"or {MAX_EXPANSION} times its packed size. If that is right, unpack it yourself."
-        )
 
 
 def _copy(source: IO[bytes], target: Path) -> None:

@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from vl_tasks._cache import can_keep, place_of_file, place_to_write
+from vl_tasks._base.cache import can_keep, place_of_file, place_to_write
+from vl_tasks._base.errors import UsageError
+from vl_tasks._base.files import write_atomically
+from vl_tasks._data.data_folders import DataFolders
 from vl_tasks._data.http import COMMIT, HUB, DownloadError, Remote, Unreadable, file_name_in
 from vl_tasks._data.pins import PINNED_LATER
-from vl_tasks._data.storage import Storage
 from vl_tasks._data.transfer import download
-from vl_tasks._errors import UsageError
-from vl_tasks._files import write_atomically
 
 T = TypeVar("T")
 
@@ -28,19 +28,21 @@ class NotTheFile(DownloadError, UsageError):
 
 
 class Download:
-    def __init__(self, url: str, storage: Storage, *, via_hub: bool = False, is_media: bool = False) -> None:
-        self.url, self.storage, self._via_hub, self._is_media = url, storage, via_hub, is_media
+    def __init__(
+        self, url: str, data_folders: DataFolders, *, via_hub: bool = False, is_media: bool = False
+    ) -> None:
+        self.url, self.data_folders, self._via_hub, self._is_media = url, data_folders, via_hub, is_media
         self._on_hub = _HUB_FILE.fullmatch(url)
         self._former_url = self._url_before_pin()
         self._uses_former = False
-        self._home = self._in_cache(lambda url: storage.cached("downloads", url) / file_name_in(url))
+        self._home = self._in_cache(lambda url: data_folders.cached("downloads", url) / file_name_in(url))
 
     def _url_before_pin(self) -> str | None:
         if not (self._on_hub and self._on_hub["revision"] in PINNED_LATER):
             return None
         former = self.url.replace(self._on_hub["revision"], "main", 1)
         # With a note, it is known to be of a commit that may be another.
-        return None if self.storage.cached("commits", former).is_file() else former
+        return None if self.data_folders.cached("commits", former).is_file() else former
 
     def _in_cache(self, path_for: Callable[[str], Path]) -> Path:
         path = path_for(self.url)
@@ -51,24 +53,24 @@ class Download:
 
     @property
     def path(self) -> Path:
-        return self.storage.replaced.get(self._home) or place_of_file(self._home)
+        return self.data_folders.replaced.get(self._home) or place_of_file(self._home)
 
     def member_path(self, name: str, file_name: str, sha256: str | None) -> Path:
         """Where a member of this archive is kept."""
-        cached = self.storage.cached
+        cached = self.data_folders.cached
         return place_of_file(self._in_cache(lambda url: cached("members", [[url, sha256], name]) / file_name))
 
     def remote(self) -> Remote:
         if self._via_hub and self._on_hub:
-            return Remote.on_hub(self.url, self._on_hub["repository"], self.storage.hosts)
-        return Remote.at(self.url, self.storage.hosts)
+            return Remote.on_hub(self.url, self._on_hub["repository"], self.data_folders.hosts)
+        return Remote.at(self.url, self.data_folders.hosts)
 
     def fetch(self) -> None:
         """Replaces what is there."""
         target = place_to_write(self._home)
         self.note_commit(download(self.remote(), target, shows_a_cut=self._is_media))
         if target != self._home:
-            self.storage.replaced[self._home] = target
+            self.data_folders.replaced[self._home] = target
 
     def read(self, reader: Callable[[Path], T]) -> T:
         """What `reader` makes of the file, which is fetched unless it is there. It may raise `Unreadable`."""
@@ -79,7 +81,7 @@ class Download:
         except Unreadable as error:
             problem, path = error, self.path
         self.discard()
-        if self.storage.may_fetch:
+        if self.data_folders.may_fetch:
             try:
                 self.fetch()
                 return reader(self.path)
@@ -109,19 +111,19 @@ class Download:
     def note_commit(self, commit: str | None) -> None:
         """Adds to the note, since the members of a zip may have been fetched at different times."""
         if commit and self._on_hub and commit not in (known := self._noted_commits()):
-            note = self.storage.cached("commits", self.url)
-            self.storage.commits.setdefault(self._on_hub["repository"], set()).add(commit)
+            note = self.data_folders.cached("commits", self.url)
+            self.data_folders.commits.setdefault(self._on_hub["repository"], set()).add(commit)
             if can_keep(note):
                 write_atomically(note, " ".join([*known, commit]).encode())
 
     def record_commits(self) -> None:
         """Tells the task's storage which commits the file came from, as far as that is known."""
         if self._on_hub:
-            commits = self.storage.commits.setdefault(self._on_hub["repository"], set())
+            commits = self.data_folders.commits.setdefault(self._on_hub["repository"], set())
             commits.update(self._noted_commits())
             if COMMIT.fullmatch(self._on_hub["revision"]) and not self._uses_former:
                 commits.add(self._on_hub["revision"])
 
     def _noted_commits(self) -> list[str]:
-        note = self.storage.cached("commits", self.url)
+        note = self.data_folders.cached("commits", self.url)
         return note.read_text().split() if note.is_file() else []

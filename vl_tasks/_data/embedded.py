@@ -4,7 +4,7 @@ import base64
 import re
 from urllib.parse import unquote, unquote_to_bytes
 
-from vl_tasks._errors import excerpt
+from vl_tasks._base.errors import excerpt
 
 _DATA_URI = re.compile(r"data:[^,]{0,200}?(?P<base64>;\s*base64\s*)?,", re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\s-]++[=\s]*+")

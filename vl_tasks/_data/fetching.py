@@ -9,27 +9,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from vl_tasks._base.errors import UsageError, excerpt, first_few
+from vl_tasks._base.progress import in_parallel
 from vl_tasks._data.downloads import Download, NotTheFile
 from vl_tasks._data.hosts import host_of
 from vl_tasks._data.http import DownloadError, NotFound, Unreadable
-from vl_tasks._data.media import SKIP_ADVICE, Media
-from vl_tasks._data.sources import NotAtHand, Place, Storage, is_file, is_url
-from vl_tasks._data.video import decode
-from vl_tasks._errors import UsageError, excerpt, some
-from vl_tasks._progress import in_parallel
+from vl_tasks._data.sources import DataFolders, Location, NotDownloaded, is_file, is_url
+from vl_tasks._types.media import SKIP_ADVICE, Media
+from vl_tasks._types.video import decode
 
 SKIP_MISSING_ADVICE = " To score only the rows whose media are at hand, pass --skip_missing."
 _LONGEST_NAME_SHOWN = 300
 _SOURCES_SHOWN = 6
 
-Roots = Sequence[tuple[str, Place]]
+Roots = Sequence[tuple[str, Location]]
 
 
 class MediaNotFetched(DownloadError):
     """Some of a task's images or videos could not be fetched."""
 
 
-class MediaRefused(MediaNotFetched, NotAtHand):
+class MediaRefused(MediaNotFetched, NotDownloaded):
     """The same, where trying again would not help: the hosts lack them, gate them or hold damaged ones."""
 
 
@@ -37,7 +37,7 @@ class MediaRefused(MediaNotFetched, NotAtHand):
 class Failure:
     url: str
     error: DownloadError
-    place: Place | None
+    place: Location | None
     """None for a file that a row names by its URL."""
 
     @property
@@ -47,12 +47,12 @@ class Failure:
 
 def fetch_media(wanted: Sequence[Media], roots: Roots) -> dict[Media, Failure]:
     """Sets the path of each that can be had. Returns why a host did not give the others, if it was asked."""
-    storage = roots[0][1].storage
+    data_folders = roots[0][1].data_folders
     by_url = [media for media in wanted if is_url(media.name)]
-    for media in by_url if storage.data_dir else ():
-        if is_file(copy := _local_copy_of(media.name, storage)):
+    for media in by_url if data_folders.data_dir else ():
+        if is_file(copy := _local_copy_of(media.name, data_folders)):
             media.path = copy
-    failures = _fetch_each({media: media.name for media in by_url if media.path is None}, storage, None)
+    failures = _fetch_each({media: media.name for media in by_url if media.path is None}, data_folders, None)
     by_name = [media for media in wanted if not is_url(media.name)]
     for pattern, place in roots:
         served = [
@@ -62,14 +62,16 @@ def fetch_media(wanted: Sequence[Media], roots: Roots) -> dict[Media, Failure]:
     return {media: failures[media] for media in wanted if media.path is None and media in failures}
 
 
-def _local_copy_of(url: str, storage: Storage) -> Path:
+def _local_copy_of(url: str, data_folders: DataFolders) -> Path:
     """With its query, which may be all that tells two images apart."""
     return (
-        (storage.data_dir or Path("DIR")) / host_of(url) / unquote(url.split("://", 1)[1].partition("/")[2])
+        (data_folders.data_dir or Path("DIR"))
+        / host_of(url)
+        / unquote(url.split("://", 1)[1].partition("/")[2])
     )
 
 
-def _fetch_from(place: Place, wanted: Sequence[Media]) -> dict[Media, Failure]:
+def _fetch_from(place: Location, wanted: Sequence[Media]) -> dict[Media, Failure]:
     loose = place.loose_files([media.name for media in wanted])
     for media in wanted:
         media.path = loose.get(media.name)
@@ -78,11 +80,11 @@ def _fetch_from(place: Place, wanted: Sequence[Media]) -> dict[Media, Failure]:
         return _extract(place, rest)
     if rest and place.url:
         urls = {media: f"{place.url.rstrip('/')}/{quote(media.name)}" for media in rest}
-        return _fetch_each(urls, place.storage, place)
+        return _fetch_each(urls, place.data_folders, place)
     return {}
 
 
-def _extract(place: Place, wanted: Sequence[Media]) -> dict[Media, Failure]:
+def _extract(place: Location, wanted: Sequence[Media]) -> dict[Media, Failure]:
     names = {media: place.member_prefix + media.name for media in wanted}
     error: DownloadError = NotFound(f"{place.label} has no such member.")
     try:
@@ -92,14 +94,18 @@ def _extract(place: Place, wanted: Sequence[Media]) -> dict[Media, Failure]:
         found = {name: path for name, path in place.member_paths(names.values()).items() if path.is_file()}
     for media, name in names.items():
         media.path = found.get(name)
-    if not (place.is_fetched and place.storage.may_fetch):
+    if not (place.is_fetched and place.data_folders.may_fetch):
         return {}
     return {media: Failure(place.label, error, place) for media in wanted if media.path is None}
 
 
-def _fetch_each(urls: Mapping[Media, str], storage: Storage, place: Place | None) -> dict[Media, Failure]:
+def _fetch_each(
+    urls: Mapping[Media, str], data_folders: DataFolders, place: Location | None
+) -> dict[Media, Failure]:
     via_hub = bool(place and place.hub_id)
-    downloads = {media: Download(url, storage, via_hub=via_hub, is_media=True) for media, url in urls.items()}
+    downloads = {
+        media: Download(url, data_folders, via_hub=via_hub, is_media=True) for media, url in urls.items()
+    }
     failures: dict[Media, Failure] = {}
 
     def fetch(media: Media) -> None:
@@ -111,7 +117,7 @@ def _fetch_each(urls: Mapping[Media, str], storage: Storage, place: Place | None
             failures[media] = Failure(download.url, error, place)
 
     unchecked = [media for media, download in downloads.items() if not download.is_checked]
-    if not storage.may_fetch:
+    if not data_folders.may_fetch:
         unchecked = [media for media in unchecked if downloads[media].path.is_file()]
     in_parallel(fetch, unchecked, "Fetching images")
     for media, download in downloads.items():
@@ -134,17 +140,17 @@ def can_be_fetched(media: Media, roots: Roots) -> bool:
     return is_url(media.name) or any(place.is_fetched for place in places)
 
 
-def missing_media(missing: Sequence[Media], roots: Roots) -> NotAtHand:
+def missing_media(missing: Sequence[Media], roots: Roots) -> NotDownloaded:
     """The error for files that no host was asked for."""
     first = missing[0]
     places = [place for pattern, place in roots if fnmatch.fnmatchcase(first.name, pattern)]
     where = f" in {places[0].label}.{places[0].advice()}" if places and not is_url(first.name) else "."
-    return NotAtHand(f"{_first_of(missing)}{where}{_others(missing)}{SKIP_MISSING_ADVICE}")
+    return NotDownloaded(f"{_first_of(missing)}{where}{_others(missing)}{SKIP_MISSING_ADVICE}")
 
 
-def not_fetched(failures: Mapping[Media, Failure], total: int, storage: Storage) -> MediaNotFetched:
+def not_fetched(failures: Mapping[Media, Failure], total: int, data_folders: DataFolders) -> MediaNotFetched:
     """The error that names each source's host, with a count, an example and the place for a local copy."""
-    by_source: dict[tuple[str, Place | None], list[Media]] = defaultdict(list)
+    by_source: dict[tuple[str, Location | None], list[Media]] = defaultdict(list)
     for media, failure in failures.items():
         by_source[host_of(failure.url), failure.place].append(media)
     parts = []
@@ -152,19 +158,19 @@ def not_fetched(failures: Mapping[Media, Failure], total: int, storage: Storage)
         failure = failures[lacking[0]]
         parts.append(
             f"{host} did not give {len(lacking):,} of {total:,} files. {_first_of(lacking)}: {failure.error}"
-            f"{_others(lacking)}{place.advice() if place else _advice_for(failure.url, storage)}"
+            f"{_others(lacking)}{place.advice() if place else _advice_for(failure.url, data_folders)}"
         )
     if hidden := [host for host, _ in by_source][_SOURCES_SHOWN:]:
-        parts.append(f"With those of {some(hidden)}, {len(failures):,} files are missing.")
+        parts.append(f"With those of {first_few(hidden)}, {len(failures):,} files are missing.")
     has_unreadable = any(failure.is_unreadable for failure in failures.values())
     message = " ".join(parts) + (SKIP_ADVICE if has_unreadable else "") + SKIP_MISSING_ADVICE
     is_final = all(isinstance(failure.error, NotFound | UsageError) for failure in failures.values())
     return MediaRefused(message) if is_final else MediaNotFetched(message)
 
 
-def _advice_for(url: str, storage: Storage) -> str:
-    flag = "" if storage.data_dir else " and pass --data_dir DIR"
-    return f" To use a local copy, put it at {_local_copy_of(url, storage)}{flag}."
+def _advice_for(url: str, data_folders: DataFolders) -> str:
+    flag = "" if data_folders.data_dir else " and pass --data_dir DIR"
+    return f" To use a local copy, put it at {_local_copy_of(url, data_folders)}{flag}."
 
 
 def _shown(media: Media) -> str:
@@ -178,4 +184,4 @@ def _first_of(missing: Sequence[Media]) -> str:
 
 
 def _others(missing: Sequence[Media]) -> str:
-    return f" Also missing: {some([_shown(media) for media in missing[1:]], 3)}." if missing[1:] else ""
+    return f" Also missing: {first_few([_shown(media) for media in missing[1:]], 3)}." if missing[1:] else ""

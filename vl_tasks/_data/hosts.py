@@ -6,7 +6,7 @@ import threading
 import time
 from urllib.parse import urlsplit
 
-from vl_tasks._progress import log
+from vl_tasks._base.progress import log
 
 ATTEMPTS = 5
 _FAILURES_BEFORE_DOUBT = 3

@@ -16,9 +16,9 @@ import requests
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader, LocationParseError, MaxRetryError
 
+from vl_tasks._base.errors import HarnessError, UsageError
+from vl_tasks._base.progress import log
 from vl_tasks._data.hosts import ATTEMPTS, Host, Hosts
-from vl_tasks._errors import HarnessError, UsageError
-from vl_tasks._progress import log
 
 HUB = "https://huggingface.co"
 COMMIT = re.compile("[0-9a-f]{40}")

@@ -13,16 +13,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from vl_tasks._cache import can_keep
+from vl_tasks._base.cache import can_keep
+from vl_tasks._base.errors import HarnessError, UsageError, unknown_name
+from vl_tasks._base.files import write_atomically
+from vl_tasks._base.progress import log, progress
 from vl_tasks._data.downloads import Download
-from vl_tasks._data.features import class_names_in
 from vl_tasks._data.hosts import ATTEMPTS
 from vl_tasks._data.http import COMMIT, HUB, DownloadError, Gated, NotFound, Remote, Transient, Unreadable
 from vl_tasks._data.snapshots import Snapshots
-from vl_tasks._data.sources import Place, RestNotAtHand
-from vl_tasks._errors import HarnessError, UsageError, unknown
-from vl_tasks._files import write_atomically
-from vl_tasks._progress import log, progress
+from vl_tasks._data.sources import Location, RestNotDownloaded
+from vl_tasks._readers.features import class_names_in
 from vl_tasks._spec.schema import Dataset
 
 Row = dict[str, Any]
@@ -38,7 +38,7 @@ def _datasets() -> Any:
     return datasets
 
 
-def local_rows(folder: Path, name: str | None, split: str | None) -> Iterator[Row]:
+def read_saved_dataset(folder: Path, name: str | None, split: str | None) -> Iterator[Row]:
     datasets = _datasets()
     with _explained(str(folder), ""):
         if (folder / "state.json").is_file() or (folder / "dataset_dict.json").is_file():
@@ -58,30 +58,30 @@ def _check_shards(folder: Path, files: Iterable[str]) -> None:
     counts = [int(match["count"]) for file in files if (match := _SHARD.search(Path(file).name))]
     if counts and len(counts) < max(counts):
         log.warning("%s holds only %d of the split's %d files.", folder, len(counts), max(counts))
-        raise RestNotAtHand
+        raise RestNotDownloaded
 
 
 def hub_rows(
-    place: Place, dataset: Dataset, *, whole: bool, used: Collection[str] | None = None
+    place: Location, dataset: Dataset, *, whole: bool, used: Collection[str] | None = None
 ) -> Generator[Row, None, None]:
     """Unless `whole`, the rows are streamed, and only as many are fetched as the caller takes.
 
     `used` names the columns that the caller reads, if not all.
     """
-    storage = place.storage
+    data_folders = place.data_folders
     commit = _commit(place, dataset)
-    storage.commits.setdefault(str(dataset.path), set()).add(commit)
-    snapshots = Snapshots(storage, [dataset.path, commit, dataset.name, dataset.split], used)
+    data_folders.commits.setdefault(str(dataset.path), set()).add(commit)
+    snapshots = Snapshots(data_folders, [dataset.path, commit, dataset.name, dataset.split], used)
     if complete := snapshots.find("all"):
         yield from snapshots.read(complete)
         return
     served = 0
-    if not (whole and storage.may_fetch) and (start := snapshots.find("start")):
+    if not (whole and data_folders.may_fetch) and (start := snapshots.find("start")):
         for row in snapshots.read(start):
             served += 1
             yield row
-    if not storage.may_fetch:
-        raise RestNotAtHand if served else place.absent()
+    if not data_folders.may_fetch:
+        raise RestNotDownloaded if served else place.absent()
 
     if COMMIT.fullmatch(dataset.revision or ""):
         _ask_for_commit(place, dataset)  # `datasets` would retry a dead host anew for each task
@@ -95,13 +95,13 @@ def hub_rows(
         download.discard()
 
 
-def _commit(place: Place, dataset: Dataset) -> str:
+def _commit(place: Location, dataset: Dataset) -> str:
     """An unpinned dataset follows its branch when the Hub can be asked, and else stays as last seen."""
     if COMMIT.fullmatch(dataset.revision or ""):
         return str(dataset.revision)
-    note = place.storage.cached("revisions", [dataset.path, dataset.revision])
+    note = place.data_folders.cached("revisions", [dataset.path, dataset.revision])
     last_seen = note.read_text() if note.is_file() else None
-    if place.storage.may_fetch:
+    if place.data_folders.may_fetch:
         try:
             commit = _ask_for_commit(place, dataset, attempts=2 if last_seen else ATTEMPTS)
         except DownloadError:
@@ -117,7 +117,7 @@ def _commit(place: Place, dataset: Dataset) -> str:
     return last_seen
 
 
-def _ask_for_commit(place: Place, dataset: Dataset, attempts: int = ATTEMPTS) -> str:
+def _ask_for_commit(place: Location, dataset: Dataset, attempts: int = ATTEMPTS) -> str:
     url = f"{HUB}/api/datasets/{dataset.path}/revision/{quote(dataset.revision or 'main', safe='')}"
 
     def ask() -> str:
@@ -128,7 +128,7 @@ def _ask_for_commit(place: Place, dataset: Dataset, attempts: int = ATTEMPTS) ->
         return commit
 
     try:
-        remote = Remote.on_hub(url, str(dataset.path), place.storage.hosts)
+        remote = Remote.on_hub(url, str(dataset.path), place.data_folders.hosts)
         return remote.retrying(ask, attempts=attempts)
     except NotFound as error:
         raise _no_dataset(place.label, str(error), place.advice()) from error
@@ -136,7 +136,9 @@ def _ask_for_commit(place: Place, dataset: Dataset, attempts: int = ATTEMPTS) ->
         raise type(error)(f"{error}{place.advice()}") from error
 
 
-def _stream(place: Place, dataset: Dataset, commit: str, downloads: list[Download] | None) -> Iterator[Row]:
+def _stream(
+    place: Location, dataset: Dataset, commit: str, downloads: list[Download] | None
+) -> Iterator[Row]:
     datasets = _datasets()
     log.info("Fetching %s %s", dataset.path, dataset.split or "")
     builder = datasets.load_dataset_builder(dataset.path, dataset.name, revision=commit)
@@ -148,7 +150,7 @@ def _stream(place: Place, dataset: Dataset, commit: str, downloads: list[Downloa
         for address in builder.config.data_files[split]:
             file = address.split(f"@{commit}/", 1)[1]
             url = f"{HUB}/datasets/{dataset.path}/resolve/{commit}/{quote(file)}"
-            downloads.append(Download(url, place.storage, via_hub=True))
+            downloads.append(Download(url, place.data_folders, via_hub=True))
             downloads[-1].read(_check_parquet)
         files = [str(download.path) for download in downloads]
         stream = datasets.load_dataset(
@@ -182,7 +184,7 @@ def _choose_split(wanted: str | None, splits: Any) -> str:
     if wanted is None and len(names) > 1:
         raise UsageError(f"the dataset has several splits; set 'split' to one of: {', '.join(names)}.")
     if wanted is not None and wanted not in names:
-        raise UsageError(unknown("split", wanted, names))
+        raise UsageError(unknown_name("split", wanted, names))
     return wanted or names[0]
 
 
@@ -194,7 +196,7 @@ def _explained(label: str, advice: str) -> Iterator[None]:
         yield
     except DownloadError as error:
         raise type(error)(f"{error}{advice}") from error
-    except (HarnessError, RestNotAtHand):
+    except (HarnessError, RestNotDownloaded):
         raise
     except Exception as error:  # network failures come as many types, from three libraries
         # `datasets` keeps only the words of the Hub's error, not its type.

@@ -7,10 +7,10 @@ import zipfile
 from contextlib import suppress
 from urllib.parse import quote
 
-from vl_tasks._data.archives import check_expansion
 from vl_tasks._data.hosts import Hosts
 from vl_tasks._data.http import HUB, Remote
 from vl_tasks._data.ranges import NoRanges, RemoteFile
+from vl_tasks._readers.expansion import check_expansion
 
 _IN_ZIP = re.compile(
     r"zip://(?P<member>.+?)::(?P<zip>hf://datasets/(?P<repository>[^@]+)@(?P<commit>[0-9a-f]{40})/(?P<file>.+))"

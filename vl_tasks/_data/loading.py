@@ -7,33 +7,39 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from vl_tasks._base.errors import UsageError, excerpt, first_few
+from vl_tasks._base.progress import in_parallel, log
+from vl_tasks._data import spooled_samples
 from vl_tasks._data.downloads import Download, NotTheFile
 from vl_tasks._data.fetching import fetch_media, missing_media, not_fetched
 from vl_tasks._data.http import DownloadError, Unreadable
-from vl_tasks._data.media import SKIP_ADVICE, Media
 from vl_tasks._data.pins import without_stray_pins
 from vl_tasks._data.rows import Table, open_table
-from vl_tasks._data.sample import Sample, all_media
 from vl_tasks._data.sample_reader import SampleReader, columns_used
-from vl_tasks._data.sources import NotAtHand, RestNotAtHand, Storage
-from vl_tasks._data.video import decode
-from vl_tasks._errors import UsageError, excerpt, some
-from vl_tasks._progress import in_parallel, log
+from vl_tasks._data.sources import DataFolders, NotDownloaded, RestNotDownloaded
+from vl_tasks._data.spooled_samples import SpooledSamples, media_of, selected
 from vl_tasks._spec.task import Task
+from vl_tasks._types.media import SKIP_ADVICE, Media
+from vl_tasks._types.sample import Sample
+from vl_tasks._types.video import decode
 
 _LONGEST_ERROR_TEXT = 64 << 10
 
 
 @dataclass
 class TaskData:
-    samples: list[Sample]
+    """The rows of a task that a run has, and where they came from."""
+
+    samples: Sequence[Sample]
     original: int | None
     """The rows of the whole task. Unknown if a stream was left early and the task states no count."""
     table: Table
-    storage: Storage
+    data_folders: DataFolders
     skipped: int = 0
     unreadable: int = 0
     training: TaskData | None = None
+    examples: TaskData | None = None
+    """The rows for `fewshot`."""
     rests_on_partial_data: bool = False
     """As when all rows are scored, but some training rows were missing."""
 
@@ -44,15 +50,25 @@ class TaskData:
     @property
     def commits(self) -> dict[str, list[str]]:
         """For each Hub repository that rows or media came from, the commits that are known."""
-        own, others = self.storage.commits, self.training.commits if self.training else {}
-        return {name: sorted({*own.get(name, ()), *others.get(name, ())}) for name in sorted({*own, *others})}
+        found: dict[str, set[str]] = {}
+        for part in filter(None, (self, self.training, self.examples)):
+            for name, commits in part.data_folders.commits.items():
+                found.setdefault(name, set()).update(commits)
+        return {name: sorted(found[name]) for name in sorted(found)}
 
-    def keep(self, samples: list[Sample], *, as_skipped: bool = False) -> None:
+    def chunks(self) -> list[Sequence[int]]:
+        """The positions of the rows that are run together."""
+        return (
+            self.samples.chunks() if isinstance(self.samples, SpooledSamples) else [range(len(self.samples))]
+        )
+
+    def keep(self, samples: Sequence[Sample], *, as_skipped: bool = False) -> None:
         self.skipped += len(self.samples) - len(samples) if as_skipped else 0
         self.samples = samples
 
     def limit_to(self, limit: float | None) -> None:
-        self.keep(self.samples[: self.rows_within(limit)])
+        if limit is not None:
+            self.keep(selected(self.samples, range(self.rows_within(limit))))
 
     def rows_within(self, limit: float | None) -> int:
         count = len(self.samples)
@@ -62,7 +78,7 @@ class TaskData:
         self, samples: Sequence[Sample], *, skip_missing: bool, skip_unreadable: bool = False
     ) -> None:
         """Fetches all that can be had of these samples' media. A sample that lacks any is an error, or is dropped."""
-        needed, roots = all_media(samples), self.table.media_roots
+        needed, roots = media_of(samples), self.table.media_roots
         failures = fetch_media([media for media in needed if media.path is None], roots)
         damaged = {media: str(each.error) for media, each in failures.items() if each.is_unreadable}
         if skip_unreadable and damaged:
@@ -75,7 +91,7 @@ class TaskData:
         elif unasked := [media for media in missing if media not in failures]:
             raise missing_media(unasked, roots)
         elif missing:
-            raise not_fetched(failures, len(needed), self.storage)
+            raise not_fetched(failures, len(needed), self.data_folders)
 
     def drop_unreadable(self, label: str) -> None:
         """Decodes every file, since a cut-off one looks whole until then."""
@@ -87,7 +103,7 @@ class TaskData:
             except UsageError as error:
                 problems[media] = str(error).removesuffix(SKIP_ADVICE)
 
-        in_parallel(try_out, all_media(self.samples), f"{label}: checking media")
+        in_parallel(try_out, media_of(self.samples), f"{label}: checking media")
         self._drop(problems, label)
 
     def _drop(self, problems: Mapping[Media, str], label: str) -> None:
@@ -99,55 +115,57 @@ class TaskData:
         self.unreadable += len(self.samples) - len(whole)
         self.keep(whole)
 
-    def _without(self, unusable: Mapping[Media, object]) -> list[Sample]:
+    def _without(self, unusable: Mapping[Media, object]) -> Sequence[Sample]:
         """A row is dropped rather than one of its candidates, which would make it easier."""
         lists = {id(each): each for sample in self.samples for each in sample.media_lists}
         broken = {key for key, each in lists.items() if not unusable.keys().isdisjoint(each)}
-        return [
-            sample
-            for sample in self.samples
-            if unusable.keys().isdisjoint(sample.media) and broken.isdisjoint(map(id, sample.media_lists))
-        ]
+
+        def is_whole(sample: Sample) -> bool:
+            return unusable.keys().isdisjoint(sample.media) and broken.isdisjoint(map(id, sample.media_lists))
+
+        return selected(self.samples, (row for row, sample in enumerate(self.samples) if is_whole(sample)))
 
 
 def load_samples(
     task: Task,
-    storage: Storage,
+    data_folders: DataFolders,
     *,
     enough: int | None = None,
     until_ids: Collection[str] | None = None,
     with_targets: bool = True,
     variables: Collection[str] = (),
     optional_variables: Collection[str] = (),
-    survey: bool = True,
+    inspect_rows: bool = True,
+    in_chunks: bool = False,
 ) -> TaskData:
     """Reads every row, but leaves a remote stream after `enough` rows, or once it gave all `until_ids`.
 
     `variables` are the names that the prompt uses. A row need not have the `optional_variables`.
+    With `in_chunks`, a long task's samples are kept on disk.
     """
-    storage = storage.for_one_task()
+    data_folders = data_folders.for_one_task()
     whole, used = enough is None and until_ids is None, columns_used(task, [*variables, *optional_variables])
 
     def load() -> TaskData:
-        table = open_table(without_stray_pins(task), storage, whole=whole, used=used)
-        reader = SampleReader(task, table, storage, with_targets, variables, optional_variables)
-        samples, is_whole = _take(reader, enough, until_ids)
-        return _checked(task, TaskData(samples, None, table, storage), is_whole, survey)
+        table = open_table(without_stray_pins(task), data_folders, whole=whole, used=used)
+        reader = SampleReader(task, table, data_folders, with_targets, variables, optional_variables)
+        samples, is_whole = _take(reader, enough, until_ids, in_chunks)
+        return _checked(task, TaskData(samples, None, table, data_folders), is_whole, inspect_rows)
 
-    return _fetching_bad_files_again(load, storage)
+    return _fetching_bad_files_again(load, data_folders)
 
 
-def _fetching_bad_files_again(load: Callable[[], TaskData], storage: Storage) -> TaskData:
+def _fetching_bad_files_again(load: Callable[[], TaskData], data_folders: DataFolders) -> TaskData:
     """An error text that came with status 200 shows only when it is read as rows."""
     fetched_again: set[str] = set()
     while True:
-        storage.row_files.clear()
+        data_folders.row_files.clear()
         try:
             data = load()
-        except (NotAtHand, DownloadError):
+        except (NotDownloaded, DownloadError):
             raise
         except UsageError as error:
-            suspects = _suspects(storage.row_files, error) if storage.may_fetch else []
+            suspects = _suspects(data_folders.row_files, error) if data_folders.may_fetch else []
             if untried := [each for each in suspects if each.url not in fetched_again]:
                 fetched_again.update(each.url for each in untried)
                 if all(map(_fetch_again, untried)):
@@ -160,7 +178,7 @@ def _fetching_bad_files_again(load: Callable[[], TaskData], storage: Storage) ->
             if message:
                 raise NotTheFile(message) from error
             raise
-        for download in storage.row_files:
+        for download in data_folders.row_files:
             download.mark_as_checked()
         return data
 
@@ -182,40 +200,43 @@ def _fetch_again(download: Download) -> bool:
 
 
 def _take(
-    reader: SampleReader, enough: int | None, until_ids: Collection[str] | None
-) -> tuple[list[Sample], bool]:
+    reader: SampleReader, enough: int | None, until_ids: Collection[str] | None, in_chunks: bool
+) -> tuple[Sequence[Sample], bool]:
     """The samples, and whether they are all that the source has."""
     table, awaited = reader.table, set(until_ids or ())
-    samples: list[Sample] = []
+    samples: list[Sample] | SpooledSamples = []
     with closing(table.rows):
         try:
             for sample in reader.samples():
+                if in_chunks and isinstance(samples, list) and len(samples) == spooled_samples.CHUNK_ROWS:
+                    samples = SpooledSamples(reader.columns, samples)
                 samples.append(sample)
-                awaited.discard(str(sample.id))
+                if awaited:
+                    awaited.discard(str(sample.id))
                 if table.is_streamed and (len(samples) == enough or (until_ids and not awaited)):
                     return samples, False
-        except NotAtHand:
-            if not samples or reader.storage.may_fetch:
+        except NotDownloaded:
+            if not samples or reader.data_folders.may_fetch:
                 raise
             return samples, False  # the later shards have not been fetched
-        except RestNotAtHand:
+        except RestNotDownloaded:
             if not samples:
-                raise NotAtHand(
+                raise NotDownloaded(
                     f"none of the task's rows is in the part of {table.label} that is at hand."
                 ) from None
             return samples, False
     return samples, True
 
 
-def _checked(task: Task, data: TaskData, is_whole: bool, survey: bool) -> TaskData:
+def _checked(task: Task, data: TaskData, is_whole: bool, inspect_rows: bool) -> TaskData:
     samples, table = data.samples, data.table
     expected, key = table.dataset.rows or task.spec.dataset.rows, (*table.key, "dataset")
     if not samples:
         left = " that pass the filter" if table.dataset.filter else ""
         raise task.document.error(key, f"{table.label} has no rows{left}.")
     try:
-        if survey:
-            task.kind.survey(samples, is_whole)
+        if inspect_rows:
+            task.kind.inspect_rows(samples, is_whole)
     except ValueError as error:
         raise task.document.error(key, f"{error}.") from error
     data.original = expected or (len(samples) if is_whole else None)
@@ -239,15 +260,14 @@ def _translated(task: Task, samples: Sequence[Sample], is_whole: bool) -> list[S
     strangers = records.keys() - {str(sample.id) for sample in samples}
     if len(strangers) == len(records) or (strangers and is_whole and not task.spec.dataset.rows):
         raise task.document.error(
-            ("translations",), f"there are no rows with the ids {some(sorted(strangers))}."
+            ("translations",), f"there are no rows with the ids {first_few(sorted(strangers))}."
         )
     for sample in (sample for sample in samples if str(sample.id) in records):
         record, values = records[str(sample.id)], dict(sample.values)
         try:
-            if record.get("original", sample["caption"]) != sample["caption"]:
-                raise ValueError(
-                    f"it translates {excerpt(record['original'])}, not {excerpt(sample['caption'])}"
-                )
+            original = sample[task.kind.translated_columns[0]]
+            if record.get("original", original) != original:
+                raise ValueError(f"it translates {excerpt(record['original'])}, not {excerpt(original)}")
             for name in task.kind.translated_columns:
                 column = task.kind.columns[name]
                 values.pop(name, None)

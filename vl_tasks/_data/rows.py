@@ -10,17 +10,17 @@ from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
-from vl_tasks._cache import is_stand_in
+from vl_tasks._base.cache import is_stand_in
+from vl_tasks._base.errors import UsageError, excerpt, option_problem, unknown_name, wanted_by
+from vl_tasks._base.templates import template
 from vl_tasks._data import archives
-from vl_tasks._data.formats import FORMATS, format_of
 from vl_tasks._data.http import file_name_in
-from vl_tasks._data.sources import Place, Storage
-from vl_tasks._data.tables import folded, with_folded_names
-from vl_tasks._errors import UsageError, excerpt, option_problem, unknown, wanted_by
+from vl_tasks._data.sources import DataFolders, Location
+from vl_tasks._readers.formats import FORMATS, format_of
+from vl_tasks._readers.tables import folded, with_folded_names
 from vl_tasks._spec.document import Key
 from vl_tasks._spec.schema import Columns, Dataset, MediaRoot, Source
 from vl_tasks._spec.task import Task
-from vl_tasks._spec.templates import template
 
 Row = Mapping[str, Any]
 
@@ -39,11 +39,13 @@ class Table:
     rows: Generator[tuple[int, Row], None, None]
     """Each with its number in the source, counted from 1."""
     is_streamed: bool
-    media_roots: list[tuple[str, Place]]
+    media_roots: list[tuple[str, Location]]
     """Each with the pattern of the names that it serves."""
 
 
-def open_table(task: Task, storage: Storage, *, whole: bool, used: Collection[str] | None = None) -> Table:
+def open_table(
+    task: Task, data_folders: DataFolders, *, whole: bool, used: Collection[str] | None = None
+) -> Table:
     """The task's own dataset if there is a copy here, else a local layout that is here, else a download.
 
     `used` are the columns that the task reads, if they are known.
@@ -54,8 +56,8 @@ def open_table(task: Task, storage: Storage, *, whole: bool, used: Collection[st
         (("local_layouts", i), each.dataset, each.columns) for i, each in enumerate(spec.local_layouts)
     ]
 
-    def place_of(source: Source, *key: str | int) -> Place:
-        return Place(source, task.document.origin(*key, "path").folder, storage)
+    def place_of(source: Source, *key: str | int) -> Location:
+        return Location(source, task.document.origin(*key, "path").folder, data_folders)
 
     at_hand = (each for each in layouts if place_of(each[1], *each[0], "dataset").local_copies())
     key, dataset, columns = next(at_hand, layouts[0])
@@ -65,7 +67,7 @@ def open_table(task: Task, storage: Storage, *, whole: bool, used: Collection[st
     raw_rows: Iterable[Row]
     formats = task.registry.seen_from(task.document.origin(*key, "dataset", "format")).formats
     reader = formats.get(dataset.format or "", str)
-    offered = {"fetch": place.file_inside, "cache_dir": storage.cache_dir}
+    offered = {"fetch": place.file_inside, "cache_dir": data_folders.cache_dir}
     fetches_itself = "fetch" in wanted_by(reader, offered)
     is_streamed = fetches_itself or bool(place.hub_id and not dataset.file and not place.local_copies())
     try:
@@ -93,7 +95,7 @@ def open_table(task: Task, storage: Storage, *, whole: bool, used: Collection[st
     except UsageError as error:
         raise type(error)(task.document.error((*key, "dataset"), str(error))) from error
 
-    in_cache = path is not None and (storage.holds(path) or is_stand_in(path))
+    in_cache = path is not None and (data_folders.holds(path) or is_stand_in(path))
     label = str(path) if path and not in_cache else place.label or task.name
     roots = [
         (root.match, place_of(root, *key, "dataset", "media_root", index))
@@ -109,6 +111,8 @@ def _read(
     formats: Mapping[str, Any], dataset: Dataset, path: Path | None, files: Mapping[str, Any]
 ) -> Iterable[Row]:
     name = dataset.format or format_of(path or Path())
+    if name not in formats:
+        raise UsageError(f"no installed plugin reads the format '{name}'.")
     reader = formats[name]
     options = {**dataset.options, **files}
     for key, value in (("name", dataset.name), ("split", dataset.split)):
@@ -135,7 +139,7 @@ def _check_general_format(reader: Callable[..., Any], path: Path | None, options
             raise UsageError(f"the option '{name}' is {excerpt(value)}: {reason}.") from error
 
 
-def _default_media_root(place: Place, path: Path | None, in_cache: bool) -> Place:
+def _default_media_root(place: Location, path: Path | None, in_cache: bool) -> Location:
     """Media lie beside the data file, wherever that is."""
     source = place.source
     if in_cache and archives.is_archive(file_name_in(place.url or source.file or source.path or "")):
@@ -147,7 +151,7 @@ def _default_media_root(place: Place, path: Path | None, in_cache: bool) -> Plac
     else:
         folder = place.folder if path is None else path if path.is_dir() else path.parent
         root = MediaRoot(path=str(folder.absolute()))
-    return Place(root, place.folder, place.storage)
+    return Location(root, place.folder, place.data_folders)
 
 
 def _shaped(
@@ -214,7 +218,7 @@ def look_up(row: Any, path: str) -> Any:
 
 
 def missing_column(row: Row, path: str) -> str:
-    return unknown("column", path, _paths_in(row, path.count(".")))
+    return unknown_name("column", path, _paths_in(row, path.count(".")))
 
 
 def _paths_in(row: Row, depth: int) -> Iterator[str]:

@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from vl_tasks._data.cells import TextSource
-from vl_tasks._data.columns import as_id, as_names, as_texts, from_json_text
+from vl_tasks._base.errors import UsageError, excerpt
+from vl_tasks._base.templates import template
+from vl_tasks._data.alternatives import Alternatives
 from vl_tasks._data.embedded import embedded_bytes
-from vl_tasks._data.media import Media, MediaList
 from vl_tasks._data.rows import ABSENT, Row, Table, look_up, missing_column
-from vl_tasks._data.sample import Sample
-from vl_tasks._data.sources import Storage, is_url
-from vl_tasks._errors import UsageError, excerpt
+from vl_tasks._data.sources import DataFolders, is_url
+from vl_tasks._interfaces.columns import Column, as_id, as_names, as_texts, from_json_text
+from vl_tasks._readers.tables import folded
 from vl_tasks._spec.task import Task
-from vl_tasks._spec.templates import template
+from vl_tasks._types.cells import TextSource
+from vl_tasks._types.media import Media, MediaList, SharedMediaList
+from vl_tasks._types.sample import Sample
+
+T = TypeVar("T")
 
 
 class SampleReader:
+    """Reads the samples of one task from one table."""
+
     def __init__(
         self,
         task: Task,
         table: Table,
-        storage: Storage,
+        data_folders: DataFolders,
         with_targets: bool,
         variables: Collection[str],
         optional_variables: Collection[str],
     ) -> None:
-        self.task, self.table, self.storage = task, table, storage
+        self.task, self.table, self.data_folders = task, table, data_folders
         self.columns = {n: c for n, c in task.kind.columns.items() if with_targets or not c.is_target}
         self.variables = sorted(
             {*variables, *optional_variables} - {*task.kind.columns, *task.kind.prompt_variables}
@@ -41,6 +47,10 @@ class SampleReader:
         self.files_by_name: Counter[str] = Counter()
         self.shared: dict[str, tuple[Any, Any]] = {}
         self.media: dict[str | Path, Media] = {}
+        self._alternatives = Alternatives(task, table, self.columns, {*variables, *optional_variables})
+        self._converters = {name: self._converter(name, column) for name, column in self.columns.items()}
+        self._where = ""
+        """The row that is being read."""
 
     def samples(self) -> Iterator[Sample]:
         first_rows: dict[str, int] = {}
@@ -48,29 +58,40 @@ class SampleReader:
         for position, (number, row) in enumerate(self.table.rows):
             has_ids = has_ids or (position == 0 and "id" in row)
             where = f"{self.table.label}: row {number}"
-            identifier = self._converted("id", as_id, row, where) if has_ids else position
-            if str(identifier) in first_rows:
-                raise UsageError(
-                    f"{where}: the id '{identifier}' is also that of row {first_rows[str(identifier)]}. "
-                    "Name a column of unique ids in `columns: {id: ...}`."
-                )
-            first_rows[str(identifier)] = number
-            where += f" (id {identifier})"
-            yield Sample(identifier, self._values(row, where), where)
+            identifier: int | str = position
+            if has_ids:
+                identifier = self._converted("id", as_id, self._cell("id", row, where), where)
+                if str(identifier) in first_rows:
+                    raise UsageError(
+                        f"{where}: the id '{identifier}' is also that of row {first_rows[str(identifier)]}. "
+                        "Name a column of unique ids in `columns: {id: ...}`."
+                    )
+                first_rows[str(identifier)] = number
+            self._where = f"{where} (id {identifier})"
+            yield Sample(identifier, self._values(row, self._where), self._where)
 
-    def _values(self, row: Row, where: str) -> dict[str, Any]:
+    def _converter(self, name: str, column: Column) -> Callable[[Any], object]:
+        convert: Callable[[Any], object] = column.convert or (lambda cell: cell)
+        if column.is_list and (column.is_image or column.is_video):
+            convert = partial(self._media_list, column=column)
+        elif column.is_image or column.is_video:
+            convert = partial(self._media, is_video=column.is_video)
+        return partial(self._shared, name, convert) if column.is_shared else convert
+
+    def _values(self, row: Row, where: str) -> dict[str, object]:
         values = {}
+        passed_over = self._alternatives.passed_over(row, where)
         for name, column in self.columns.items():
-            if not column.required and self._cell(name, row, where, required=False) in (ABSENT, None, ""):
+            if name in passed_over:
+                if name in self._alternatives.variables and name in row:
+                    values[name] = row[name]
                 continue
-            convert = column.convert or (lambda cell: cell)
-            if column.is_image or column.is_video:
-                convert = partial(
-                    self._media_list if column.is_list else self._media, where=where, is_video=column.is_video
-                )
-            values[name] = self._converted(
-                name, partial(self._shared, name, convert) if column.is_shared else convert, row, where
+            cell = self._cell(name, row, where, column.required)
+            is_empty = (
+                _is_empty(cell) if column.one_of else cell is None or (isinstance(cell, str) and not cell)
             )
+            if column.required or not (cell is ABSENT or is_empty):
+                values[name] = self._converted(name, self._converters[name], cell, where)
         for name in self.variables:
             if name in row:
                 values[name] = row[name]
@@ -84,15 +105,21 @@ class SampleReader:
             self.shared[name] = cell, convert(cell)
         return self.shared[name][1]
 
-    def _converted(self, name: str, convert: Any, row: Row, where: str) -> Any:
+    def _converted(self, name: str, convert: Callable[[Any], T], cell: object, where: str) -> T:
         try:
-            return convert(self._cell(name, row, where))
+            return convert(cell)
         except ValueError as error:
             source = self.table.columns.get(name, name)
             raise UsageError(f"{where}: column {excerpt(source)}: {error}.") from error
 
     def _cell(self, name: str, row: Row, where: str, required: bool = True) -> Any:
-        source, key = self.table.columns.get(name, name), (*self.table.key, "columns", name)
+        source = self.table.columns.get(name, name)
+        if name not in self.table.columns:  # the usual case, which needs no search
+            if name in row:
+                return row[name]
+            if not required and "." not in name and folded(name) not in row:
+                return ABSENT
+        key = (*self.table.key, "columns", name)
         if isinstance(source, str) and "{{" in source:
             try:
                 return self.rendered.cell(template(source).render(row))
@@ -110,15 +137,26 @@ class SampleReader:
         takes_texts = name in self.columns and self.columns[name].convert in (as_texts, as_names)
         return [cell for cell in cells if not takes_texts or (cell is not None and str(cell).strip())]
 
-    def _media_list(self, cell: Any, where: str, is_video: bool) -> MediaList:
-        if not isinstance(items := from_json_text(cell), list | tuple):
-            raise ValueError(f"expected a list, not {excerpt(cell)}")
-        known = self.media.get
-        return MediaList(
-            (isinstance(i, str) and known(i)) or self._media(i, where, is_video) if i else None for i in items
-        )
+    def _media_list(self, cell: object, column: Column) -> MediaList:
+        items = from_json_text(cell)
+        if not isinstance(items, list | tuple):
+            if column.is_shared:
+                raise ValueError(f"expected a list, not {excerpt(cell)}")
+            items = [items]
+        found: list[Media | None] = []
+        for item in items:
+            if isinstance(item, str) and item in self.media:
+                found.append(self.media[item])
+            elif _is_empty(item):
+                found.append(None)
+            else:
+                found.append(self._media(item, column.is_video))
+        return SharedMediaList(found) if column.is_shared or column.is_target else MediaList(found)
 
-    def _media(self, cell: Any, where: str, is_video: bool) -> Media:
+    def _media(self, cell: Any, is_video: bool) -> Media:
+        if type(cell) is str and cell in self.media:
+            return self.media[cell]
+        where = self._where
         if isinstance(cell, Media):
             if not cell.first_row:
                 cell.first_row = where
@@ -130,7 +168,7 @@ class SampleReader:
         if isinstance(cell, str):
             cell = embedded_bytes(cell) or str(cell)
         if isinstance(cell, bytes) and cell:
-            cell = self.storage.keep_blob(cell)
+            cell = self.data_folders.keep_blob(cell)
         if isinstance(cell, str) and is_url(cell):
             urlsplit(cell)  # raises `ValueError` for a malformed host
         elif isinstance(cell, str):
@@ -148,6 +186,11 @@ class SampleReader:
     def _count_namesakes(self, media: Media) -> None:
         media.namesakes = self.files_by_name[media.name]
         self.files_by_name[media.name] += 1
+
+
+def _is_empty(cell: object) -> bool:
+    """pandas writes NaN for an empty cell."""
+    return not cell or cell != cell or (isinstance(cell, str) and cell.isspace())
 
 
 def columns_used(task: Task, variables: Collection[str]) -> set[str]:

@@ -12,11 +12,11 @@ from collections.abc import Collection, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._cache import can_keep, is_stand_in, place_to_write
+from vl_tasks._base.cache import can_keep, is_stand_in, place_to_write
+from vl_tasks._base.files import atomic_writer, hash_value, json_bytes, write_atomically
+from vl_tasks._data.data_folders import DataFolders
 from vl_tasks._data.linked_files import LinkedFiles
-from vl_tasks._data.storage import Storage
-from vl_tasks._data.tables import folded
-from vl_tasks._files import atomic_writer, hash_value, json_bytes, write_atomically
+from vl_tasks._readers.tables import folded
 
 Row = dict[str, Any]
 
@@ -30,10 +30,10 @@ _LONGEST_SPARE_CELL = 500
 class Snapshots:
     """Those of one split at one commit, for a task that reads the `used` columns, or all."""
 
-    def __init__(self, storage: Storage, identity: object, used: Collection[str] | None) -> None:
-        self._storage, self._folder = storage, storage.cached("snapshots", identity)
+    def __init__(self, data_folders: DataFolders, identity: object, used: Collection[str] | None) -> None:
+        self._storage, self._folder = data_folders, data_folders.cached("snapshots", identity)
         self._used = None if used is None else {folded(name) for name in (*used, *_SHARED)}
-        self._linked = LinkedFiles(storage.hosts)
+        self._linked = LinkedFiles(data_folders.hosts)
         self._has_passing_blobs = False
         """Whether a blob lies outside a read-only cache, where a later run would not find it."""
 

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
-from vl_tasks._cache import place_of_file
+from vl_tasks._base.cache import place_of_file
+from vl_tasks._base.errors import UsageError, did_you_mean
+from vl_tasks._base.files import file_state, remembered_hash
+from vl_tasks._base.progress import log
 from vl_tasks._data import archives
+from vl_tasks._data.data_folders import DataFolders as DataFolders
 from vl_tasks._data.downloads import Download, NotTheFile
 from vl_tasks._data.http import HUB, DownloadError, Unreadable, file_name_in
 from vl_tasks._data.ranges import NoRanges, RemoteFile
-from vl_tasks._data.storage import Storage as Storage
-from vl_tasks._errors import UsageError, suggest
-from vl_tasks._files import file_state, remembered_hash
-from vl_tasks._progress import log
 from vl_tasks._spec.schema import Source
 
 T = TypeVar("T")
@@ -27,11 +27,11 @@ _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 _DATA_SUFFIX = re.compile(r"\.(jsonl?|ndjson|[ct]sv|parquet|xlsx|txt|gz|zip|tar|tgz|bz2|xz)$", re.IGNORECASE)
 
 
-class NotAtHand(UsageError):
+class NotDownloaded(UsageError):
     """The data is not on this machine, and cannot or may not be fetched."""
 
 
-class RestNotAtHand(Exception):
+class RestNotDownloaded(Exception):
     """Ends a stream of rows that is known to be only a part of its dataset."""
 
 
@@ -53,11 +53,11 @@ def _expanded(path: str) -> str:
     return os.path.expanduser(path)  # noqa: PTH111
 
 
-class Place:
+class Location:
     """One `Source` of a task, with the folder of the YAML file that states it."""
 
-    def __init__(self, source: Source, folder: Path, storage: Storage) -> None:
-        self.source, self.folder, self.storage = source, folder, storage
+    def __init__(self, source: Source, folder: Path, data_folders: DataFolders) -> None:
+        self.source, self.folder, self.data_folders = source, folder, data_folders
 
     @cached_property
     def hub_id(self) -> str | None:
@@ -95,15 +95,15 @@ class Place:
         source, candidates = self.source, []
         if source.path and not self.url:
             candidates.append(self.folder / _expanded(source.path) / (source.file or ""))
-        if self.storage.data_dir:
-            candidates += [self.storage.data_dir / name for name in self._names_in_data_dir]
+        if self.data_folders.data_dir:
+            candidates += [self.data_folders.data_dir / name for name in self._names_in_data_dir]
         return candidates
 
     def local_copies(self) -> list[Path]:
         """What is on this machine outside the cache. A gzipped copy of a file will do."""
         paths = [Path(f"{path}{suffix}") for path in self._local_candidates for suffix in ("", ".gz")]
-        if self.storage.data_dir and "*" in (pattern := self.source.local or ""):
-            paths += sorted(self.storage.data_dir.glob(pattern))
+        if self.data_folders.data_dir and "*" in (pattern := self.source.local or ""):
+            paths += sorted(self.data_folders.data_dir.glob(pattern))
         return [path for path in paths if _exists(path)]
 
     def advice(self) -> str:
@@ -111,16 +111,16 @@ class Place:
         if not (self.url or self.hub_id or self.source.manual or self.source.local):
             return ""
         origin = f"It has to be fetched by hand: {self.source.manual} Put it" if self.source.manual else ""
-        target = (self.storage.data_dir or Path("DIR")) / self._names_in_data_dir[0]
-        flag = "" if self.storage.data_dir else " and pass --data_dir DIR"
+        target = (self.data_folders.data_dir or Path("DIR")) / self._names_in_data_dir[0]
+        flag = "" if self.data_folders.data_dir else " and pass --data_dir DIR"
         return f" {origin or 'To use a local copy, put it'} at {target}{flag}."
 
     def absent(self) -> UsageError:
         if advice := self.advice():
-            return NotAtHand(f"{self.label} is not on this machine.{advice}")
+            return NotDownloaded(f"{self.label} is not on this machine.{advice}")
         path = self._local_candidates[0]
         beside = [sibling.name for sibling in path.parent.glob("*")] if _exists(path.parent) else []
-        return UsageError(f"no such file or folder: {path}.{suggest(path.name, beside)}")
+        return UsageError(f"no such file or folder: {path}.{did_you_mean(path.name, beside)}")
 
     @cached_property
     def is_archive(self) -> bool:
@@ -141,7 +141,7 @@ class Place:
             return self._verified(copies[0])
         if not copies and not (unpack and self.is_archive):
             path = self._read_whole(lambda path: path)
-            self.storage.row_files.append(self._download)
+            self.data_folders.row_files.append(self._download)
             return path
         if member is None:
 
@@ -152,12 +152,12 @@ class Place:
             tables = [name for name in names if _DATA_SUFFIX.search(name)]
             if len(tables) != 1:
                 raise UsageError(
-                    f"{self.label} is an archive: name its data file in 'member'.{suggest('', tables)}"
+                    f"{self.label} is an archive: name its data file in 'member'.{did_you_mean('', tables)}"
                 )
             member = tables[0]
         if found := self.members([member]):
             return found[member]
-        if not (copies or self.storage.may_fetch):
+        if not (copies or self.data_folders.may_fetch):
             raise self.absent()
         raise UsageError(f"{self.label} has no member '{member}'.")
 
@@ -165,7 +165,7 @@ class Place:
         """A file of this folder or repository, as it is."""
         local = self.source.local and f"{self.source.local}/{name}"
         source = self.source.model_copy(update={"file": name, "local": local, "sha256": None})
-        return Place(source, self.folder, self.storage).data_file(unpack=False)
+        return Location(source, self.folder, self.data_folders).data_file(unpack=False)
 
     @property
     def member_prefix(self) -> str:
@@ -197,7 +197,7 @@ class Place:
             if missing:
                 archives.extract(self._verified(local), str(local), missing)
         else:
-            if missing and (self.storage.may_fetch or self._download.path.exists()):
+            if missing and (self.data_folders.may_fetch or self._download.path.exists()):
                 self._extract_remote(missing)
             self._download.record_commits()
         return {name: path for name, path in paths.items() if path.is_file()}
@@ -208,7 +208,7 @@ class Place:
         if self._local_archive is None:
             return {name: self._download.member_path(name, file, sha256) for name, file in files.items()}
         identity = [file_state(self._local_archive), sha256]
-        cached = self.storage.cached
+        cached = self.data_folders.cached
         return {
             name: place_of_file(cached("members", [identity, name]) / file) for name, file in files.items()
         }
@@ -238,11 +238,11 @@ class Place:
     def _download(self) -> Download:
         if self.url is None:
             raise self.absent()
-        return Download(self.url, self.storage, via_hub=bool(self.hub_id))
+        return Download(self.url, self.data_folders, via_hub=bool(self.hub_id))
 
     def _read_whole(self, reader: Callable[[Path], T]) -> T:
         if not self._download.path.is_file():
-            if not self.storage.may_fetch:
+            if not self.data_folders.may_fetch:
                 raise self.absent()
             log.info("Fetching %s", self.url)
         result = self._download.read(lambda path: reader(self._verified(path)))
@@ -251,6 +251,6 @@ class Place:
 
     def _verified(self, path: Path) -> Path:
         expected = self.source.sha256
-        if expected and (actual := remembered_hash(path, self.storage.cache_dir / "hashes")) != expected:
+        if expected and (actual := remembered_hash(path, self.data_folders.cache_dir / "hashes")) != expected:
             raise Unreadable(f"{path} has the SHA-256 {actual}, but the task expects {expected}.")
         return path

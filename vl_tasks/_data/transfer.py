@@ -11,9 +11,9 @@ from pathlib import Path
 
 import requests
 
+from vl_tasks._base.files import hash_value
+from vl_tasks._base.progress import progress
 from vl_tasks._data.http import TIMEOUT, Remote, Transient, Unreadable, commit_of, validator_of
-from vl_tasks._files import hash_value
-from vl_tasks._progress import progress
 
 _CHUNK = 1 << 16
 _SHOW_PROGRESS_ABOVE = 8 << 20

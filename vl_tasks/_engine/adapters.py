@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from vl_tasks._base.errors import UsageError
+from vl_tasks._engine.acceptance import accepts
 from vl_tasks._engine.embedding import with_fusion
 from vl_tasks._engine.failures import Failure, first_failure
-from vl_tasks._engine.requests import Request
-from vl_tasks._errors import UsageError
-from vl_tasks._model import Embedding, Model, Score
+from vl_tasks._interfaces.model import Model
+from vl_tasks._types.answers import Score
+from vl_tasks._types.media import Media
+from vl_tasks._types.messages import Message
+from vl_tasks._types.requests import Job, Request
 
 T = TypeVar("T")
-Job = Generator[Sequence[Request], list[Any], T]
-"""Yields rounds of requests, is sent each round's answers, and returns its result."""
 
 
 def serving_protocol(model: Model, wanted: str) -> str | None:
@@ -43,10 +45,29 @@ def adapted(job: Job[T], model: Model) -> Job[T]:
 
     def ask(requests: Sequence[Request]) -> Job[list[Any]]:
         if not model.uses_images:
-            requests = [replace(request, image=None, video=None) for request in requests]
+            requests = list(map(_without_media, requests))
+        elif not accepts(model, "placed_images"):
+            requests = [_with_image_first(request) if request.messages else request for request in requests]
         return (_scores_as_cosines if derives_scores else with_fusion)(requests, model)
 
     return relayed(job, ask)
+
+
+def _without_media(request: Request) -> Request:
+    turns = [Message(turn.role, (turn.text,)) for turn in request.messages]
+    if len(turns) == 1:
+        return replace(request, messages=(), prompt=turns[0].text)
+    return replace(request, image=None, video=None, messages=turns)
+
+
+def _with_image_first(request: Request) -> Request:
+    """One user turn with one image reaches any model as `image` and `prompt`. A marker keeps the image's place."""
+    turn, *others = request.messages
+    media = [part for part in turn.parts if not isinstance(part, str)]
+    if others or len(media) != 1 or not isinstance(media[0], Media):
+        return request
+    prompt = "".join(part if isinstance(part, str) else "<image 1>" for part in turn.parts)
+    return replace(request, messages=(), image=media[0], prompt=prompt)
 
 
 def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[list[Any]]:
@@ -54,6 +75,10 @@ def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[list[An
     for request in requests:
         if request.protocol == "score" and request.settings:
             raise UsageError(f"The model scores by cosine, which has no '{next(iter(request.settings))}'.")
+        if request.protocol == "score" and request.messages:
+            raise UsageError(
+                "The model scores by cosine, and takes no conversation but one image with its text."
+            )
         if request.protocol == "score":
             asked += [Request("embed", image=request.image), Request("embed", text=request.text)]
         else:
@@ -66,9 +91,4 @@ def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[list[An
 
 
 def _cosine_or_failure(image: Any, text: Any) -> Score | Failure:
-    return first_failure(image, text) or cosine(image, text)
-
-
-def cosine(image: Embedding, text: Embedding) -> Score:
-    a, b = image.vector.astype("float64"), text.vector.astype("float64")
-    return Score(float(a @ b / ((a @ a) * (b @ b)) ** 0.5), truncated=text.truncated)
+    return first_failure(image, text) or Score(image.cosine(text), truncated=text.truncated)

@@ -7,15 +7,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vl_tasks._data.media import Media
-from vl_tasks._data.video import Clip
-from vl_tasks._engine.requests import Request, length_of, shape_of
+from vl_tasks._engine.keys import length_of, media_in, own_media, shape_of
+from vl_tasks._types.media import Media
+from vl_tasks._types.requests import Request
+from vl_tasks._types.video import Clip
 
 # What a vision pass costs, counted in characters of text. Only the balance between processes rests on it.
 _IMAGE_COST = 500
 _REQUEST_COST = 50
 # A block of videos holds at most this many frames for each place in a batch, or else a single video.
 _FRAMES_PER_PLACE = 4
+# Requests on several images can link any number of them. So many at most are kept together.
+_MOST_LINKED_FRAMES = 32
 
 
 @dataclass
@@ -42,9 +45,16 @@ class Block:
     def absorb(self, other: Block) -> None:
         for shape, keys in other.keys_by_shape.items():
             self.keys_by_shape[shape] += keys
-        self.images |= other.images
-        self.frames += other.frames
-        self.cost += other.cost
+        self.cost += other.cost - _IMAGE_COST * other.frames
+        for media in other.images.values():
+            self.hold(media)
+
+    def hold(self, media: Media | Clip) -> None:
+        if (key := media.key) not in self.images:
+            frames = media.frames if isinstance(media, Clip) else 1
+            self.images[key] = media
+            self.frames += frames
+            self.cost += _IMAGE_COST * frames
 
 
 def plan_blocks(requests: Mapping[str, Request], batch_size: int) -> list[Block]:
@@ -52,24 +62,40 @@ def plan_blocks(requests: Mapping[str, Request], batch_size: int) -> list[Block]
 
     A block has one batch of each shape, unless a single image has more requests than fit in one.
     """
-    units: dict[str, Block] = defaultdict(Block)
-    for key in sorted(requests, key=lambda key: -length_of(requests[key])):
-        request = requests[key]
-        unit = units[request.media.key if request.media else key]
-        unit.keys_by_shape[shape_of(request)].append(key)
-        unit.cost += _REQUEST_COST + length_of(request)
-        if request.media and not unit.images:
-            unit.images[request.media.key] = request.media
-            unit.frames = request.video.frames if request.video else 1
-            unit.cost += _IMAGE_COST * unit.frames
-
     blocks: list[Block] = []
-    for unit in sorted(units.values(), key=lambda unit: sorted(unit.keys_by_shape)):
+    for unit in sorted(_units(requests), key=lambda unit: sorted(unit.keys_by_shape)):
         if blocks and blocks[-1].has_room_for(unit, batch_size):
             blocks[-1].absorb(unit)
         else:
             blocks.append(unit)
     return blocks
+
+
+def _units(requests: Mapping[str, Request]) -> list[Block]:
+    """The smallest blocks: requests that ask about the same image are together."""
+    units: list[Block] = []
+    by_image: dict[str, Block] = {}
+    for key in sorted(requests, key=lambda key: -length_of(requests[key])):
+        request = requests[key]
+        images = [media.key for media in own_media(request)]
+        unit = _unit_to_join(images, by_image)
+        if unit is None:
+            units.append(unit := Block())
+        for image in images:
+            by_image[image] = unit
+        for media in media_in(request):
+            unit.hold(media)
+        unit.keys_by_shape[shape_of(request)].append(key)
+        unit.cost += _REQUEST_COST + length_of(request)
+    return units
+
+
+def _unit_to_join(images: Sequence[str], by_image: Mapping[str, Block]) -> Block | None:
+    for image in images:
+        unit = by_image.get(image)
+        if unit is not None and (unit.frames < _MOST_LINKED_FRAMES or unit.images.keys() >= {*images}):
+            return unit
+    return None
 
 
 def share_of(blocks: Sequence[Block], rank: int, ranks: int) -> list[Block]:

@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from vl_tasks._data.media import Media
-from vl_tasks._data.video import Clip
-from vl_tasks._engine.adapters import Job, relayed
-from vl_tasks._engine.requests import Request
-from vl_tasks._files import hash_value
+from vl_tasks._base.files import hash_value
+from vl_tasks._engine.adapters import relayed
+from vl_tasks._types.media import Media
+from vl_tasks._types.messages import LoadedVideo, Message
+from vl_tasks._types.requests import Job, Request
+from vl_tasks._types.video import Clip
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -36,15 +37,32 @@ class _Blank(Media):
 
 
 class _BlankClip(Clip):
-    def load(self) -> list[Image]:
-        return [self.file.load()] * self.frames
+    """One grey frame for each second."""
+
+    def load_with_times(self) -> LoadedVideo:
+        count = self.frames
+        return LoadedVideo(
+            frames=[self.file.load()] * count,
+            indices=range(count),
+            times=range(count),
+            frame_count=count,
+            duration=count,
+        )
 
 
 def blinded(job: Job[T]) -> Job[T]:
     blank = cache(_Blank)
     blank_clip = cache(lambda frames: _BlankClip(blank(_FRAME_SIZE), frames))
 
+    def blanked(part: str | Media | Clip) -> str | Media | Clip:
+        if isinstance(part, Clip):
+            return blank_clip(part.frames)
+        return blank(part.size) if isinstance(part, Media) else part
+
     def without_pixels(request: Request) -> Request:
+        if request.messages:
+            turns = [Message(turn.role, tuple(map(blanked, turn.parts))) for turn in request.messages]
+            return replace(request, messages=turns)
         if request.video:
             return replace(request, video=blank_clip(request.video.frames))
         return replace(request, image=blank(request.image.size)) if request.image else request

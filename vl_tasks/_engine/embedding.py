@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from vl_tasks._engine.failures import Failure, first_failure
-from vl_tasks._engine.requests import Request
-from vl_tasks._model import Embedding, Input, Model
+from vl_tasks._interfaces.model import Model
+from vl_tasks._types.answers import Embedding
+from vl_tasks._types.requests import Input, Request
 
 
 def with_fusion(
@@ -46,7 +47,7 @@ def _fused(visual: Any, text: Any, rule: str) -> Embedding | Failure:
 
 
 def unit(vector: Any) -> Any:
-    from vl_tasks._metrics.similarity import rescaled
+    from vl_tasks._types.arrays import rescaled
 
     vector = rescaled(vector.copy())
     return vector / (vector @ vector) ** 0.5

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vl_tasks._data.media import Media
-from vl_tasks._engine.adapters import Job, adapted
+from vl_tasks._base.errors import HarnessError, UsageError, first_few
+from vl_tasks._base.files import hash_value
+from vl_tasks._base.progress import in_parallel, log, progress
+from vl_tasks._engine.acceptance import check_request
+from vl_tasks._engine.adapters import adapted
 from vl_tasks._engine.batching import plan_blocks, share_of
 from vl_tasks._engine.executor import Executor
 from vl_tasks._engine.failures import Failure
-from vl_tasks._engine.requests import Request, described, file_of, key_of
-from vl_tasks._engine.store import Store
-from vl_tasks._engine.world import World
-from vl_tasks._errors import HarnessError, UsageError, some
-from vl_tasks._files import hash_value
-from vl_tasks._model import Model
-from vl_tasks._progress import in_parallel, log, progress
+from vl_tasks._engine.keys import described, file_of, key_of, media_in, own_media
+from vl_tasks._engine.processes import Processes
+from vl_tasks._engine.store import OutputStore
+from vl_tasks._interfaces.model import Model
+from vl_tasks._types.media import Media
+from vl_tasks._types.requests import Job, Request
 
 _MOST_HASHINGS = 5
 
@@ -49,56 +51,58 @@ class _Running:
         except ValueError as error:
             raise UsageError(f"{self.name}: {error}.") from error
         self.take_keys()
-        for request in self.requests.values():
-            try:
-                _check_inputs(request, self._model)
-                self._model.check(request.protocol, request.prompt, request.settings)
-            except UsageError as error:
-                raise UsageError(f"The model cannot run {self.name}: {error}") from error
+        _check_round(self.name, self.requests.values(), self._model)
 
     def take_keys(self) -> None:
-        images = list({request.media: None for request in self._round if request.media})
+        images = list({media: None for request in self._round for media in media_in(request)})
         in_parallel(lambda image: image.key, images, f"{self.name}: hashing images")
         self.keys = [key_of(request) for request in self._round]
         self.requests = dict(zip(self.keys, self._round, strict=True))
 
     def files(self) -> set[Media]:
-        return {file for request in self._round if (file := file_of(request))}
+        return {file_of(media) for request in self._round for media in media_in(request)}
 
 
-def _check_inputs(request: Request, model: Model) -> None:
-    """Refuses what the model declares that it does not take."""
-    if request.protocol == "embed" and request.text is not None and not model.takes_text:
-        raise UsageError("it takes no text.")
-    if request.video and model.required_frame_count not in (None, request.video.frames):
-        raise UsageError(
-            f"it takes clips of {model.required_frame_count} frames, not {request.video.frames}. "
-            f"Pass --task_args frames={model.required_frame_count}."
-        )
+def _check_round(name: str, requests: Iterable[Request], model: Model) -> None:
+    try:
+        for request in requests:
+            check_request(request, model)
+    except UsageError as error:
+        raise UsageError(f"The model cannot run {name}: {error}") from error
 
 
 class Engine:
     """Answers the requests of jobs from the store, and has the model compute those that are not there."""
 
-    def __init__(self, model: Model, store: Store, world: World, batch_size: int | None) -> None:
-        self._model, self._store, self._world = model, store, world
-        self._executor = Executor(model, store, world, batch_size)
+    def __init__(
+        self, model: Model, store: OutputStore, processes: Processes, batch_size: int | None
+    ) -> None:
+        self._model, self._store, self._processes = model, store, processes
+        self._executor = Executor(model, store, processes, batch_size)
         self._planned_size = self._executor.batch_size
         self._unclaimed: set[str] = set()
         self._failures: dict[str, Failure] = {}
+        self._previews: Iterator[tuple[str, Job[Any]]] = iter(())
 
     @property
     def loaded_date(self) -> float | None:
         return self._executor.loaded_date
 
     def run(
-        self, jobs: Mapping[str, Job[Any]], *, send_failures: bool = False
+        self,
+        jobs: Mapping[str, Job[Any]],
+        *,
+        send_failures: bool = False,
+        previews: Iterable[tuple[str, Job[Any]]] = (),
     ) -> Iterator[tuple[str, Any, Usage]]:
         """Yields each job's result as soon as it has one. All first rounds are checked before any runs.
 
         With `send_failures`, a job gets a `Failure` for a request that the model fails on. Otherwise its error is
         raised, once the round's other answers are stored.
+
+        `previews` are the jobs of later chunks. Their first rounds are only checked, just before the model loads.
         """
+        self._previews = iter(previews)
         waiting = [_Running(name, job, self._model) for name, job in jobs.items()]
         while waiting:
             current, usage = waiting.pop(0), Usage()
@@ -113,7 +117,9 @@ class Engine:
                 elif not send_failures:
                     asked = described(current.requests[failed[0]])
                     raise self._failures[failed[0]].with_note(f"{current.name}: the model fails on {asked}.")
-                current.advance([self._failures.get(key) or self._store.outputs[key] for key in current.keys])
+                answers = [self._failures.get(key) or self._store.outputs[key] for key in current.keys]
+                self._store.release()
+                current.advance(answers)
             yield current.name, current.result, usage
 
     def _provide_for_present_files(self, current: _Running, later: Sequence[_Running]) -> None:
@@ -124,7 +130,7 @@ class Engine:
                 self._executor.vector_sizes.check(current.requests, self._store.outputs)
                 return
             files = [file for job in (current, *later) for file in job.files() if file.known_key in changed]
-            paths = some(sorted({str(file.path) for file in files}))
+            paths = first_few(sorted({str(file.path) for file in files}))
             log.warning("%s changed during the run, and will be read again.", paths)
             for file in files:
                 file.forget()
@@ -136,24 +142,29 @@ class Engine:
         """Returns the keys of the files that turned out to have changed."""
         # Later tasks' requests on the same images come along, to share the decoding and the vision pass.
         requests = self._missing_everywhere(current.requests)
-        images = {request.media.key for request in requests.values() if request.media}
+        images = {
+            media.key for request in (requests.values() if later else ()) for media in own_media(request)
+        }
         requests |= self._missing_everywhere(
             {
                 key: request
                 for job in (later if images else ())
                 for key, request in job.requests.items()
-                if request.media and request.media.key in images
+                if any(media.key in images for media in own_media(request))
             }
         )
         if not requests:
             return set()
         self._executor.vector_sizes.check(current.requests, self._store.outputs)
-        blocks = share_of(plan_blocks(requests, self._planned_size), self._world.rank, self._world.size)
+        blocks = share_of(
+            plan_blocks(requests, self._planned_size), self._processes.rank, self._processes.size
+        )
+        self._check_previews()
         self._executor.load()  # even with an empty share, since fine-tuning needs every process
         with progress(current.name, sum(map(len, blocks))) as advance:
             unanswered = self._executor.run(blocks, current.requests | requests, advance)
         changed: set[str] = set()
-        for failures, files in self._world.gather(
+        for failures, files in self._processes.gather(
             (self._to_send(unanswered.failures), unanswered.changed_files)
         ):
             self._failures |= failures
@@ -163,22 +174,39 @@ class Engine:
         self._unclaimed.update(key for key in requests if key in self._store.outputs)
         return changed
 
+    def _check_previews(self) -> None:
+        for name, job in self._previews:
+            try:
+                _check_round(name, next(adapted(job, self._model), ()), self._model)
+            except ValueError as error:
+                raise UsageError(f"{name}: {error}.") from error
+
     def _to_send(self, failures: dict[str, Failure]) -> dict[str, Failure]:
-        return failures if self._world.size == 1 else {key: each.portable() for key, each in failures.items()}
+        return (
+            failures
+            if self._processes.size == 1
+            else {key: each.portable() for key, each in failures.items()}
+        )
 
     def _missing_everywhere(self, requests: Mapping[str, Request]) -> dict[str, Request]:
         """Processes need not share a cache folder, so they first hand each other the outputs they have."""
-        outputs, world = self._store.outputs, self._world
-        if world.size > 1:
-            if len(set(world.gather(hash_value(list(requests))))) > 1:
+        self._store.recall(requests)
+        outputs, processes = self._store.outputs, self._processes
+        if processes.size > 1:
+            if len(set(processes.gather(hash_value(list(requests))))) > 1:
                 raise HarnessError(
                     "The processes of this run see different data. Check each machine's files."
                 )
-            lacking = [set(keys) for keys in world.gather([key for key in requests if key not in outputs])]
-            # Of the processes that have an output, the first sends it.
-            lacked_by_all_before = set.union(*lacking).intersection(*lacking[: world.rank])
-            mine_to_send = lacked_by_all_before - lacking[world.rank]
-            for received in world.gather({key: outputs[key] for key in mine_to_send}):
+            lacking = [
+                set(keys) for keys in processes.gather([key for key in requests if key not in outputs])
+            ]
+            wanted = set.union(*lacking)
+            mine_to_send = wanted - lacking[processes.rank]
+            for lacked_by_earlier_process in lacking[
+                : processes.rank
+            ]:  # the first that has an output sends it
+                mine_to_send &= lacked_by_earlier_process
+            for received in processes.gather({key: outputs[key] for key in mine_to_send}):
                 outputs.update(received)
         return {
             key: request

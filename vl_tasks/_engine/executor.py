@@ -2,54 +2,29 @@
 
 from __future__ import annotations
 
-import os
 import time
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from vl_tasks._data.media import Media
-from vl_tasks._data.video import Clip
+from vl_tasks._base.progress import Advance, log
+from vl_tasks._engine.answer_checks import checked
 from vl_tasks._engine.batching import Block
+from vl_tasks._engine.decoding import Decoded, decode, decoded_ahead, input_of
 from vl_tasks._engine.embedding import pooled_frames
 from vl_tasks._engine.failures import BrokenProtocol, Failure, Failures, first_failure
-from vl_tasks._engine.requests import Request, checked, file_of
-from vl_tasks._engine.store import Store
+from vl_tasks._engine.keys import file_of, media_in
+from vl_tasks._engine.processes import Processes
+from vl_tasks._engine.store import OutputStore
 from vl_tasks._engine.threads import as_finished
 from vl_tasks._engine.vector_sizes import VectorSizes
-from vl_tasks._engine.world import World
-from vl_tasks._model import Input, Model
-from vl_tasks._progress import Advance, log
+from vl_tasks._interfaces.model import Model
+from vl_tasks._types.requests import Input, Request
 
-_BLOCKS_AHEAD = 2
 _FIRST_AUTOMATIC_SIZE = 32
 _FIRST_AUTOMATIC_SIZE_ON_CPU = 16
-_MOST_DECODERS = 16
-
-
-@dataclass
-class _Pixels:
-    """A decoded image or video."""
-
-    values: dict[str, Any]
-    has_changed: bool
-    """Its file was written to after it was hashed."""
-    error: Exception | None = None
-    """What the model's preprocessing raised, which is a failure of the requests on this image."""
-
-    def fields(self) -> dict[str, Any]:
-        """Those of `Input` that hold it."""
-        if self.error:
-            raise self.error
-        return self.values
-
-
-Decoded = Mapping[str, _Pixels]
-"""By the key of an image or video."""
 
 
 @dataclass
@@ -60,26 +35,30 @@ class Unanswered:
 
 
 class Executor:
-    def __init__(self, model: Model, store: Store, world: World, batch_size: int | None) -> None:
+    """Has the model of one process answer blocks of requests."""
+
+    def __init__(
+        self, model: Model, store: OutputStore, processes: Processes, batch_size: int | None
+    ) -> None:
         """Without a `batch_size`, it starts large and halves whenever memory runs out."""
-        self.model, self.store, self.world = model, store, world
+        self.model, self.store, self.processes = model, store, processes
         self.may_shrink = batch_size is None
-        on_cpu = world.device == "cpu"
+        on_cpu = processes.device == "cpu"
         self.batch_size = batch_size or (_FIRST_AUTOMATIC_SIZE_ON_CPU if on_cpu else _FIRST_AUTOMATIC_SIZE)
         self.loaded_date: float | None = None
         self.vector_sizes = VectorSizes(store.folder)
 
     def load(self) -> None:
         if self.loaded_date is None:
-            self.world.check_device()
-            self.model.load(self.world.device)
+            self.processes.check_device()
+            self.model.load(self.processes.device)
             self.store.model_files.require_unchanged()
             self.loaded_date = time.time()
 
     def run(self, blocks: Sequence[Block], requests: Mapping[str, Request], advance: Advance) -> Unanswered:
         """`requests` are those of the blocks, and the others of their round."""
         failures, changed = Failures(requests, self.store.outputs, self._works_on), set[str]()
-        with closing(self._decoded_ahead(blocks)) as decoded:
+        with closing(decoded_ahead(blocks, self.model, self.processes.local_size)) as decoded:
             groups = (
                 (batch, media)
                 for block, media in decoded
@@ -100,7 +79,7 @@ class Executor:
                 self.store.add({key: each for key, each in answers.items() if not isinstance(each, Failure)})
                 failures.note(*next(iter(answers.items())))  # a failure comes alone
                 advance(len(answers))
-        failures.finish(has_peers=self.world.size > 1)
+        failures.finish(has_peers=self.processes.size > 1)
         return Unanswered(failures.by_key, changed)
 
     def _answer_alone(self, key: str, request: Request, media: Decoded) -> dict[str, Any]:
@@ -110,7 +89,7 @@ class Executor:
             return {key: Failure.of(error, self.model)}
 
     def _works_on(self, request: Request) -> bool:
-        media = {request.media.key: self._decode(request.media)} if request.media else {}
+        media = {each.key: decode(each, self.model) for each in media_in(request)}
         return not isinstance(self._answer_alone("trial", request, media)["trial"], Failure)
 
     def _in_batches(self, requests: Mapping[str, Request], media: Decoded) -> Iterator[dict[str, Any]]:
@@ -148,15 +127,7 @@ class Executor:
 
     def _answers(self, batch: Mapping[str, Request], media: Decoded) -> dict[str, Any]:
         requests = list(batch.values())
-        inputs = [
-            Input(
-                **(media[request.media.key].fields() if request.media else {}),
-                prompt=request.prompt,
-                text=request.text,
-                settings=request.settings,
-            )
-            for request in requests
-        ]
+        inputs = [input_of(request, media) for request in requests]
         if inputs[0].video and "video" not in self.model.embeds:
             owners = (
                 request for request in requests for _ in range(request.video.frames if request.video else 0)
@@ -179,47 +150,18 @@ class Executor:
             )
         return list(map(checked, requests, answers))
 
-    def _decoded_ahead(self, blocks: Sequence[Block]) -> Generator[tuple[Block, Decoded], None, None]:
-        """Pillow and torch release the interpreter lock while they work, so threads are enough."""
-        pool = ThreadPoolExecutor(min(_MOST_DECODERS, cores_for_each(self.world.local_size)))
-        ahead: deque[dict[str, Future[Any]]] = deque()
-        try:
-            for index, block in enumerate(blocks):
-                for upcoming in blocks[index + len(ahead) : index + 1 + _BLOCKS_AHEAD]:
-                    ahead.append(
-                        {key: pool.submit(self._decode, each) for key, each in upcoming.images.items()}
-                    )
-                yield block, {key: future.result() for key, future in ahead.popleft().items()}
-        finally:
-            pool.shutdown(cancel_futures=True)
 
-    def _decode(self, media: Media | Clip) -> _Pixels:
-        if isinstance(media, Clip):
-            return _Pixels({"video": media.load(), "image_key": media.key}, media.file.has_changed())
-        pixels = _Pixels({"image": (image := media.load()), "image_key": media.key}, media.has_changed())
-        try:
-            pixels.values["preprocessed"] = self.model.preprocess_ahead(image)
-        except Exception as error:
-            pixels.error = error
-        return pixels
-
-
-def _unchanged(requests: Mapping[str, Request], media: Decoded, changed: set[str]) -> dict[str, Request]:
+def _unchanged(requests: dict[str, Request], media: Decoded, changed: set[str]) -> dict[str, Request]:
     """Leaves out the requests whose keys no longer name what the model would see, and notes their files."""
+    if not any(pixels.has_changed for pixels in media.values()):
+        return requests
     kept = {}
     for key, request in requests.items():
-        file = file_of(request)
-        if file and request.media and media[request.media.key].has_changed:
-            changed.add(file.key)
-        else:
+        stale = [file_of(each).key for each in media_in(request) if media[each.key].has_changed]
+        changed.update(stale)
+        if not stale:
             kept[key] = request
     return kept
-
-
-def cores_for_each(processes: int) -> int:
-    """Of those that this process may use, which under Slurm or in a container are not all."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores // processes)
 
 
 def _is_out_of_memory(error: Exception) -> bool:

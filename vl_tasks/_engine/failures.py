@@ -9,10 +9,12 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from vl_tasks._engine.requests import InvalidAnswer, Request, described, length_of, shape_of
-from vl_tasks._errors import HarnessError, InputRefused, ServerFailed, UsageError, describe
-from vl_tasks._model import Model
-from vl_tasks._progress import log
+from vl_tasks._base.errors import HarnessError, InputRefused, ServerFailed, UsageError, describe
+from vl_tasks._base.progress import log
+from vl_tasks._engine.answer_checks import InvalidAnswer
+from vl_tasks._engine.keys import described, length_of, shape_of
+from vl_tasks._interfaces.model import Model
+from vl_tasks._types.requests import Request
 
 MOST_IN_A_ROW = 10
 _TRIALS = 3

@@ -13,12 +13,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._engine.executor import cores_for_each
-from vl_tasks._errors import HarnessError, UsageError
+from vl_tasks._base.environment import cores_for_each
+from vl_tasks._base.errors import HarnessError, UsageError
 
 
 def launch(count: int, arguments: Mapping[str, Any]) -> None:
-    """Runs `evaluate(**arguments)` on `count` processes, with the environment that accelerate reads."""
+    """Runs the `RunConfig` of these arguments on `count` processes, with the environment that accelerate reads."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]

@@ -12,16 +12,17 @@ import mmap
 import struct
 import uuid
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._cache import can_keep
-from vl_tasks._files import HashedFiles, json_bytes, write_atomically
-from vl_tasks._model import Embedding, Generation, Score
-from vl_tasks._parsers.base import Parsed, Region
+from vl_tasks._base.cache import can_keep
+from vl_tasks._base.files import HashedFiles, json_bytes, write_atomically
+from vl_tasks._types.answers import Embedding, Generation, Score
+from vl_tasks._types.regions import Parsed, Region
 
 FORMAT_VERSION = 1
 
@@ -34,21 +35,28 @@ _TYPES: dict[str, Callable[..., Any]] = {
 _BLOCK_HEADER = struct.Struct("<4sIII")  # magic, vectors, dimensions, CRC-32 of the body
 _MAGIC = b"VLE1"
 _KEY_BYTES = 32
+_KEY_START = len('{"key": "')
 
 
-class Store:
+class OutputStore:
     """The outputs of one model. Without a folder it only remembers them for this run."""
 
     def __init__(
         self, folder: Path | None, description: Mapping[str, Any], model_files: HashedFiles | None = None
     ) -> None:
         self.outputs: dict[str, Any] = {}
+        """Those in memory: all vectors, and the others from `add` or `recall` until `release`."""
+        self._lines: dict[str, tuple[Path, int]] = {}
+        """The file and the offset of each output that is a line on disk."""
+        self._to_release: list[str] = []
+        self._is_described = False
         self.folder, self._description = folder, description
         self.model_files = model_files or HashedFiles()
         """What the model's fingerprint was taken from."""
         self._writer = uuid.uuid4().hex
+        self._own_files: dict[str, Path] = {}
         for path in sorted(folder.glob("*.jsonl")) if folder else ():
-            self.outputs.update(_read_lines(path))
+            self._lines.update((key, (path, offset)) for key, offset in _intact_lines(path))
         for path in sorted(folder.glob("*.vectors")) if folder else ():
             self.outputs.update(_read_blocks(path))
 
@@ -59,20 +67,61 @@ class Store:
         fingerprint: str,
         description: Mapping[str, Any],
         model_files: HashedFiles | None = None,
-    ) -> Store:
+    ) -> OutputStore:
         return cls(cache_dir / "outputs" / f"v{FORMAT_VERSION}" / fingerprint, description, model_files)
 
+    def recall(self, keys: Iterable[str]) -> None:
+        """Brings into `outputs` those of these keys that are on disk."""
+        offsets_by_file = defaultdict(list)
+        for key in keys:
+            if key in self._lines and key not in self.outputs:
+                path, offset = self._lines[key]
+                offsets_by_file[path].append(offset)
+        for path, offsets in offsets_by_file.items():
+            with suppress(
+                FileNotFoundError
+            ):  # someone has cleared the cache since, so they are computed again
+                found = dict(_outputs_at(path, sorted(offsets)))
+                self.outputs.update(found)
+                self._to_release += found
+
+    def release(self) -> None:
+        """Frees the memory of the outputs that `recall` can bring back."""
+        for key in self._to_release:
+            self.outputs.pop(key, None)
+        self._to_release.clear()
+
     def add(self, batch: Mapping[str, Any]) -> None:
-        """The batch has reached the operating system on return, so it survives a kill."""
+        """Stores the answers of one batch. They have reached the operating system on return, and survive a kill."""
         self.outputs.update(batch)
-        if not (batch and self.folder and can_keep(self.folder)):
+        if not (batch and self.folder and self._describe(self.folder)):
             return
-        if not (self.folder / "model.json").exists():
-            write_atomically(self.folder / "model.json", json_bytes(self._description, indent=2))
-        is_vectors = isinstance(next(iter(batch.values())), Embedding)
-        content = _block(batch) if is_vectors else b"".join(_line(*item) for item in batch.items())
-        with (self.folder / f"{self._writer}.{'vectors' if is_vectors else 'jsonl'}").open("ab") as stream:
-            stream.write(content)
+        if isinstance(next(iter(batch.values())), Embedding):
+            with self._own_file(self.folder, "vectors").open("ab") as stream:
+                stream.write(_block(batch))
+            return
+        path, lines = self._own_file(self.folder, "jsonl"), [_line(*item) for item in batch.items()]
+        with path.open("ab") as stream:
+            offset = stream.tell()
+            stream.write(b"".join(lines))
+        for key, line in zip(batch, lines, strict=True):
+            self._lines[key] = path, offset
+            offset += len(line)
+        self._to_release += batch
+
+    def _own_file(self, folder: Path, suffix: str) -> Path:
+        return self._own_files.setdefault(suffix, folder / f"{self._writer}.{suffix}")
+
+    def _describe(self, folder: Path) -> bool:
+        """Writes what model the folder is of, unless that is there. Returns whether the folder can be written."""
+        if self._is_described and folder.is_dir():
+            return True
+        if not can_keep(folder):
+            return False
+        if not (folder / "model.json").exists():
+            write_atomically(folder / "model.json", json_bytes(self._description, indent=2))
+        self._is_described = True
+        return True
 
 
 def _line(key: str, output: Any) -> bytes:
@@ -84,11 +133,26 @@ def _line(key: str, output: Any) -> bytes:
     return b'%s, "crc": "%08x"}\n' % (body, zlib.crc32(body))
 
 
-def _read_lines(path: Path) -> Iterator[tuple[str, Any]]:
+def _is_intact(line: bytes) -> bool:
+    body, _, ending = line.rpartition(b', "crc": ')
+    return bool(body) and ending == b'"%08x"}\n' % zlib.crc32(body)
+
+
+def _intact_lines(path: Path) -> Iterator[tuple[str, int]]:
+    """The key and the offset of each. A line starts with its key, so none is parsed."""
+    offset = 0
     with path.open("rb") as lines:
         for line in lines:
-            body, _, ending = line.rpartition(b', "crc": ')
-            if ending == b'"%08x"}\n' % zlib.crc32(body) and body:
+            if _is_intact(line):
+                yield line[_KEY_START : _KEY_START + _KEY_BYTES].decode(errors="replace"), offset
+            offset += len(line)
+
+
+def _outputs_at(path: Path, offsets: Iterable[int]) -> Iterator[tuple[str, Any]]:
+    with path.open("rb") as lines:
+        for offset in offsets:
+            lines.seek(offset)
+            if _is_intact(line := lines.readline()):
                 record = json.loads(line)
                 with suppress(KeyError, TypeError):  # a type or field that a later release added
                     yield record["key"], _TYPES[record["type"]](**record["output"])

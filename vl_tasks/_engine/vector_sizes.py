@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._engine.requests import Request
-from vl_tasks._errors import HarnessError
-from vl_tasks._model import Embedding
+from vl_tasks._base.errors import HarnessError
+from vl_tasks._types.answers import Embedding
+from vl_tasks._types.requests import Request
 
 
 class VectorSizes:

@@ -14,18 +14,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vl_tasks._data.media import Media
-from vl_tasks._data.sources import Storage
-from vl_tasks._engine.world import World
-from vl_tasks._errors import HarnessError, UsageError, excerpt
-from vl_tasks._model import Model
-from vl_tasks._parsers.reasoning import before_any
+from vl_tasks._base.errors import HarnessError, UsageError, excerpt
+from vl_tasks._data.sources import DataFolders
+from vl_tasks._engine.processes import Processes
+from vl_tasks._interfaces.model import Model
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
 from vl_tasks._run.judging import Judges
 from vl_tasks._run.predictions import join_predictions
 from vl_tasks._run.scoring import score_task
 from vl_tasks._spec.task import Task
+from vl_tasks._types.media import Media
+from vl_tasks._types.reasoning import before_any
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -103,10 +103,12 @@ def aggregate(items: Sequence[Doc]) -> float:
 def _scores(path: str, lines: str) -> dict[str, float | None]:
     manifest, task = opened(path)
     data_dir = Path(manifest["data_dir"]) if manifest["data_dir"] else None
-    storage = Storage(Path(manifest["cache_dir"]), data_dir, manifest["may_fetch"])
+    data_folders = DataFolders(Path(manifest["cache_dir"]), data_dir, manifest["may_fetch"])
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, f"{task.name}.jsonl")
         file.write_text(lines, encoding="utf-8")
-        data, answers = join_predictions(task, file, storage, None, skip_missing=False)
-    Judges(storage=storage, world=World(None, alone=True), seed=0).judge(task, data, answers, None)
+        data, answers = join_predictions(task, file, data_folders, None, skip_missing=False)
+    Judges(data_folders=data_folders, processes=Processes(None, alone=True), seed=0).judge(
+        task, data, answers, None
+    )
     return {name: each.value for name, each in score_task(task, data, answers, 0).estimates.items()}

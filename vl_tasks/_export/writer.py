@@ -9,26 +9,25 @@ from typing import Any
 
 import yaml
 
+from vl_tasks._base.errors import UsageError
+from vl_tasks._base.files import json_bytes, write_atomically
+from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData
-from vl_tasks._engine.requests import Request
-from vl_tasks._errors import UsageError
 from vl_tasks._export import hosted
-from vl_tasks._files import json_bytes, write_atomically
-from vl_tasks._kinds.detection import Detection
-from vl_tasks._kinds.foil import Foil
-from vl_tasks._kinds.generation import GenerationKind
-from vl_tasks._model import Model
-from vl_tasks._parsers.base import Frame
-from vl_tasks._progress import log
+from vl_tasks._interfaces.model import CONVERSATION_FEATURES, Model
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
-from vl_tasks._run.asking import GenericModel, asking_for, prompt_source, protocol_for, refusal
 from vl_tasks._run.column_hashes import ColumnHasher
+from vl_tasks._run.conversations import features_needed
+from vl_tasks._run.lines import inputs_of
+from vl_tasks._run.matching import GenericModel, prompt_source, protocol_for, refusal, setup_for
+from vl_tasks._run.measuring import usable_metrics
 from vl_tasks._run.models import choose_model
 from vl_tasks._run.preparing import Preparation
-from vl_tasks._run.scoring import inputs_of, usable_metrics
 from vl_tasks._spec.catalog import Selection
 from vl_tasks._spec.task import Task
+from vl_tasks._types.regions import Frame
+from vl_tasks._types.requests import Request
 
 # On a clash of names, lmms-eval silently runs its own task.
 _PREFIX = "vl_"
@@ -62,7 +61,10 @@ def export(
     cache_dir: str | None = None,
     trust_remote_code: bool = False,
 ) -> None:
-    registry, storage = Registry(), settings.open_storage(cache_dir, data_dir, may_fetch=not skip_missing)
+    registry, data_folders = (
+        Registry(),
+        settings.open_data_folders(cache_dir, data_dir, may_fetch=not skip_missing),
+    )
     choice: dict[str, Any] = {
         "names": [_anchored(name) for name in settings.as_names(tasks)],
         "include_path": [str(Path(each).expanduser().absolute()) for each in settings.as_names(include_path)],
@@ -71,7 +73,7 @@ def export(
         "trust_remote_code": trust_remote_code,
     }
     selection, chosen_tasks = settings.choose_tasks(registry, **choice)
-    offered = {"cache_dir": storage.cache_dir, "trust_remote_code": trust_remote_code}
+    offered = {"cache_dir": data_folders.cache_dir, "trust_remote_code": trust_remote_code}
     arguments = settings.as_arguments(model_args, "--model_args")
     chosen = choose_model(model or GenericModel(), arguments, registry, offered)
     folder = Path(output_path or f"{to}-tasks").expanduser().absolute()
@@ -88,21 +90,24 @@ def export(
             log.info("%s is left out: %s", task.name, reason)
             left_out[task.name] = reason
     loaded = Preparation(
-        model=chosen.model, storage=storage, limit=settings.as_limit(limit), skip_missing=skip_missing
+        model=chosen.model,
+        data_folders=data_folders,
+        limit=settings.as_limit(limit),
+        skip_missing=skip_missing,
     ).load(chosen_tasks, left_out)
     record = {
         "format_version": hosted.FORMAT_VERSION,
         "choice": choice,
-        "cache_dir": str(storage.cache_dir),
-        "data_dir": storage.data_dir and str(storage.data_dir),
-        "may_fetch": storage.may_fetch,
+        "cache_dir": str(data_folders.cache_dir),
+        "data_dir": data_folders.data_dir and str(data_folders.data_dir),
+        "may_fetch": data_folders.may_fetch,
     }
     exported = [task for task in chosen_tasks if task.name in loaded]
     metrics = {
         task.name: _write_task(folder, to, task, loaded[task.name], chosen.model, record) for task in exported
     }
     _write_groups(folder, selection, metrics)
-    if any(isinstance(task.kind, Foil) for task in exported):
+    if any(protocol_for(task, chosen.model) == "score" for task in exported):
         log.warning(
             "A model of %s scores captions by its own rule. lm-eval's add up log-probabilities, as "
             "`--task_args likelihood=sum` does here; most of lmms-eval's take their mean.",
@@ -120,15 +125,10 @@ def _obstacle(task: Task, model: Model, name: str) -> str | None:
     kind = task.kind
     if not {"generate", "score"} & {*kind.protocols}:
         return f"it needs a model that can {' or '.join(kind.protocols)}, and the host has no such request."
-    if isinstance(kind, Detection):
-        if kind.with_masks:
-            return "its masks need a second round of requests."
-        if kind.options.confidence != "constant":
-            return (
-                "the host gives no token probabilities. Pass --task_args confidence=constant to do without."
-            )
-    elif not isinstance(kind, Foil | GenerationKind):
-        return "only foil tasks, and tasks with one generated answer for each row, can be expressed there."
+    if reason := kind.export_refusal():
+        return reason
+    if needed := list(features_needed(task)):
+        return f"it has {CONVERSATION_FEATURES[needed[0]]}, and an exported row is one image with one prompt."
     if task.spec.predict_only:
         return "it has no targets to score."
     if reason := refusal(task, model, name):
@@ -149,8 +149,12 @@ def _write_task(
     """Returns the names of its metrics."""
     import pyarrow.parquet
 
-    name, is_foil = _PREFIX + task.name, isinstance(task.kind, Foil)
-    requests = next(task.kind.infer(data.samples, asking_for(task, model, 0, (), "cpu")))
+    name, is_foil = _PREFIX + task.name, protocol_for(task, model) == "score"
+    requests = next(task.kind.infer(data.samples, setup_for(task, model, 0, (), "cpu")))
+    if any(request.messages for request in requests):
+        raise UsageError(
+            f"{task.name} cannot be exported: some of its rows are not one image with one prompt."
+        )
     metrics = usable_metrics(task, has_match_probability=False)
     manifest = {
         "task": task.name,

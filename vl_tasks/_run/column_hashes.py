@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from vl_tasks._data.media import Media
-from vl_tasks._data.sample import Sample
-from vl_tasks._files import hash_value
+from vl_tasks._base.files import hash_value
 from vl_tasks._spec.task import Task
+from vl_tasks._types.media import Media
+from vl_tasks._types.sample import Sample
 
 
 class ColumnHasher:
@@ -34,13 +34,6 @@ class ColumnHasher:
         if name not in self._latest or self._latest[name][0] is not value:
             self._latest[name] = value, hash_value(_as_text(value))[:12]
         return self._latest[name][1]
-
-
-def hashes_over_rows(lines: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    """One hash for each column, from the sample lines of a task."""
-    by_row = [saved_hashes(line["details"]) for line in lines]
-    names = sorted({name for hashes in by_row for name in hashes})
-    return {name: hash_value([hashes.get(name) for hashes in by_row]) for name in names}
 
 
 def saved_hashes(details: Any) -> Mapping[str, Any]:

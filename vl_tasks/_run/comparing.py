@@ -6,22 +6,23 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy
 
-from vl_tasks._errors import UsageError, some
-from vl_tasks._metrics.differences import Difference, paired
-from vl_tasks._metrics.groups import Images, Members
-from vl_tasks._metrics.similarity import numbered
-from vl_tasks._progress import log
+from vl_tasks._base.errors import UsageError, first_few
+from vl_tasks._base.progress import log
+from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._registry import Registry
-from vl_tasks._report.members import cluster_of, has_image_keys, images_of, task_shares
-from vl_tasks._report.runs import Line, Run, how_prompts_differ, how_rows_differ
-from vl_tasks._run.scoring import Measurer
+from vl_tasks._results.members import cluster_of, has_image_keys, images_of, task_shares
+from vl_tasks._results.runs import Line, Run, how_prompts_differ, how_rows_differ
+from vl_tasks._run.measuring import Measurer
 from vl_tasks._spec.catalog import Entry
 from vl_tasks._spec.document import Document, Origin
 from vl_tasks._spec.task import build_tasks
+from vl_tasks._stats.differences import Difference, paired
+from vl_tasks._stats.groups import Images, Members
+from vl_tasks._types.arrays import numbered
 
 
 @dataclass
@@ -103,7 +104,7 @@ def _of_task(first: Run, other: Run, name: str, metric: str, seed: int) -> Contr
         difference = Difference(values[1] - values[0], None, 1)
     if not math.isclose(difference.value, values[1] - values[0], abs_tol=1e-9):
         raise UsageError(
-            f"{name}: the samples of {some([run.folder for run in runs])} do not give their {metric}. "
+            f"{name}: the samples of {first_few([run.folder for run in runs])} do not give their {metric}. "
             "If an earlier release scored them, run or score them again."
         )
     flips = [
@@ -158,7 +159,7 @@ def _recomputed(run: Run, lines: Sequence[Line], name: str, metric: str) -> Any:
     for folder in (run.folder, *registry.task_folders):
         document = Document(config, {(): Origin(str(file), folder)})
         [task] = build_tasks([Entry(name, file, document)], registry)
-        result = Measurer(task, lines).result(task.metrics[0])
+        result = Measurer(task, cast("Sequence[SampleLine]", lines)).result(task.metrics[0])
         value = result(numpy.ones(len(lines))) if callable(result) else None
         if value is not None and math.isclose(value, run.value(name, metric) or 0, abs_tol=1e-9):
             break

@@ -7,22 +7,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vl_tasks._data.media import Media
-from vl_tasks._data.sample import Sample
-from vl_tasks._engine.adapters import Job, relayed
+from vl_tasks._base.errors import HarnessError, UsageError, first_few
+from vl_tasks._base.progress import log
+from vl_tasks._engine.adapters import relayed
 from vl_tasks._engine.failures import Failure
-from vl_tasks._engine.requests import Request, described, file_of
-from vl_tasks._errors import HarnessError, UsageError, some
-from vl_tasks._kinds.base import Answer, Asking
-from vl_tasks._kinds.failed import failed_answer, why_no_row_may_fail
-from vl_tasks._progress import log
+from vl_tasks._engine.keys import described, file_of, own_media, prompt_of
+from vl_tasks._interfaces.rows import Answer
+from vl_tasks._run.conversations import Conversations
+from vl_tasks._run.failed_answers import failed_answer, why_row_may_not_fail
 from vl_tasks._spec.task import Task
+from vl_tasks._types.media import Media
+from vl_tasks._types.requests import Job, Request
+from vl_tasks._types.sample import Sample
 
 _SHARED_INPUT = "other rows need that input too"
 
 
-Content = tuple[Media | None, str | None, str | None]
-"""What tells a request from the task's others: its file, prompt and text."""
+Content = tuple[tuple[Media, ...], str | None, str | None]
+"""What tells a request from the task's others: its files, prompt and text."""
 
 
 class _RoundFailed(Exception):
@@ -48,8 +50,8 @@ class _Attempt:
 class _Owners:
     """Finds the rows that a failed request belongs to."""
 
-    def __init__(self, task: Task, rows: Sequence[Sample], asking: Asking, attempt: _Attempt) -> None:
-        self._kind, self._asking = task.kind, asking
+    def __init__(self, conversations: Conversations, rows: Sequence[Sample], attempt: _Attempt) -> None:
+        task, self._infer = conversations.task, conversations.infer
         self._answered = {
             _content(request): answer
             for each in attempt.rounds
@@ -69,10 +71,10 @@ class _Owners:
 
     def of(self, request: Request) -> list[Sample]:
         """A row that is missed here fails again in the next attempt, so none is ever scored without its answer."""
-        if file := file_of(request):
-            suspects = self._by_file.get(file, [])
+        if media := own_media(request):
+            suspects = self._by_file.get(file_of(media[0]), [])
         else:  # a kind may have put words around the row's own
-            text = request.text or ""
+            text = request.text or prompt_of(request) or ""
             suspects = [row for own, rows in self._by_text.items() if own in text for row in rows]
         return [row for row in suspects if self._asks_for(row, request)]
 
@@ -81,12 +83,12 @@ class _Owners:
             self._open_requests[row] = self._replay(row)
         asked = self._open_requests[row]
         if asked is None:
-            return bool(file_of(request))
+            return bool(own_media(request))
         return _content(request) in asked
 
     def _replay(self, row: Sample) -> set[Content] | None:
         """The round that the row alone gets to, with the answers so far. `None` if the kind needs more rows."""
-        inference = self._kind.infer([row], self._asking)
+        inference = self._infer([row])
         try:
             asked = [*map(_content, next(inference))]
             while all(each in self._answered for each in asked):
@@ -102,11 +104,14 @@ class _Owners:
 class TaskInference:
     """One task's inference. Without the failed rows it starts again, from the answers that are stored by then."""
 
-    task: Task
+    conversations: Conversations
     samples: Sequence[Sample]
-    asking: Asking
     count_failures: bool
     _failed: dict[Sample, Failure] = field(default_factory=dict)
+
+    @property
+    def task(self) -> Task:
+        return self.conversations.task
 
     def job(self) -> Job[list[Answer] | HarnessError]:
         """The error is returned, so that the other tasks still run."""
@@ -114,9 +119,9 @@ class TaskInference:
             rest = [sample for sample in self.samples if sample not in self._failed]
             attempt = _Attempt()
             try:
-                answers = yield from relayed(self.task.kind.infer(rest, self.asking), attempt.ask)
+                answers = yield from relayed(self.conversations.infer(rest), attempt.ask)
             except _RoundFailed as failed:
-                if error := self._set_aside(failed.failures, _Owners(self.task, rest, self.asking, attempt)):
+                if error := self._set_aside(failed.failures, _Owners(self.conversations, rest, attempt)):
                     return error
             else:
                 return self._with_failed_rows(answers) if self._failed else answers
@@ -142,10 +147,10 @@ class TaskInference:
         failure = self._failed[first]
         if len(self._failed) == len(self.samples):
             raise failure.with_note(f"The model fails on every row of {self.task.name}.")
-        obstacle = why_no_row_may_fail(self.task.kind)
+        obstacle = why_row_may_not_fail(self.task.kind, first)
         if self.count_failures and not obstacle:
             return None
-        more = f", and on the ids {some([each.id for each in others])}" if others else ""
+        more = f", and on the ids {first_few([each.id for each in others])}" if others else ""
         return self._error(first.where + more, failure, obstacle)
 
     def _error(self, where: str, failure: Failure, obstacle: str | None) -> HarnessError:
@@ -163,4 +168,4 @@ class TaskInference:
 
 
 def _content(request: Request) -> Content:
-    return file_of(request), request.prompt, request.text
+    return tuple(map(file_of, own_media(request))), prompt_of(request), request.text

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.columns import as_id
-from vl_tasks._data.media import Media
-from vl_tasks._data.sample import Sample
-from vl_tasks._errors import UsageError, excerpt
-from vl_tasks._progress import log
+from vl_tasks._base.errors import UsageError, excerpt
+from vl_tasks._base.progress import log
+from vl_tasks._interfaces.columns import as_id
+from vl_tasks._types.media import Media
+from vl_tasks._types.sample import Sample
 
 Record = Mapping[str, Any]
 
@@ -20,11 +20,12 @@ _NAME_KEYS = ("file_name", "filename", "image_name", "image_path", "image")
 
 
 def joined_by_file_names(
-    path: Path, rows: Sequence[Record], records: dict[str, Record], samples: Sequence[Sample]
+    path: Path, rows: Sequence[Record], records: dict[str, Record], samples: Sequence[Sample], column: str
 ) -> dict[str, Record]:
     """The records by their rows' ids. Names decide only if no id is a row's; a contradiction is an error."""
     named = list(dict.fromkeys(pair for row in rows if (pair := _id_and_name(row))))
-    images = {str(each.id): each["image"].name for each in samples if _has_image(each)} if named else {}
+    with_image = (each for each in samples if isinstance(each.values.get(column), Media))
+    images = {str(each.id): each[column].name for each in with_image} if named else {}
     if not images:
         return records
     owners = _Owners(images)
@@ -53,10 +54,6 @@ def joined_by_file_names(
             *(path, identifier, excerpt(name), excerpt(images[identifier]), len(renamed), len(named)),
         )
     return records
-
-
-def _has_image(sample: Sample) -> bool:
-    return isinstance(sample.values.get("image"), Media)
 
 
 def _id_and_name(row: Record) -> tuple[str, str] | None:

@@ -7,22 +7,23 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from vl_tasks._base.files import hash_value
+from vl_tasks._base.progress import in_parallel
 from vl_tasks._data.loading import TaskData
-from vl_tasks._data.media import Media
-from vl_tasks._data.sources import Place, is_url
-from vl_tasks._files import hash_value
-from vl_tasks._progress import in_parallel
+from vl_tasks._data.sources import Location, is_url
 from vl_tasks._spec.task import Task
+from vl_tasks._types.media import Media
+from vl_tasks._types.sample import Sample
 
 _KEY_LENGTH = 16
 
 
-def image_keys(task: Task, data: TaskData, rows: Sequence[int]) -> list[list[str]]:
+def image_keys(task: Task, data: TaskData, samples: Sequence[Sample]) -> list[list[str]]:
     """Of these rows' images and videos: a hash of each file, or of its address if it is not at hand."""
-    names = [name for name, column in task.columns.items() if not column.is_target]
+    targets = [name for name, column in task.columns.items() if column.is_target]
     by_row = [
-        [value for name in names if isinstance(value := data.samples[row].values.get(name), Media)]
-        for row in rows
+        [media for media in sample.media if not any(media is sample.values.get(name) for name in targets)]
+        for sample in samples
     ]
     distinct = list(dict.fromkeys(media for own in by_row for media in own))
     absent = [media.name for media in distinct if media.path is None and not is_url(media.name)]
@@ -42,7 +43,7 @@ def image_keys(task: Task, data: TaskData, rows: Sequence[int]) -> list[list[str
 
 
 def _look_for(
-    names: Sequence[str], roots: Sequence[tuple[str, Place]]
+    names: Sequence[str], roots: Sequence[tuple[str, Location]]
 ) -> tuple[Mapping[str, Path], Mapping[str, str]]:
     """The files that lie in a local folder, and where each name would be fetched from."""
     paths: dict[str, Path] = {}

@@ -6,24 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from vl_tasks._base.errors import UsageError
 from vl_tasks._data.loading import TaskData
-from vl_tasks._data.sources import Storage
+from vl_tasks._data.sources import DataFolders
 from vl_tasks._engine.adapters import serving_protocol
 from vl_tasks._engine.engine import Engine
-from vl_tasks._engine.world import World
-from vl_tasks._errors import UsageError
-from vl_tasks._kinds.base import Answer
-from vl_tasks._kinds.failed import has_failed
+from vl_tasks._engine.processes import Processes
+from vl_tasks._interfaces.rows import Answer
+from vl_tasks._run.failed_answers import has_failed
+from vl_tasks._run.lines import prediction_of
 from vl_tasks._run.models import ChosenModel, choose_model, open_store
 from vl_tasks._run.parsing import mark_cut_off
-from vl_tasks._run.scoring import prediction_of
 from vl_tasks._spec.task import Task
 
 
 @dataclass(kw_only=True)
 class Judges:
-    storage: Storage
-    world: World
+    data_folders: DataFolders
+    processes: Processes
     seed: int
     batch_size: int | None = None
     no_cache: bool = False
@@ -33,12 +33,16 @@ class Judges:
         judged = [each.name for each in task.metrics if each.metric.needs_judge]
         if not judged:
             return None
-        if task.kind.options.judge is None:
+        if (name := task.kind.judge_model()) is None:
             raise task.document.error(("metrics",), f"'{judged[0]}' needs a model, as in `judge: hf:clip`.")
-        offered = {"seed": self.seed, "device": self.world.device, "cache_dir": self.storage.cache_dir}
+        offered = {
+            "seed": self.seed,
+            "device": self.processes.device,
+            "cache_dir": self.data_folders.cache_dir,
+        }
         registry = task.registry.seen_from(task.document.origin("judge"))
         try:
-            chosen = choose_model(task.kind.options.judge, {}, registry, offered)
+            chosen = choose_model(name, {}, registry, offered)
             if not serving_protocol(chosen.model, "embed"):
                 raise UsageError(f"{chosen.name} cannot embed.")
         except UsageError as error:
@@ -53,14 +57,11 @@ class Judges:
             return {}
         data.fetch_media(data.samples, skip_missing=False)
         mark_cut_off(answers)
-        captions = [
-            prediction_of(task, *pair, dialect).value or ""
-            for pair in zip(data.samples, answers, strict=True)
-        ]
-        with_references = any(each.name == "refclipscore" for each in task.metrics)
-        job = task.kind.options.cosines(data.samples, captions, with_references)
-        store = open_store(self.storage, chosen, self.no_cache)
-        [(_, rows, usage)] = Engine(chosen.model, store, self.world, self.batch_size).run(
+        pairs = zip(data.samples, answers, strict=True)
+        predictions = [prediction_of(task, sample, answer, dialect).value for sample, answer in pairs]
+        job = task.kind.judge_predictions(data.samples, predictions, [each.name for each in task.metrics])
+        store = open_store(self.data_folders, chosen, self.no_cache)
+        [(_, rows, usage)] = Engine(chosen.model, store, self.processes, self.batch_size).run(
             {f"{task.name}: judge": job}
         )
         for answer, row in zip(answers, rows, strict=True):

@@ -7,14 +7,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from vl_tasks._data.sources import Storage
-from vl_tasks._engine.store import Store
-from vl_tasks._errors import HarnessError, UsageError, option_problem, unknown, wanted_by
-from vl_tasks._files import HashedFiles, hash_value
-from vl_tasks._model import PROTOCOLS, Model
-from vl_tasks._progress import log
+from vl_tasks._base.errors import HarnessError, UsageError, option_problem, unknown_name, wanted_by
+from vl_tasks._base.files import HashedFiles, hash_value
+from vl_tasks._base.options import Options
+from vl_tasks._base.progress import log
+from vl_tasks._base.secrets import for_the_record, opaque_options, without_credentials
+from vl_tasks._data.sources import DataFolders
+from vl_tasks._engine.store import OutputStore
+from vl_tasks._interfaces.model import PROTOCOLS, Model
 from vl_tasks._registry import Registry, owner_of
-from vl_tasks._run.secrets import for_the_fingerprint, for_the_record, opaque_options
+from vl_tasks._spec.document import from_dotted
+from vl_tasks._spec.schema import validate
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def choose_model(
     if not model.protocols:
         raise UsageError(f"The model {name} has none of the methods {', '.join(PROTOCOLS)}.")
     if model.dialect not in registry.parsers:
-        raise UsageError(f"The model {name}: {unknown('dialect', model.dialect, registry.parsers)}")
+        raise UsageError(f"The model {name}: {unknown_name('dialect', model.dialect, registry.parsers)}")
     with files.noting():
         own = _with_options(model.fingerprint(), options, name)
     identity = {"plugin": plugin, "plugin_version": version, "settings": own and for_the_record(own)}
@@ -69,7 +72,7 @@ def _with_options(
             *(name, opaque[0]),
         )
         return None
-    return for_the_fingerprint(options) | dict(fingerprint)
+    return without_credentials(options) | dict(fingerprint)
 
 
 def _from_plugin(
@@ -79,7 +82,7 @@ def _from_plugin(
     plugin, _, name = choice.partition(":")
     if plugin not in registry.models:
         hint = f" For a Hugging Face checkpoint, write hf:{choice}." if ":" not in choice else ""
-        raise UsageError(f"--model: {unknown('model plugin', plugin, registry.models)}{hint}")
+        raise UsageError(f"--model: {unknown_name('model plugin', plugin, registry.models)}{hint}")
     entry = registry.models[plugin]
     try:
         factory = entry.load()
@@ -96,17 +99,32 @@ def _from_plugin(
     names = [name] * takes_name
     label = ":".join([plugin, *names, *([str(arguments["pretrained"])] if "pretrained" in arguments else [])])
     given = arguments | ({"NAME": name} if takes_name else {})
+    arguments = _with_declared_options(factory, arguments, plugin)
+    if wanted_by(factory, {"model_families": None}):
+        arguments["model_families"] = registry.model_families
     arguments = wanted_by(factory, offered) | arguments
     if problem := option_problem(factory, arguments, skip=len(names)):
         raise UsageError(f"--model_args for {plugin}: {problem}")
     return _as_model(factory(*names, **arguments)), label, given
 
 
+def _with_declared_options(factory: object, arguments: dict[str, Any], plugin: str) -> dict[str, Any]:
+    """A factory that declares its `Options` gets them as one checked object, beside `pretrained`."""
+    declared = getattr(factory, "Options", None)
+    if not (isinstance(declared, type) and issubclass(declared, Options)):
+        return arguments
+    rest = dict(arguments)
+    name = {"pretrained": rest.pop("pretrained")} if "pretrained" in rest else {}
+    return name | {"options": validate(declared, from_dotted(rest, f"--model_args for {plugin}"))}
+
+
 def _from_object(choice: object, arguments: Mapping[str, Any], registry: Registry) -> Model:
     if isinstance(choice, type):
         raise UsageError(f"The model is the class {choice.__name__}. Pass an object of it.")
     if not isinstance(choice, Model):
-        wrapped = registry.manager.hook.vl_wrap_model(model=choice, model_args=arguments)
+        wrapped = registry.manager.hook.vl_wrap_model(
+            model=choice, model_args=arguments, model_families=registry.model_families
+        )
         if wrapped is not None:
             return wrapped
     if arguments:
@@ -127,9 +145,9 @@ def _as_model(candidate: object) -> Model:
     return model
 
 
-def open_store(storage: Storage, chosen: ChosenModel, no_cache: bool) -> Store:
+def open_store(data_folders: DataFolders, chosen: ChosenModel, no_cache: bool) -> OutputStore:
     if chosen.fingerprint and not no_cache:
-        return Store.open(storage.cache_dir, chosen.fingerprint, chosen.identity, chosen.files)
+        return OutputStore.open(data_folders.cache_dir, chosen.fingerprint, chosen.identity, chosen.files)
     if not no_cache:
         log.info("%s has no fingerprint, so its outputs are not cached.", chosen.name)
-    return Store(None, {}, chosen.files)
+    return OutputStore(None, {}, chosen.files)

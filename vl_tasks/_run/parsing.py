@@ -2,36 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from vl_tasks._builtin import DIALECTS_OF_BUILT_IN_MODELS
-from vl_tasks._data.columns import as_side
-from vl_tasks._data.sample import Sample
-from vl_tasks._errors import excerpt, option_problem, unknown, wanted_by
-from vl_tasks._kinds.base import Answer, Parse, Prediction
-from vl_tasks._kinds.generation import CUT_OFF
-from vl_tasks._parsers import boxes, reasoning
-from vl_tasks._parsers.base import Frame, Parsed
+from vl_tasks._base.errors import excerpt, option_problem, unknown_name, wanted_by
+from vl_tasks._interfaces.columns import as_side
+from vl_tasks._interfaces.model import Dialect
+from vl_tasks._interfaces.rows import CUT_OFF, REPLY_START, Answer, Parse, Prediction
 from vl_tasks._spec.task import Task
+from vl_tasks._types import reasoning
+from vl_tasks._types.regions import Frame, Parsed
+from vl_tasks._types.sample import Sample
 
 _option_problem = cache(partial(option_problem, skip=2))
 
 
-def stated_size(sample: Sample) -> list[int] | None:
-    values = sample.values
-    return [values["width"], values["height"]] if "width" in values and "height" in values else None
+def stated_size(task: Task, sample: Sample) -> list[int] | None:
+    """The width and height that the row gives for its image."""
+    width, height = task.kind.size_columns
+    return [sample[width], sample[height]] if width in sample.values and height in sample.values else None
 
 
-def mark_cut_off(answers: Sequence[Answer]) -> None:
-    """Marks the answers that ended inside reasoning which the chat template opened, so that they have no tag."""
+def mark_cut_off(answers: Sequence[Answer], is_known_to_open: bool = False) -> bool:
+    """Marks the answers that ended inside reasoning which the chat template opened, so that they have no tag.
+
+    Returns whether the template opens reasoning, as these answers show or earlier ones did.
+    """
     texts = [answer for answer in answers if isinstance(answer.output, str)]
-    if reasoning.template_opens_reasoning(answer.output for answer in texts):
-        for answer in texts:
-            if answer.details.get("truncated") and not reasoning.closes_reasoning(answer.output):
-                answer.details[CUT_OFF] = True
+    if not (is_known_to_open or reasoning.template_opens_reasoning(answer.output for answer in texts)):
+        return False
+    for answer in texts:
+        if answer.details.get("truncated") and not reasoning.closes_reasoning(answer.output):
+            answer.details[CUT_OFF] = True
+    return True
 
 
 def predict(task: Task, dialect: str | None, sample: Sample, answer: Answer) -> Prediction:
@@ -72,28 +77,22 @@ def _pattern_skips_reasoning(task: Task, details: Mapping[str, Any]) -> bool:
 def parser_for(task: Task, dialect: str | None, sample: Sample, answer: Answer) -> Parse:
     """The task's parser, or else that of the model's dialect, or else the one that a saved answer names."""
     if task.kind.needs_image_size:
-        known = stated_size(sample) or answer.details.get("image_size")
-        answer.details["image_size"] = list(_size(known or sample["image"].size))
+        known = stated_size(task, sample) or answer.details.get("image_size")
+        answer.details["image_size"] = list(_size(known or sample[task.kind.image_column].size))
     return partial(_parse, task, dialect, answer.details)
 
 
-def parser_named(task: Task, name: str) -> Callable[..., Parsed]:
-    """A built-in task keeps the built-in parser that its file names, or that a built-in model would."""
-    registry = task.registry
+def dialect_named(task: Task, name: str) -> Dialect:
+    """A built-in task keeps the built-in parser that its file names, and one that has to fit built-in prompts."""
     if task.spec.parser:
-        registry = registry.seen_from(task.document.origin("parser"))
-    elif name in DIALECTS_OF_BUILT_IN_MODELS:
-        registry = registry.seen_from(task.document.origin())
-    if name not in registry.parsers:
-        raise ValueError(unknown("parser", name, registry.parsers))
-    return registry.parsers[name]
-
-
-def default_prompt(task: Task, parser: str) -> str | None:
-    """The kind's prompt, unless it asks for another order of coordinates than the parser reads."""
-    if parser in task.registry.parsers and parser_named(task, parser) is boxes.y_first:
-        return boxes.Y_FIRST_PROMPTS.get(task.spec.kind, task.kind.default_prompt)
-    return task.kind.default_prompt
+        dialects = task.registry.seen_from(task.document.origin("parser")).dialects
+    else:
+        dialects = task.registry.seen_from(task.document.origin()).dialects
+        if not (name in dialects and dialects[name].prompts):
+            dialects = task.registry.dialects
+    if name not in dialects:
+        raise ValueError(unknown_name("parser", name, dialects))
+    return dialects[name]
 
 
 def _size(value: Any) -> tuple[int, int]:
@@ -106,7 +105,7 @@ def _parse(task: Task, dialect: str | None, details: dict[str, Any], text: Any, 
     if not isinstance(text, str):
         raise ValueError(f"expected text, not {excerpt(text)}")
     _record_parser(task, dialect, details)
-    parser = parser_named(task, str(details.get("parser", "default")))
+    parser = dialect_named(task, str(details.get("parser", "default"))).parser
     options = details.get("parser_options") or {}
     if problem := _option_problem(parser, tuple(options)):
         raise ValueError(problem)
@@ -118,8 +117,10 @@ def _parse(task: Task, dialect: str | None, details: dict[str, Any], text: Any, 
     seen_at = _size(details["input_size"]) if details.get("input_size") else None
     width, height = details["image_size"] if task.kind.needs_image_size else (1, 1)
     frame = Frame(width, height, input_size=seen_at or (None if task.kind.needs_image_size else (1, 1)))
-    parsed = parser(text[start:], frame, **wanted_by(parser, hints) | options)
-    return _shifted(parsed, start) if start else parsed
+    # Coordinates need the brackets that a begun reply opened. An answer in words does without its "Answer:".
+    begun = str(details.get(REPLY_START, "")) if task.kind.needs_image_size and not start else ""
+    parsed = parser(begun + text[start:], frame, **(wanted_by(parser, hints) | options if hints else options))
+    return _shifted(parsed, start - len(begun)) if start or begun else parsed
 
 
 def _record_parser(task: Task, dialect: str | None, details: dict[str, Any]) -> None:

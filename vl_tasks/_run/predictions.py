@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.columns import as_four_numbers, as_id, as_text, from_json_text
-from vl_tasks._data.formats import FORMATS, format_of
+from vl_tasks._base.errors import UsageError, excerpt, first_few
+from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData, load_samples
-from vl_tasks._data.sample import Sample
-from vl_tasks._data.sources import Storage
-from vl_tasks._data.tables import StrayQuote, read_csv, with_folded_names
-from vl_tasks._errors import UsageError, excerpt, some
-from vl_tasks._kinds.base import Answer
-from vl_tasks._kinds.text import TextKind
-from vl_tasks._progress import log
-from vl_tasks._report.results import SAMPLES_VERSION
+from vl_tasks._data.sources import DataFolders
+from vl_tasks._interfaces.columns import as_id, from_json_text
+from vl_tasks._interfaces.rows import Answer
+from vl_tasks._readers.formats import format_of, read_rows
+from vl_tasks._readers.tables import StrayQuote, read_csv, with_folded_names
+from vl_tasks._results.results import SAMPLES_VERSION
 from vl_tasks._run.file_names import joined_by_file_names
 from vl_tasks._run.parsing import stated_size
 from vl_tasks._run.saved_inputs import SavedInputs
 from vl_tasks._spec.task import Task
+from vl_tasks._types.sample import Sample
 
 Record = Mapping[str, Any]
 
 
 def join_predictions(
-    task: Task, path: Path, storage: Storage, limit: float | None, skip_missing: bool
+    task: Task, path: Path, data_folders: DataFolders, limit: float | None, skip_missing: bool
 ) -> tuple[TaskData, list[Answer]]:
     rows = _read_rows(path)
     records, is_submission = _by_id(task, path, rows)
@@ -37,18 +35,18 @@ def join_predictions(
     saved = SavedInputs(task, path, records.values())
     data = load_samples(
         task,
-        storage,
+        data_folders,
         until_ids=until_ids,
         with_targets=not task.spec.predict_only,
         optional_variables=saved.variables,
     )
-    records = joined_by_file_names(path, rows, records, data.samples)
+    records = joined_by_file_names(path, rows, records, data.samples, task.kind.image_column)
     if strangers := sorted(records.keys() - {str(sample.id) for sample in data.samples}):
-        problem = f"{path}: {task.name} has no rows with the ids {some(strangers)}."
+        problem = f"{path}: {task.name} has no rows with the ids {first_few(strangers)}."
         # A submission's ids are the benchmark's own, and it may well cover more than this task.
         if not (is_submission or skip_missing) or len(strangers) == len(records):
             raise UsageError(
-                f"{problem} Its ids start with {some([sample.id for sample in data.samples[:3]])}."
+                f"{problem} Its ids start with {first_few([sample.id for sample in data.samples[:3]])}."
             )
         log.warning("%s Their predictions are not scored.", problem)
     if is_submission and (absent := task.kind.absent_from_submission()) is not None:
@@ -67,7 +65,7 @@ def join_predictions(
     if missing := [sample.id for sample in data.samples if str(sample.id) not in records]:
         raise UsageError(
             f"{path}: no prediction for {len(missing)} of the {len(data.samples)} rows of {task.name} "
-            f"(ids {some(missing)}). To score the others as a partial result, pass --skip_missing."
+            f"(ids {first_few(missing)}). To score the others as a partial result, pass --skip_missing."
         )
 
     answers = {sample: _answer(path, records[str(sample.id)], sample, saved) for sample in data.samples}
@@ -75,7 +73,9 @@ def join_predictions(
         data.fetch_media(data.samples, skip_missing=skip_missing)
     elif task.kind.needs_image_size:
         unsized = [
-            s for s, answer in answers.items() if not (stated_size(s) or answer.details.get("image_size"))
+            s
+            for s, answer in answers.items()
+            if not (stated_size(task, s) or answer.details.get("image_size"))
         ]
         data.fetch_media(unsized, skip_missing=skip_missing)
     if not data.samples:
@@ -85,7 +85,7 @@ def join_predictions(
 
 def _read_rows(path: Path) -> list[Record]:
     try:
-        rows = list(FORMATS[format_of(path)](path))
+        rows = list(read_rows(path))
     except StrayQuote as doubt:
         # An answer may well hold a table. If rows were swallowed instead, their ids are found missing.
         log.warning("%s", doubt)
@@ -111,7 +111,9 @@ def _by_id(task: Task, path: Path, rows: list[Record]) -> tuple[dict[str, Record
     for number, record in enumerate(rows, 1):
         for key in ("id", "output"):
             if key not in record:
-                raise UsageError(f"{path}: row {number} has no column '{key}', only {some([*record], 10)}.")
+                raise UsageError(
+                    f"{path}: row {number} has no column '{key}', only {first_few([*record], 10)}."
+                )
         if str(record.get("format_version", SAMPLES_VERSION)) not in map(str, range(SAMPLES_VERSION + 1)):
             raise UsageError(f"{path} was written by a later release of vl-harness. Upgrade to read it.")
         try:
@@ -123,26 +125,11 @@ def _by_id(task: Task, path: Path, rows: list[Record]) -> tuple[dict[str, Record
         output = record["output"]
         records[identifier] = {
             **record,
-            "output": _from_cell(task, output) if is_table else _typed(task, output),
+            "output": task.kind.read_saved_output(output, is_table_cell=is_table),
         }
     if not records and pairs is None:
         raise UsageError(f"{path} holds no predictions.")
     return records, pairs is not None
-
-
-def _typed(task: Task, output: Any) -> Any:
-    """Where the answer is text, the JSON number 2.0 is the answer 2."""
-    is_number = type(output) in (int, float) and output == output
-    return as_text(output) if is_number and isinstance(task.kind, TextKind) else output
-
-
-def _from_cell(task: Task, cell: Any) -> Any:
-    if not task.kind.parses_text:
-        return from_json_text(cell)
-    if task.kind.needs_image_size:
-        with suppress(ValueError):  # still text, since only a parser can say what the numbers' scale is
-            return "[" + ", ".join(f"{number:.10f}" for number in as_four_numbers(cell)) + "]"
-    return cell
 
 
 def _answer(path: Path, record: Record, sample: Sample, saved: SavedInputs) -> Answer:

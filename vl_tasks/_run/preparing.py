@@ -5,35 +5,45 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vl_tasks._data.depth import warn_of_dark_images
+from vl_tasks._base.errors import HarnessError, UsageError
+from vl_tasks._base.progress import log
+from vl_tasks._base.templates import template
+from vl_tasks._data.dark_images import warn_of_dark_images
 from vl_tasks._data.fetching import MediaNotFetched
 from vl_tasks._data.http import DownloadError
 from vl_tasks._data.loading import TaskData, load_samples
-from vl_tasks._data.sample import Sample
-from vl_tasks._data.sources import NotAtHand, Storage
-from vl_tasks._engine.world import World
-from vl_tasks._errors import HarnessError, UsageError
-from vl_tasks._kinds.base import Answer
-from vl_tasks._model import Model
-from vl_tasks._progress import log
-from vl_tasks._run.asking import prompt_source, protocol_for
+from vl_tasks._data.sources import DataFolders, NotDownloaded
+from vl_tasks._engine.processes import Processes
+from vl_tasks._interfaces.model import Model
+from vl_tasks._interfaces.rows import Answer
+from vl_tasks._run.lines import target_of
+from vl_tasks._run.matching import prompt_source, protocol_for
+from vl_tasks._run.other_rows import load_examples
 from vl_tasks._run.parsing import stated_size
-from vl_tasks._run.scoring import target_of
 from vl_tasks._run.settings import rows_needed
-from vl_tasks._run.training import fetch_training_media, lessons_of, load_training_rows, prepare_training_rows
+from vl_tasks._run.training import (
+    fetch_training_media,
+    load_training_rows,
+    prepare_training_rows,
+    tuning_fingerprint_of,
+)
 from vl_tasks._spec.task import Task
-from vl_tasks._spec.templates import template
+from vl_tasks._types.sample import Sample
 
 
 @dataclass(kw_only=True)
 class Preparation:
+    """Loads the data of tasks for one model."""
+
     model: Model
-    storage: Storage
+    data_folders: DataFolders
     limit: float | None
     skip_missing: bool
     seed: int = 0
     skip_unreadable: bool = False
     predict_only: bool = False
+    in_chunks: bool = False
+    """Whether the rows of a long task may be kept on disk."""
 
     unfetched: dict[str, HarnessError] = field(default_factory=dict)
     """The tasks that are not whole, since a host did not give all their files."""
@@ -48,12 +58,12 @@ class Preparation:
         return _unless_empty(loaded, left_out)
 
     def load_whole_tasks(
-        self, tasks: Sequence[Task], left_out: dict[str, str], world: World
+        self, tasks: Sequence[Task], left_out: dict[str, str], processes: Processes
     ) -> dict[str, TaskData]:
         """The data of the tasks that every process has whole. Call `raise_if_unfetched` once those are saved."""
-        with world.one_per_machine_first():
+        with processes.one_per_machine_first():
             loaded = self._load_available(tasks, left_out)
-        for unfetched in reversed(world.gather(dict(self.unfetched))):
+        for unfetched in reversed(processes.gather(dict(self.unfetched))):
             self.unfetched |= unfetched
         for name, error in self.unfetched.items():
             loaded.pop(name, None)
@@ -74,7 +84,7 @@ class Preparation:
             for task in (task for task in tasks if task.name not in left_out):
                 try:
                     step(task, loaded)
-                except (NotAtHand, DownloadError) as error:
+                except (NotDownloaded, DownloadError) as error:
                     if self.skip_missing:
                         log.warning("%s is left out: %s", task.name, error)
                     elif isinstance(error, DownloadError):
@@ -87,16 +97,20 @@ class Preparation:
 
     def _load_rows(self, task: Task, loaded: dict[str, TaskData]) -> None:
         prompt = prompt_source(task, self.model)
+        variables = template(prompt).variables if prompt else frozenset()
+        is_judged = any(each.metric.needs_judge for each in task.metrics)
         loaded[task.name] = load_samples(
             task,
-            self.storage,
+            self.data_folders,
             enough=None if self.skip_missing else rows_needed(self.limit),
             with_targets=self.scores(task),
-            variables=template(prompt).variables if prompt else (),
+            variables=variables,
+            in_chunks=self.in_chunks and task.kind.rows_are_independent and not is_judged,
         )
+        loaded[task.name].examples = load_examples(task, self.data_folders, variables)
         if task.kind.needs_training_rows:
             loaded[task.name].training = load_training_rows(
-                task, self.storage, None if self.skip_missing else self.limit
+                task, self.data_folders, None if self.skip_missing else self.limit
             )
 
     def _load_media(self, task: Task, loaded: dict[str, TaskData]) -> None:
@@ -104,7 +118,7 @@ class Preparation:
         if uses_images and self.skip_missing:
             data.fetch_media(data.samples, skip_missing=True)
             if not data.samples:
-                raise NotAtHand("none of its images or videos is at hand.")
+                raise NotDownloaded("none of its images or videos is at hand.")
         data.limit_to(self.limit)
         try:
             if uses_images or task.kind.needs_image_size:
@@ -116,20 +130,22 @@ class Preparation:
             data.drop_unreadable(task.name)
         if uses_images:
             warn_of_dark_images(task.kind.columns, data.samples)
+        if data.examples:
+            data.examples.fetch_media(data.examples.samples, skip_missing=False)
         if data.training:
             prepare_training_rows(task, data, self.limit, self.seed, self.skip_missing, self.skip_unreadable)
             if protocol_for(task, self.model) == "trainable":
-                lessons_of(task, data)
+                tuning_fingerprint_of(task, data)
         for sample in data.samples if task.kind.needs_image_size else ():
             check_against_image(task, sample, with_target=self.scores(task))
 
 
 def check_against_image(task: Task, sample: Sample, *, with_target: bool) -> None:
     """Some annotations can only be checked against the image's size."""
-    size = list(sample["image"].size)
-    if (stated := stated_size(sample)) and stated != size:
+    size = list(sample[task.kind.image_column].size)
+    if (stated := stated_size(task, sample)) and stated != size:
         raise UsageError(
-            f"{sample.where}: the row gives the size {stated}, but {sample['image'].path} is "
+            f"{sample.where}: the row gives the size {stated}, but {sample[task.kind.image_column].path} is "
             f"{size} when upright, so the annotation would not fit it."
         )
     if with_target:
@@ -137,19 +153,22 @@ def check_against_image(task: Task, sample: Sample, *, with_target: bool) -> Non
 
 
 def fetch_all(
-    tasks: Sequence[Task], storage: Storage, limit: float | None
+    tasks: Sequence[Task], data_folders: DataFolders, limit: float | None
 ) -> Iterator[tuple[Task, TaskData]]:
     """Each task that could be fetched whole. At the end, raises for the others."""
     unfetched: dict[str, HarnessError] = {}
     for task in tasks:
         try:
             data = load_samples(
-                task, storage, enough=rows_needed(limit), with_targets=not task.spec.predict_only
+                task, data_folders, enough=rows_needed(limit), with_targets=not task.spec.predict_only
             )
             data.limit_to(limit)
             parts = (
-                [data, load_training_rows(task, storage, limit)] if task.kind.needs_training_rows else [data]
+                [data, load_training_rows(task, data_folders, limit)]
+                if task.kind.needs_training_rows
+                else [data]
             )
+            parts += filter(None, [load_examples(task, data_folders, ())])
         except DownloadError as error:
             unfetched[task.name] = error
             continue

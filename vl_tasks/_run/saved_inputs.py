@@ -8,21 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._data.columns import from_json_text
-from vl_tasks._data.media import Media
-from vl_tasks._data.sample import Sample
-from vl_tasks._errors import UsageError, excerpt
-from vl_tasks._kinds.foil import Foil
-from vl_tasks._kinds.generation import GenerationKind
-from vl_tasks._report.runs import Run
+from vl_tasks._base.errors import UsageError, excerpt
+from vl_tasks._base.templates import Template, template
+from vl_tasks._interfaces.columns import from_json_text
+from vl_tasks._results.runs import Run
 from vl_tasks._run.column_hashes import ColumnHasher, saved_hashes
-from vl_tasks._run.scoring import inputs_of
+from vl_tasks._run.lines import inputs_of
 from vl_tasks._spec.task import Task
-from vl_tasks._spec.templates import Template, template
+from vl_tasks._types.media import by_name
+from vl_tasks._types.sample import Sample
 
 Record = Mapping[str, Any]
-
-_SIZE_COLUMNS = {"width", "height"}
 
 
 class SavedInputs:
@@ -40,7 +36,7 @@ class SavedInputs:
     def check(self, sample: Sample, inputs: Record, details: Record) -> None:
         current = inputs_of(self._task, sample)
         for name in self._inputs_to_compare(sample, inputs, current):
-            now = current.get(name, _by_name(sample.values.get(name)))
+            now = current.get(name, by_name(sample.values.get(name)))
             if not _is_same(inputs.get(name), now):
                 raise self._refusal(
                     sample, f"the {name} {excerpt(inputs.get(name))}, but {sample.where} has {excerpt(now)}"
@@ -54,7 +50,7 @@ class SavedInputs:
                 raise self._refusal(sample, f"another value of '{name}' than the {now} of {sample.where}")
         if self._prompt and isinstance(asked := details.get("prompt"), str):
             try:
-                now = self._prompt.render({name: _by_name(value) for name, value in sample.values.items()})
+                now = self._prompt.render({name: by_name(value) for name, value in sample.values.items()})
             except ValueError as error:
                 raise self._refusal(sample, f"a prompt that {sample.where} cannot give: {error}") from error
             if now != asked:
@@ -67,7 +63,9 @@ class SavedInputs:
         in_both = [name for name in saved if name in sample.values]
         if not (self._is_from_a_run and saved):
             return in_both
-        return in_both + sorted((saved.keys() ^ current.keys()) & self._task.columns.keys() - _SIZE_COLUMNS)
+        return in_both + sorted(
+            (saved.keys() ^ current.keys()) & self._task.columns.keys() - {*self._task.kind.size_columns}
+        )
 
     def _refusal(self, sample: Sample, what: str) -> UsageError:
         return UsageError(
@@ -78,7 +76,7 @@ class SavedInputs:
 
 def _prompt_of_the_run(task: Task, path: Path) -> Template | None:
     """For samples that predate `column_hashes`: the template of their prompts, if it uses further columns."""
-    saves_its_prompt_as_rendered = isinstance(task.kind, GenerationKind | Foil)
+    saves_its_prompt_as_rendered = task.kind.export_refusal() is None  # it asks one plain round
     if not saves_its_prompt_as_rendered or path.parent.name != "samples":
         return None
     with suppress(UsageError):  # a samples file is also scored without its results.json
@@ -87,10 +85,6 @@ def _prompt_of_the_run(task: Task, path: Path) -> Template | None:
         if variables - task.columns.keys() and variables.isdisjoint(task.kind.prompt_variables):
             return template(source)
     return None
-
-
-def _by_name(value: Any) -> Any:
-    return value.name if isinstance(value, Media) else value
 
 
 def _is_same(saved: Any, current: Any) -> bool:

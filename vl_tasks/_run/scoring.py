@@ -1,55 +1,34 @@
-"""Answers to predictions, sample lines and metric values. `run` and `score` share it."""
+"""Answers to sample lines and metric values, a chunk of rows at a time. `run` and `score` share it."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import Literal
 
+import numpy
+from numpy.typing import NDArray
+
+from vl_tasks._base.errors import HarnessError, UsageError
+from vl_tasks._base.files import hash_value
+from vl_tasks._base.progress import log
+from vl_tasks._base.spool import LazyList, Mapped, Spool
 from vl_tasks._data.loading import TaskData
-from vl_tasks._data.media import Media
-from vl_tasks._data.sample import Sample, all_media
-from vl_tasks._errors import HarnessError, UsageError, describe
-from vl_tasks._files import hash_value
-from vl_tasks._kinds.base import Answer, Prediction
-from vl_tasks._kinds.failed import failed_prediction
-from vl_tasks._metrics.base import Metric, Range
-from vl_tasks._metrics.estimates import Estimate, estimate
-from vl_tasks._metrics.similarity import numbered
-from vl_tasks._progress import log
-from vl_tasks._report.gallery import gallery
-from vl_tasks._report.results import SAMPLES_VERSION, TaskResult, rows_hash
-from vl_tasks._run.answer_warnings import warn_of_answers
-from vl_tasks._run.column_hashes import ColumnHasher, hashes_over_rows
+from vl_tasks._data.spooled_samples import media_of
+from vl_tasks._interfaces.rows import Answer, SampleLine
+from vl_tasks._results.gallery import gallery
+from vl_tasks._results.results import SAMPLES_VERSION, TaskResult, row_hash
+from vl_tasks._run.answer_warnings import warn_of_answers, warn_of_losses
+from vl_tasks._run.column_hashes import ColumnHasher
 from vl_tasks._run.image_keys import image_keys
-from vl_tasks._run.losses import warn_of_losses
-from vl_tasks._run.parsing import mark_cut_off, parser_for, predict
+from vl_tasks._run.lines import unscored_line
+from vl_tasks._run.measuring import Measurer, naming_the_metric, range_of, usable_metrics
+from vl_tasks._run.parsing import mark_cut_off
 from vl_tasks._spec.task import ChosenMetric, Task
-
-Line = dict[str, Any]
-
-
-def usable_metrics(task: Task, has_match_probability: bool) -> list[ChosenMetric]:
-    """Checks what scoring needs. A default metric that lacks a match probability is only left out."""
-    try:
-        task.kind.check()
-    except UsageError as error:
-        raise task.document.error((), f"{task.name}: {error}") from error
-    usable = []
-    for index, chosen in enumerate(task.metrics):
-        lacks_probability = chosen.metric.needs_match_probability and not has_match_probability
-        if lacks_probability and not task.spec.metrics:
-            continue
-        try:
-            if lacks_probability:
-                raise UsageError("it needs a match probability, which this model does not give.")
-            if chosen.metric.check:
-                chosen.metric.check(*chosen.arguments)
-        except UsageError as error:
-            raise task.document.error(("metrics", index), f"'{chosen.name}': {error}") from error
-        usable.append(chosen)
-    return usable
+from vl_tasks._stats.estimates import Estimate, estimate
+from vl_tasks._types.arrays import numbered
+from vl_tasks._types.sample import Sample
 
 
 def score_task(
@@ -58,169 +37,216 @@ def score_task(
     answers: Sequence[Answer],
     seed: int,
     *,
-    dialect: str | None = None,
     predict_only: bool = False,
+    with_image_keys: bool = False,
 ) -> TaskResult:
-    samples = data.samples
-    if len(answers) != len(samples):
-        raise HarnessError(f"{task.name}: {len(answers)} answers for {len(samples)} samples.")
-    if (context := task.kind.context(samples)) is not None:
-        digest = hash_value(context)[:12]
-        if any(answer.details.setdefault("context", digest) != digest for answer in answers):
+    """Scores all of a task's saved answers at once."""
+    scorer = Scorer(
+        task, data, seed, dialect=None, predict_only=predict_only, with_image_keys=with_image_keys
+    )
+    scorer.add(range(len(data.samples)), data.samples, answers)
+    return scorer.result()
+
+
+class Scorer:
+    """Takes a task's answers in chunks. With more than one, the lines wait on disk for their scores."""
+
+    def __init__(
+        self,
+        task: Task,
+        data: TaskData,
+        seed: int,
+        *,
+        dialect: str | None,
+        predict_only: bool,
+        with_image_keys: bool,
+    ) -> None:
+        """`with_image_keys` is for the member of a group, whose interval rests on the images that members share."""
+        self._task, self._data, self._seed, self._dialect = task, data, seed, dialect
+        self._predict_only, self._with_image_keys = predict_only, with_image_keys
+        self._size = len(data.samples)
+        self._hasher = ColumnHasher(task)
+        self._lines: list[SampleLine] | Spool[SampleLine] = []
+        self._first_chunk: Sequence[int] = ()
+        self._counts = Counter(dict.fromkeys(("ties", "unparsed", "truncated"), 0))
+        self._row_hashes = bytearray(16 * self._size)
+        self._column_hashes: dict[str, list[str | None]] = defaultdict(lambda: [None] * self._size)
+        self._has_match_probability = True
+        self._opens_reasoning = False
+        self._row_scores: dict[str, list[float | None] | None] = {}
+        """Of the metrics that are computed chunk by chunk. `None` if one is undefined."""
+
+    @cached_property
+    def _clusters(self) -> NDArray[numpy.intp]:
+        return numbered(map(self._task.kind.cluster, self._data.samples))
+
+    @cached_property
+    def _context(self) -> str | None:
+        context = self._task.kind.context(self._data.samples)
+        return None if context is None else hash_value(context)[:12]
+
+    def add(self, rows: Sequence[int], samples: Sequence[Sample], answers: Sequence[Answer]) -> None:
+        """Takes the answers to the samples at these positions."""
+        task = self._task
+        if len(answers) != len(samples):
+            raise HarnessError(f"{task.name}: {len(answers)} answers for {len(samples)} samples.")
+        self._check_context(answers)
+        self._opens_reasoning = mark_cut_off(answers, self._opens_reasoning)
+        lines = list(map(self._line, rows, samples, answers))
+        if self._with_image_keys:
+            self._add_image_keys(samples, lines)
+        self._first_chunk = self._first_chunk or rows
+        if len(rows) == self._size:
+            self._lines = lines
+            return
+        if not isinstance(self._lines, Spool):
+            self._lines = Spool(self._size)
+        for row, line in zip(rows, lines, strict=True):
+            self._lines.put(row, line)
+        if not self._predict_only:
+            self._score_rows(rows, lines)
+
+    def _check_context(self, answers: Sequence[Answer]) -> None:
+        digest = self._context
+        if digest and any(answer.details.setdefault("context", digest) != digest for answer in answers):
             raise UsageError(
-                f"{task.name}: these outputs were computed among other rows, candidates or classes, and do not hold "
-                "for the present ones. Run the model again; its embeddings are in the cache."
+                f"{self._task.name}: these outputs were computed among other rows, candidates or classes, and do not "
+                "hold for the present ones. Run the model again; its embeddings are in the cache."
             )
-    mark_cut_off(answers)
-    hasher = ColumnHasher(task)
-    clusters = numbered([task.kind.cluster(sample) for sample in samples])
-    lines: list[Line] = [
-        _line(task, sample, answer, dialect, predict_only, hasher.hashes(sample))
-        | {"cluster": cluster, "partial": data.is_partial, "format_version": SAMPLES_VERSION}
-        for sample, answer, cluster in zip(samples, answers, clusters.tolist(), strict=True)
-    ]
-    counts = Counter(dict.fromkeys(("ties", "unparsed", "truncated"), 0))
-    for line in lines:
-        counts.update(line["counts"])
-    if not predict_only:
-        counts.update(
-            task.kind.count_across_rows(*([line[key] for line in lines] for key in ("prediction", "target")))
+
+    def _line(self, row: int, sample: Sample, answer: Answer) -> SampleLine:
+        line = unscored_line(self._task, sample, answer, self._dialect, not self._predict_only)
+        if hashes := self._hasher.hashes(sample):
+            line["details"]["column_hashes"] = hashes
+            for name, digest in hashes.items():
+                self._column_hashes[name][row] = digest
+        line["cluster"] = self._clusters.item(row)
+        line["partial"] = self._data.is_partial
+        line["format_version"] = SAMPLES_VERSION
+        for event, count in line["counts"].items():
+            self._counts[event] += count
+        self._row_hashes[16 * row : 16 * (row + 1)] = bytes.fromhex(row_hash(line))
+        if not (isinstance(line["prediction"], dict) and "match_probability" in line["prediction"]):
+            self._has_match_probability = False
+        return line
+
+    def _add_image_keys(self, samples: Sequence[Sample], lines: Sequence[SampleLine]) -> None:
+        """Answers that are scored again bring the keys of the images that they were given."""
+        lacking = [
+            row for row, line in enumerate(lines) if not isinstance(line["details"].get("image_keys"), list)
+        ]
+        found = image_keys(self._task, self._data, [samples[row] for row in lacking])
+        for row, keys in zip(lacking, found, strict=True):
+            lines[row]["details"]["image_keys"] = keys
+
+    def _score_rows(self, rows: Sequence[int], lines: Sequence[SampleLine]) -> None:
+        measurer = Measurer(self._task, lines)
+        for chosen in self._metrics():
+            if not chosen.metric.rows_are_independent:
+                continue
+            if chosen.name not in self._row_scores:
+                self._row_scores[chosen.name] = [None] * self._size
+            with naming_the_metric(self._task, chosen.name):
+                own, scores = measurer.result(chosen), self._row_scores[chosen.name]
+                if own is None or scores is None:
+                    self._row_scores[chosen.name] = None
+                    continue
+                for row, score in zip(rows, own, strict=True):
+                    scores[row] = score
+
+    def _metrics(self) -> list[ChosenMetric]:
+        return [] if self._predict_only else usable_metrics(self._task, self._has_match_probability)
+
+    def _estimates(self) -> dict[str, Estimate]:
+        task, measurer, estimates = self._task, Measurer(self._task, self._lines), {}
+        for chosen in self._metrics():
+            name = chosen.name
+            with naming_the_metric(task, name):
+                result = self._row_scores.pop(name) if name in self._row_scores else measurer.result(chosen)
+                estimates[name] = estimate(result, self._clusters, self._seed, range_of(task, chosen.metric))
+            if estimates[name].value is None:
+                log.warning(
+                    "%s: %s is undefined %s.",
+                    task.name,
+                    name,
+                    chosen.metric.undefined_when or "on these rows",
+                )
+        return estimates
+
+    def result(self) -> TaskResult:
+        """Called once, when every row has its answer."""
+        task, data, samples, counts = self._task, self._data, self._data.samples, self._counts
+        predictions = _column(self._lines, "prediction")
+        if not self._predict_only:
+            counts.update(task.kind.count_across_rows(predictions, _column(self._lines, "target")))
+        warn_of_losses(task.name, self._size, counts)
+        estimates = self._estimates()
+        scored = _ScoredLines(self._lines, estimates)
+        lines = scored if isinstance(self._lines, Spool) else list(scored)
+        warn_of_answers(task, [lines[row] for row in self._first_chunk], self._size)
+        metrics = {each.name: each.metric for each in task.metrics if each.name in estimates}
+        chances = {name: task.kind.chance_of(name, samples) for name in metrics}
+        chances = {name: metrics[name].chance if own is None else own for name, own in chances.items()}
+        headline = next(iter(metrics), None)
+        higher_is_better = headline is None or metrics[headline].higher_is_better
+        counts["skipped"] = data.skipped
+        if data.unreadable:
+            counts["unreadable"] = data.unreadable
+        return TaskResult(
+            name=task.name,
+            config=task.config,
+            estimates=estimates,
+            metrics=metrics,
+            chances={name: chance for name, chance in chances.items() if chance is not None},
+            published=task.spec.published,
+            overrides=task.overrides,
+            blind_twin_of=task.blind_twin_of,
+            gallery=partial(gallery, task.kind, samples, lines, headline, higher_is_better),
+            media_hash=_media_hash(samples),
+            column_hashes={
+                name: hash_value(self._column_hashes[name]) for name in sorted(self._column_hashes)
+            },
+            ranges={name: ends for name, metric in metrics.items() if (ends := range_of(task, metric))},
+            is_partial=data.is_partial,
+            example_count=task.example_count,
+            translated_into=task.translation[0] if task.translation else None,
+            lines=lines,
+            submission=task.kind.write_submission(samples, predictions),
+            original=data.original,
+            counts=dict(counts),
+            source=data.table.label,
+            commits=data.commits,
+            data_hash=hash_value(self._row_hashes.hex(" ", 16).split()),
         )
-    warn_of_losses(task.name, lines, counts)
-    estimates = {} if predict_only else _measure(task, lines, clusters, seed)
-    for name, result in estimates.items():
-        for line, value in zip(lines, result.rows or (), strict=False):
-            if value is not None:
-                line["scores"][name] = value
-    warn_of_answers(task, lines)
-    metrics = {each.name: each.metric for each in task.metrics if each.name in estimates}
-    chances = {name: task.kind._chance(name, samples) or metric.chance for name, metric in metrics.items()}
-    headline = next(iter(metrics), None)
-    return TaskResult(
-        name=task.name,
-        config=task.config,
-        estimates=estimates,
-        metrics=metrics,
-        chances={name: chance for name, chance in chances.items() if chance is not None},
-        published=task.spec.published,
-        overrides=task.overrides,
-        blind_twin_of=task.blind_twin_of,
-        gallery=lambda: gallery(
-            task.spec.kind, samples, lines, headline, not headline or metrics[headline].higher_is_better
-        ),
-        media_hash=_media_hash(samples),
-        column_hashes=hashes_over_rows(lines),
-        ranges={name: ends for name, metric in metrics.items() if (ends := _range_of(task, metric))},
-        image_keys=partial(image_keys, task, data),
-        is_partial=data.is_partial,
-        translated_into=task.translation[0] if task.translation else None,
-        lines=lines,
-        submission=task.kind.write_submission(samples, [line["prediction"] for line in lines]),
-        original=data.original,
-        counts={
-            **counts,
-            "skipped": data.skipped,
-            **({"unreadable": data.unreadable} if data.unreadable else {}),
-        },
-        source=data.table.label,
-        commits=data.commits,
-        data_hash=rows_hash(lines),
+
+
+class _ScoredLines(LazyList[SampleLine]):
+    """The lines, each with its own score in every metric that has one."""
+
+    def __init__(self, lines: Sequence[SampleLine], estimates: Mapping[str, Estimate]) -> None:
+        self._length = len(lines)
+        self._line_at = lines.item if isinstance(lines, Spool) else lines.__getitem__
+        self._scores = {name: each.rows for name, each in estimates.items() if each.rows}
+
+    def __len__(self) -> int:
+        return self._length
+
+    def item(self, position: int) -> SampleLine:
+        line = self._line_at(position)
+        for name, scores in self._scores.items():
+            if (score := scores[position]) is not None:
+                line["scores"][name] = score
+        return line
+
+
+def _column(lines: Sequence[SampleLine], key: Literal["prediction", "target"]) -> Sequence[object]:
+    """Lines on disk are read only if the kind looks at them."""
+    return (
+        Mapped(lambda line: line[key], lines) if isinstance(lines, Spool) else [line[key] for line in lines]
     )
-
-
-def inputs_of(task: Task, sample: Sample) -> dict[str, Any]:
-    return {
-        name: value.name if isinstance(value := sample[name], Media) else value
-        for name, column in task.columns.items()
-        if name in sample.values and not (column.is_target or column.is_shared)
-    }
-
-
-def target_of(task: Task, sample: Sample, answer: Answer) -> Any:
-    try:
-        return task.kind.target(sample, answer)
-    except ValueError as error:
-        raise UsageError(f"{sample.where}: {error}.") from error
-
-
-def prediction_of(task: Task, sample: Sample, answer: Answer, dialect: str | None) -> Prediction:
-    try:
-        if failed := failed_prediction(task.kind, sample, answer):
-            parser_for(task, dialect, sample, answer)  # notes the image's size, which the target may need
-            return failed
-        return predict(task, dialect, sample, answer)
-    except (ValueError, UsageError) as error:
-        raise UsageError(f"{task.name}: the output for id {sample.id}: {str(error).rstrip('.')}.") from error
-
-
-def _line(
-    task: Task,
-    sample: Sample,
-    answer: Answer,
-    dialect: str | None,
-    predict_only: bool,
-    hashes: dict[str, str],
-) -> Line:
-    prediction = prediction_of(task, sample, answer, dialect)
-    events = {"truncated": answer.details.get("truncated"), **prediction.counts}
-    return {
-        "id": sample.id,
-        "inputs": inputs_of(task, sample),
-        "output": answer.output,
-        "prediction": prediction.value,
-        "target": None if predict_only else target_of(task, sample, answer),
-        "scores": {},
-        "counts": {event: int(count) for event, count in events.items() if count},
-        "details": answer.details | ({"column_hashes": hashes} if hashes else {}),
-    }
-
-
-class Measurer:
-    """Computes metrics on sample lines. What several of them need is prepared once."""
-
-    def __init__(self, task: Task, lines: Sequence[Line]) -> None:
-        self._task, self._lines = task, lines
-        self.predictions, self._targets = ([line[key] for line in lines] for key in ("prediction", "target"))
-        self._prepared: dict[Any, tuple[Any, ...]] = {None: (self.predictions, self._targets)}
-
-    def result(self, chosen: ChosenMetric) -> Any:
-        metric = chosen.metric
-        if metric.prepare and metric.prepare not in self._prepared:
-            said = (
-                [line["details"]["judge"] for line in self._lines] if metric.needs_judge else self.predictions
-            )
-            self._prepared[metric.prepare] = (metric.prepare(said, self._targets, self._task.kind.options),)
-        return metric.compute(*self._prepared[metric.prepare], *chosen.arguments)
-
-
-def _measure(task: Task, lines: Sequence[Line], clusters: Any, seed: int) -> dict[str, Estimate]:
-    measurer, estimates = Measurer(task, lines), {}
-    has_probability = all(
-        isinstance(each, dict) and "match_probability" in each for each in measurer.predictions
-    )
-    for chosen in usable_metrics(task, has_probability):
-        name = chosen.name
-        try:
-            estimates[name] = estimate(
-                measurer.result(chosen), clusters, seed, _range_of(task, chosen.metric)
-            )
-        except ValueError as error:
-            raise HarnessError(f"{task.name}: the metric {name} failed: {str(error).rstrip('.')}.") from error
-        except (LookupError, TypeError, ArithmeticError, AttributeError) as error:
-            raise HarnessError(f"{task.name}: the metric {name} failed with {describe(error)}") from error
-        if estimates[name].value is None:
-            log.warning(
-                "%s: %s is undefined %s.", task.name, name, chosen.metric.undefined_when or "on these rows"
-            )
-    return estimates
-
-
-def _range_of(task: Task, metric: Metric) -> Range | None:
-    declared = metric.value_range
-    return declared(task.kind.options) if callable(declared) else declared
 
 
 def _media_hash(samples: Sequence[Sample]) -> str | None:
-    """Of the files that the model was given. It reads none for this."""
-    keys = [media.known_key for media in all_media(samples) if media.known_key]
+    """A hash of the files that the model was given. It reads none for this."""
+    keys = [media.known_key for media in media_of(samples) if media.known_key]
     return hash_value(keys) if keys else None

@@ -9,16 +9,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._cache import open_cache
-from vl_tasks._data.sources import Storage
-from vl_tasks._errors import UsageError
-from vl_tasks._files import default_cache_dir
-from vl_tasks._progress import log
+from vl_tasks._base.cache import open_cache
+from vl_tasks._base.errors import UsageError
+from vl_tasks._base.files import default_cache_dir
+from vl_tasks._base.progress import log
+from vl_tasks._data.sources import DataFolders
 from vl_tasks._registry import Registry
+from vl_tasks._run.translations import by_language
 from vl_tasks._spec.catalog import Catalog, Selection
 from vl_tasks._spec.document import plain_scalar
 from vl_tasks._spec.task import Task, build_tasks
-from vl_tasks._spec.translations import by_language
 
 PathLike = str | os.PathLike[str]
 Names = PathLike | Sequence[PathLike]
@@ -108,7 +108,9 @@ def as_seed(seed: int | str) -> int:
     return int(seed)
 
 
-def open_storage(cache_dir: PathLike | None, data_dir: PathLike | None, *, may_fetch: bool) -> Storage:
+def open_data_folders(
+    cache_dir: PathLike | None, data_dir: PathLike | None, *, may_fetch: bool
+) -> DataFolders:
     data = Path(data_dir).expanduser().absolute() if data_dir else None
     if data and not data.is_dir():
         raise UsageError(f"--data_dir: {data_dir} is not a folder.")
@@ -116,7 +118,7 @@ def open_storage(cache_dir: PathLike | None, data_dir: PathLike | None, *, may_f
     if cache.exists() and not cache.is_dir():
         raise UsageError(f"--cache_dir: {cache} is not a folder.")
     open_cache(cache)
-    return Storage(cache, data, may_fetch)
+    return DataFolders(cache, data, may_fetch)
 
 
 def open_catalog(registry: Registry, include_path: Names | None) -> Catalog:

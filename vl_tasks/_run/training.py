@@ -2,40 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Mapping
 
+from vl_tasks._base.progress import in_parallel, log
 from vl_tasks._data.loading import TaskData, load_samples
-from vl_tasks._data.sample import Sample, all_media
-from vl_tasks._data.sources import NotAtHand, Storage
-from vl_tasks._progress import in_parallel, log
+from vl_tasks._data.sources import DataFolders, NotDownloaded
+from vl_tasks._run.other_rows import with_other_rows
 from vl_tasks._run.settings import rows_needed
-from vl_tasks._spec.document import Document
 from vl_tasks._spec.task import Task
-from vl_tasks._transfer.tuned import Lesson
+from vl_tasks._types.json import Json
+from vl_tasks._types.sample import Sample, all_media
 
 
-def load_training_rows(task: Task, storage: Storage, limit: float | None) -> TaskData:
-    return load_samples(_training_task(task), storage, enough=rows_needed(limit), survey=False)
-
-
-def _training_task(task: Task) -> Task:
-    """`train.dataset` without a place of its own is another split or filter of `dataset`."""
-    spec, document = task.spec, task.document
-    assert spec.train is not None
-    dataset, columns = spec.train.dataset, spec.train.columns
-    if not (dataset.path or dataset.local):
-        changes = {name: getattr(dataset, name) for name in (*dataset.model_fields_set, "rows")}
-        dataset, columns = spec.dataset.model_copy(update=changes), spec.columns | columns
-    elif "columns" not in spec.train.model_fields_set and dataset.format == spec.dataset.format:
-        columns = spec.columns
-    origins = {**document.origins, **{key: at for key, at in document.part("train").origins.items() if key}}
-    update = {
-        "task": f"{spec.task} (training rows)",
-        "dataset": dataset,
-        "columns": columns,
-        "local_layouts": (),
-    }
-    return replace(task, spec=spec.model_copy(update=update), document=Document(document.data, origins))
+def load_training_rows(task: Task, data_folders: DataFolders, limit: float | None) -> TaskData:
+    return load_samples(
+        with_other_rows(task, "train", "training rows"),
+        data_folders,
+        enough=rows_needed(limit),
+        inspect_rows=False,
+    )
 
 
 def prepare_training_rows(
@@ -46,13 +31,13 @@ def prepare_training_rows(
     if skip_missing:
         training.fetch_media(training.samples, skip_missing=True)
         if not training.samples:
-            raise NotAtHand("none of its training images is at hand.")
+            raise NotDownloaded("none of its training images is at hand.")
     chosen = _choose(task, data, limit, seed)
     training.keep(chosen)
     training.fetch_media(chosen, skip_missing=False, skip_unreadable=skip_unreadable)
     if skip_unreadable:
         training.drop_unreadable(task.name)
-        chosen = training.samples
+        chosen = list(training.samples)
         data.rests_on_partial_data |= bool(training.unreadable)
 
     images = all_media([*chosen, *data.samples])
@@ -88,9 +73,9 @@ def fetch_training_media(task: Task, data: TaskData, limit: float | None, seed: 
         data.training.fetch_media(_choose(task, data, limit, seed), skip_missing=True)
 
 
-def lessons_of(task: Task, data: TaskData) -> list[Lesson]:
+def tuning_fingerprint_of(task: Task, data: TaskData) -> Mapping[str, Json]:
     assert data.training is not None
     try:
-        return task.kind._lessons(data.training.samples)
+        return task.kind.tuning_fingerprint(data.training.samples)
     except ValueError as error:
         raise task.document.error(("train",), f"{error}.") from error

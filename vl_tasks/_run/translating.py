@@ -6,20 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from vl_tasks._base.errors import UsageError
+from vl_tasks._base.files import json_bytes, write_atomically
+from vl_tasks._base.progress import log
 from vl_tasks._data.loading import load_samples
-from vl_tasks._data.sample import Sample
-from vl_tasks._engine.adapters import Job
 from vl_tasks._engine.engine import Engine
-from vl_tasks._engine.requests import Request
-from vl_tasks._engine.world import World
-from vl_tasks._errors import UsageError
-from vl_tasks._files import json_bytes, write_atomically
-from vl_tasks._progress import log
+from vl_tasks._engine.processes import Processes
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
 from vl_tasks._run.models import choose_model, open_store
+from vl_tasks._run.translations import LANGUAGE
 from vl_tasks._spec.task import Task
-from vl_tasks._spec.translations import LANGUAGE
+from vl_tasks._types.requests import Job, Request
+from vl_tasks._types.sample import Sample
 
 
 def translate(
@@ -41,26 +40,31 @@ def translate(
         raise UsageError(f"--output_path: name a .jsonl file that does not exist yet, not {path}.")
     if not (codes and all(map(LANGUAGE.fullmatch, codes))):
         raise UsageError(f"--languages: expected codes such as de,fr, not '{languages}'.")
-    registry, world, count = Registry(), World(device, alone=True), settings.as_limit(limit)
-    storage = settings.open_storage(cache_dir, data_dir, may_fetch=True)
-    offered = {"device": world.device, "cache_dir": storage.cache_dir, "trust_remote_code": trust_remote_code}
+    registry, processes, count = Registry(), Processes(device, alone=True), settings.as_limit(limit)
+    data_folders = settings.open_data_folders(cache_dir, data_dir, may_fetch=True)
+    offered = {
+        "device": processes.device,
+        "cache_dir": data_folders.cache_dir,
+        "trust_remote_code": trust_remote_code,
+    }
     name = model if model.partition(":")[0] in registry.models else f"hf:{model}"
     chosen = choose_model(name, settings.as_arguments(model_args, "--model_args"), registry, offered)
     if "translate" not in chosen.model.protocols:
         raise UsageError(f"--model: {chosen.name} is not a translation model.")
 
     jobs = {}
+    translatable = " and ".join(name for name, kind in registry.kinds.items() if kind.translated_columns)
     for task in settings.choose_tasks(registry, settings.as_names(tasks), include_path)[1]:
         if not task.kind.translated_columns or task.translation:
             raise UsageError(
-                f"{task.name} cannot be translated: only foil and correlation tasks can, and only once."
+                f"{task.name} cannot be translated: only {translatable} tasks can, and only once."
             )
-        data = load_samples(task, storage, enough=settings.rows_needed(count))
+        data = load_samples(task, data_folders, enough=settings.rows_needed(count))
         data.limit_to(count)
         for code in codes:
             jobs[f"{task.name} into {code}"] = _job(task, data.samples, code, chosen.name)
-    store = open_store(storage, chosen, no_cache=False)
-    finished = Engine(chosen.model, store, world, settings.as_batch_size(batch_size)).run(jobs)
+    store = open_store(data_folders, chosen, no_cache=False)
+    finished = Engine(chosen.model, store, processes, settings.as_batch_size(batch_size)).run(jobs)
     records = [record for _, own, _ in finished for record in own]
     write_atomically(path, b"".join(json_bytes(record) + b"\n" for record in records))
     print(f"{len(records)} rows are in {path}. Use them with --task_args translations={path}")
@@ -82,6 +86,6 @@ def _job(task: Task, samples: Sequence[Sample], language: str, model: str) -> Jo
             name: into[cell] if isinstance(cell, str) else [into[each] for each in cell]
             for name, cell in original.items()
         }
-        | {"original": sample["caption"], "translated_by": model}
+        | {"original": sample[task.kind.translated_columns[0]], "translated_by": model}
         for sample, original in zip(samples, originals, strict=True)
     ]

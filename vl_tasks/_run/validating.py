@@ -6,23 +6,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from vl_tasks._data.depth import warn_of_dark_images
+from vl_tasks._base.errors import UsageError
+from vl_tasks._base.progress import in_parallel
+from vl_tasks._data.dark_images import warn_of_dark_images
 from vl_tasks._data.fetching import can_be_fetched, missing_media
 from vl_tasks._data.loading import TaskData
-from vl_tasks._data.media import Media
-from vl_tasks._data.sample import Sample, all_media
-from vl_tasks._data.sources import NotAtHand
-from vl_tasks._data.video import decode
-from vl_tasks._errors import UsageError
-from vl_tasks._kinds.base import Answer
-from vl_tasks._model import Model
-from vl_tasks._progress import in_parallel
-from vl_tasks._run.asking import asking_for, protocol_for
+from vl_tasks._data.sources import NotDownloaded
+from vl_tasks._interfaces.model import Model
+from vl_tasks._interfaces.rows import Answer
+from vl_tasks._run.lines import target_of
+from vl_tasks._run.matching import protocol_for, setup_for
 from vl_tasks._run.parsing import stated_size
 from vl_tasks._run.preparing import check_against_image
-from vl_tasks._run.scoring import target_of
-from vl_tasks._run.training import lessons_of, prepare_training_rows
+from vl_tasks._run.training import prepare_training_rows, tuning_fingerprint_of
 from vl_tasks._spec.task import Task
+from vl_tasks._types.media import Media
+from vl_tasks._types.sample import Sample, all_media
+from vl_tasks._types.video import decode
 
 
 def check_data(task: Task, data: TaskData, model: Model, limit: int | None) -> list[Media]:
@@ -38,7 +38,7 @@ def check_data(task: Task, data: TaskData, model: Model, limit: int | None) -> l
     for sample in rows:
         _check_annotation(task, sample, has_media=sample in at_hand)
     if data.training and not unfetched:
-        with suppress(NotAtHand):  # `_check_media` tells which files a run could fetch
+        with suppress(NotDownloaded):  # `_check_media` tells which files a run could fetch
             prepare_training_rows(task, data, limit, 0, skip_missing=False, skip_unreadable=False)
         unfetched = _check_media(task, data.training)
     if not (data.training and unfetched):
@@ -48,7 +48,7 @@ def check_data(task: Task, data: TaskData, model: Model, limit: int | None) -> l
 
 def _check_media(task: Task, data: TaskData) -> list[Media]:
     wanted, roots = all_media(data.samples), data.table.media_roots
-    data.fetch_media(data.samples, skip_missing=not data.storage.may_fetch)
+    data.fetch_media(data.samples, skip_missing=not data.data_folders.may_fetch)
     missing = [media for media in wanted if media.path is None]
     if lost := [media for media in missing if not can_be_fetched(media, roots)]:
         raise missing_media(lost, roots)
@@ -63,7 +63,7 @@ def _check_annotation(task: Task, sample: Sample, *, has_media: bool) -> None:
             target_of(task, sample, Answer(None, {}))
     elif has_media:
         check_against_image(task, sample, with_target=with_target)
-    elif with_target and (size := stated_size(sample)) and not _has_media_target(task):
+    elif with_target and (size := stated_size(task, sample)) and not _has_media_target(task):
         target_of(task, sample, Answer(None, {"image_size": size}))
 
 
@@ -79,9 +79,9 @@ def _check_requests(task: Task, data: TaskData, rows: Sequence[Sample], model: M
     """A kind renders its prompts, and makes its last checks, as it writes its first requests."""
     protocol = protocol_for(task, model) or task.kind.protocols[0]
     if protocol == "trainable":
-        lessons_of(task, data)
-    asking = asking_for(task, model, 0, data.training.samples if data.training else (), "cpu")
+        tuning_fingerprint_of(task, data)
+    setup = setup_for(task, model, 0, data.training.samples if data.training else (), "cpu")
     try:
-        next(task.kind.infer(rows, replace(asking, protocol=protocol)), None)
+        next(task.kind.infer(rows, replace(setup, protocol=protocol)), None)
     except ValueError as error:
         raise UsageError(f"{task.name}: {error}.") from error

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vl_tasks._errors import UsageError
+from vl_tasks._base.errors import UsageError
 from vl_tasks._spec.catalog import Group, Selection
 from vl_tasks._spec.task import Task
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vl_tasks._errors import UsageError, some, unknown
-from vl_tasks._progress import log
+from vl_tasks._base.errors import UsageError, first_few, unknown_name
+from vl_tasks._base.progress import log
 from vl_tasks._spec.document import Document, changed_by, read_document
 from vl_tasks._spec.expansion import expand
 
@@ -140,7 +140,7 @@ class Catalog:
         namesakes = [base for base in self._bases if base.stem == included]
         bases = [base for base in namesakes if self._is_built_in(base) == is_built_in] or namesakes
         if len(bases) > 1:
-            raise document.error(("include",), f"'{included}' could be {some(bases)}. Give its path.")
+            raise document.error(("include",), f"'{included}' could be {first_few(bases)}. Give its path.")
         if bases or _is_file_name(included):
             try:
                 target = bases[0] if bases else _existing_file(path.parent, included).resolve()
@@ -156,7 +156,7 @@ class Catalog:
             base = entry.document
         else:
             known = [*self.entries, *(base.stem for base in self._bases)]
-            raise _NotYetKnown(document.error(("include",), unknown("task", included, known)))
+            raise _NotYetKnown(document.error(("include",), unknown_name("task", included, known)))
         # These belong to the included task's protocol, which the including file is about to change.
         overlay = changed_by if "task" in base.data else Document.overlaid
         return overlay(base.without("task", "group", "published"), document.without("include"))
@@ -169,7 +169,7 @@ class Catalog:
         return self._built_in.get(name)
 
     def select(self, wanted: Sequence[str]) -> Selection:
-        from vl_tasks._spec.schema import GroupSpec, validate  # pydantic, which `list` does without
+        from vl_tasks._spec.schema import GroupSpec, validate
 
         selection, everything = Selection(), self.entries
         chosen: dict[str, Entry] = {}
@@ -225,9 +225,9 @@ class Catalog:
         matches = [named[name] for name in sorted(named) if fnmatch.fnmatchcase(name, item)]
         if matches := [entry for entry in matches if groups_too or not entry.is_group]:
             return matches
-        message = unknown("task", item, named)
+        message = unknown_name("task", item, named)
         if self.broken:
-            message += f" It may be in a file that cannot be read: {some(self.broken.values(), 3)}"
+            message += f" It may be in a file that cannot be read: {first_few(self.broken.values(), 3)}"
         raise UsageError(message)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from vl_tasks._errors import UsageError
+from vl_tasks._base.errors import UsageError
 from vl_tasks._spec.foreign_keys import foreign_key
 
 MAX_BYTES = 8 << 20

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from vl_tasks._errors import unknown
+from vl_tasks._base.errors import unknown_name
 from vl_tasks._spec.document import MAX_CHARACTERS, Document, Key, written_size
 
 MAX_TASKS = 10_000
@@ -66,7 +66,7 @@ def _choices(document: Document, variable: str, values: Any) -> list[tuple[str, 
 def _substitute(data: Any, key: Key, values: Mapping[str, str], document: Document) -> Any:
     def value_of(match: re.Match[str]) -> str:
         if match[1] not in values:
-            raise document.error(key, unknown("variable", match[1], values))
+            raise document.error(key, unknown_name("variable", match[1], values))
         return values[match[1]].replace("-", "_") if key in (("task",), ("group",)) else values[match[1]]
 
     if isinstance(data, str):

@@ -19,6 +19,9 @@ _DESCRIPTIONS = {
     "dataset": "Where the rows are: a Hub id, a URL, or a path relative to this file.",
     "columns": "For each column of the kind, its name in the data, where that differs.",
     "prompt": "A Jinja template over the row's columns, or one for each dialect.",
+    "system": "A system turn before each question.",
+    "reply_start": "The start of each reply, which the model continues.",
+    "fewshot": "Solved rows that come before each question, as earlier turns.",
     "parser": "How answers are read. The default is the model's dialect.",
     "generation": "Decoding settings. Those left out stay as the model has them.",
     "metrics": "The first is the headline. The default is the kind's.",
@@ -63,7 +66,9 @@ def task_file_schema(registry: Registry) -> Schema:
 
 
 def _metrics(registry: Registry, kind: str) -> list[str]:
-    return [metric.example for metric in registry.metrics_of(kind).values()]
+    return [
+        metric.example for metric in registry.metrics_of(kind, registry.kinds[kind].prediction_type).values()
+    ]
 
 
 def _keys(model: type[BaseModel]) -> Schema:

@@ -8,25 +8,20 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     GetJsonSchemaHandler,
+    NonNegativeInt,
     PositiveInt,
     ValidationError,
     model_validator,
 )
 
-from vl_tasks._errors import excerpt, unknown
+from vl_tasks._base.errors import excerpt, unknown_name
+from vl_tasks._base.options import Options
 from vl_tasks._spec.document import Document, Key
 from vl_tasks._spec.foreign_keys import foreign_key
 
 NAME_PATTERN = r"^\w[\w.+-]*$"
-
-
-class Options(BaseModel):
-    """A frozen pydantic model that refuses unknown keys."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
 
 class _Shorthand(BeforeValidator):
@@ -82,6 +77,17 @@ class Layout(Options):
     columns: Columns = {}
 
 
+class FewShot(Options):
+    """Solved rows that come before each question, as earlier turns."""
+
+    n: NonNegativeInt
+    dataset: Annotated[Dataset, _shorthand("path")] | None = None
+    """Without a place of its own it is another split or filter of the task's dataset."""
+    columns: Columns = {}
+    reply: str | None = None
+    """A template of an example's answer, in place of the kind's own. It may use the targets."""
+
+
 class Decoding(Options):
     """Settings that are left out stay as the model has them."""
 
@@ -135,6 +141,9 @@ class TaskSpec(Options):
     train: Layout | None = None
     local_layouts: tuple[Layout, ...] = ()
     prompt: Annotated[dict[str, str], _shorthand("default")] = {}
+    system: str | None = None
+    reply_start: str | None = None
+    fewshot: FewShot | None = None
     parser: Annotated[ParserChoice, _shorthand("name")] | None = None
     generation: Decoding = Decoding()
     metrics: Annotated[tuple[str, ...], _one_or_many, Field(min_length=1)] | None = None
@@ -144,6 +153,9 @@ class TaskSpec(Options):
     citation: str | None = None
     license: str | None = None
     published: tuple[Reference, ...] = ()
+
+
+CONVERSATION_KEYS = ("system", "reply_start", "fewshot")
 
 
 class GroupSpec(Options):
@@ -172,7 +184,7 @@ def validate(schema: type[Schema], document: Document, also_known: tuple[str, ..
     if problem["type"] == "extra_forbidden":
         *parents, name = problem["loc"]
         known = [*_schema_at(schema, tuple(parents)).model_fields, *(() if parents else also_known)]
-        raise document.error(key, foreign_key(name, key[:-1]) or unknown("key", name, known))
+        raise document.error(key, foreign_key(name, key[:-1]) or unknown_name("key", name, known))
     if problem["type"] == "missing":
         name = problem["loc"][-1]
         raise document.error(key, f"the key '{name}' is missing.{_HINTS.get(str(name), '')}")

@@ -9,19 +9,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vl_tasks._errors import UsageError, option_problem, unknown, wanted_by
-from vl_tasks._parsers.base import Frame
+from vl_tasks._base.errors import UsageError, option_problem, unknown_name, wanted_by
+from vl_tasks._base.templates import template
 from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Entry
 from vl_tasks._spec.document import Document, Key, changed_by, from_dotted
 from vl_tasks._spec.foreign_keys import foreign_key
-from vl_tasks._spec.schema import Columns, Dataset, Decoding, TaskSpec, validate
-from vl_tasks._spec.templates import template
+from vl_tasks._spec.schema import CONVERSATION_KEYS, Columns, Dataset, Decoding, TaskSpec, validate
+from vl_tasks._types.regions import Frame
 
 if TYPE_CHECKING:
-    from vl_tasks._data.columns import Column
-    from vl_tasks._kinds.base import Kind
-    from vl_tasks._metrics.base import Metric
+    from vl_tasks._interfaces.columns import Column
+    from vl_tasks._interfaces.kind import Kind
+    from vl_tasks._interfaces.metric import Metric
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class ChosenMetric:
 
 @dataclass(frozen=True)
 class Task:
+    """A task file that has been checked, with its kind."""
+
     spec: TaskSpec
     kind: Kind
     document: Document
@@ -55,6 +57,11 @@ class Task:
         return self.kind.columns
 
     @property
+    def example_count(self) -> int:
+        """How many examples come before each question."""
+        return self.spec.fewshot.n if self.spec.fewshot else 0
+
+    @property
     def config(self) -> dict[str, Any]:
         """Enough to write the task file again, with the kind's defaults spelt out."""
         written = self.spec.model_dump(mode="json", exclude_defaults=True)
@@ -73,7 +80,9 @@ class Task:
         return [self._resolved[name] for name in names]
 
     def _metric(self, written: str, folder: Path) -> ChosenMetric:
-        known = self.registry.seen_from(self.document.origin("metrics")).metrics_of(self.spec.kind)
+        known = self.registry.seen_from(self.document.origin("metrics")).metrics_of(
+            self.spec.kind, self.kind.prediction_type
+        )
         for name, metric in known.items():
             if metric.argument is None and written == name:
                 return ChosenMetric(written, metric, ())
@@ -87,7 +96,9 @@ class Task:
                     raise ValueError(f"'{written}': {error}") from error
         if "," in written:
             raise ValueError(f"write several metrics as a list: [{written}].")
-        raise ValueError(unknown(f"{self.spec.kind} metric", written, (m.example for m in known.values())))
+        raise ValueError(
+            unknown_name(f"{self.spec.kind} metric", written, (m.example for m in known.values()))
+        )
 
 
 def build_tasks(
@@ -117,14 +128,19 @@ def build_tasks(
         }
         known |= keys
         mine = {key: value for key, value in task_args.items() if _applies(key, keys)}
+        if mine.get("fewshot.n") == 0 and "fewshot" not in entry.document.data:
+            del mine["fewshot.n"]  # it changes nothing, so the run stays comparable with others
         document = changed_by(entry.document, from_dotted(mine, "--task_args"))
         document = document.overlaid(decoding) if "generate" in kind.protocols else document
         overrides = {key: value for key, value in mine.items() if key != "metrics"}
         overrides |= decoding.data if "generate" in kind.protocols else {}
         tasks.append(replace(_build(document, kind, registry, trust_remote_code), overrides=overrides))
     for key in task_args:
-        if not _applies(key, known):
-            raise UsageError(f"--task_args: {unknown('key', key, known)}")
+        if key.partition(".")[0] in CONVERSATION_KEYS and not _applies(key, known):
+            if task_args[key]:
+                raise UsageError(f"'{key}' applies only to tasks that generate text, and none of these does.")
+        elif not _applies(key, known):
+            raise UsageError(f"--task_args: {unknown_name('key', key, known)}")
     return tasks
 
 
@@ -143,16 +159,25 @@ def _kind_of(document: Document, registry: Registry) -> type[Kind]:
     if not isinstance(name, str):
         raise document.error(("kind",), f"every task needs a kind: {', '.join(registry.kinds)}.")
     if name not in registry.kinds:
-        raise document.error(("kind",), unknown("kind", name, registry.kinds))
+        raise document.error(("kind",), unknown_name("kind", name, registry.kinds))
     return registry.seen_from(document.origin("kind")).kinds[name]
 
 
 def _keys_without_use(kind: type[Kind]) -> dict[str, str]:
-    reasons = {} if kind.parses_text else {"parser": "has no text to parse"}
-    reasons |= {} if kind.needs_training_rows else {"train": "is not trained"}
-    reasons |= {} if {"generate", "score"} & {*kind.protocols} else {"prompt": "has no prompt"}
-    reasons |= {} if kind.translated_columns else {"translations": "cannot be translated"}
-    return reasons | ({} if "generate" in kind.protocols else {"generation": "generates no text"})
+    """The general keys that this kind has no use for, each with the reason."""
+    reasons = {}
+    if not kind.parses_text:
+        reasons["parser"] = "has no text to parse"
+    if not kind.needs_training_rows:
+        reasons["train"] = "is not trained"
+    if not {"generate", "score"} & {*kind.protocols}:
+        reasons["prompt"] = "has no prompt"
+    if not kind.translated_columns:
+        reasons["translations"] = "cannot be translated"
+    if "generate" not in kind.protocols:
+        conversation = [key for key in CONVERSATION_KEYS if key not in kind.Options.model_fields]
+        reasons |= dict.fromkeys(["generation", *conversation], "generates no text")
+    return reasons
 
 
 def _build(document: Document, kind: type[Kind], registry: Registry, trust_remote_code: bool) -> Task:
@@ -161,7 +186,11 @@ def _build(document: Document, kind: type[Kind], registry: Registry, trust_remot
             raise document.error((key,), f"a {document.data['kind']} task {reason}.")
     option_keys = tuple(kind.Options.model_fields)
     spec = validate(TaskSpec, document.without(*option_keys), also_known=(*option_keys, "include", "expand"))
-    options = validate(kind.Options, document.without(*TaskSpec.model_fields))
+    # A kind from before conversations may have one of their keys as its own.
+    general_keys = [
+        key for key in TaskSpec.model_fields if key not in CONVERSATION_KEYS or key not in option_keys
+    ]
+    options = validate(kind.Options, document.without(*general_keys))
     task = Task(spec, kind(options), document, registry, trust_remote_code)
     _check_layout(task, (), spec.dataset, spec.columns)
     for index, layout in enumerate(spec.local_layouts):
@@ -170,6 +199,7 @@ def _build(document: Document, kind: type[Kind], registry: Registry, trust_remot
         if spec.train is None:
             raise document.error((), "the key 'train' is missing, as in `train: {dataset: {split: train}}`.")
         _check_layout(task, ("train",), spec.train.dataset, spec.train.columns)
+    _check_examples(task)
     _check_prompts(task)
     _check_parser(task)
     if not task.metrics:
@@ -186,18 +216,37 @@ def _check_template(task: Task, key: Key, source: str, is_condition: bool = Fals
 
 def _check_layout(task: Task, key: Key, dataset: Dataset, columns: Columns) -> None:
     error, formats = task.document.error, task.registry.formats
-    if dataset.format is None and not (dataset.path or dataset.local) and key != ("train",):
+    if (
+        dataset.format is None
+        and not (dataset.path or dataset.local)
+        and key not in (("train",), ("fewshot",))
+    ):
         raise error((*key, "dataset"), "the key 'path' is missing.")
     if dataset.format is not None and dataset.format not in formats:
-        raise error((*key, "dataset", "format"), unknown("format", dataset.format, formats))
+        raise error((*key, "dataset", "format"), unknown_name("format", dataset.format, formats))
     if dataset.filter is not None:
         _check_template(task, (*key, "dataset", "filter"), dataset.filter, is_condition=True)
     known = ["id", *task.kind.columns]
     for name, source in columns.items():
         if name not in known:
-            raise error((*key, "columns", name), unknown(f"{task.spec.kind} column", name, known))
+            raise error((*key, "columns", name), unknown_name(f"{task.spec.kind} column", name, known))
         if isinstance(source, str) and "{{" in source:
             _check_template(task, (*key, "columns", name), source)
+
+
+def _check_examples(task: Task) -> None:
+    fewshot = task.spec.fewshot
+    if not (fewshot and fewshot.n):
+        return
+    if fewshot.dataset is None:
+        raise task.document.error(
+            ("fewshot",),
+            f"{task.name} names no rows to take examples from. Give them as in "
+            "`fewshot: {n: 2, dataset: train.jsonl}`, or `dataset: {split: train}`.",
+        )
+    _check_layout(task, ("fewshot",), fewshot.dataset, fewshot.columns)
+    if fewshot.reply is not None:
+        _check_template(task, ("fewshot", "reply"), fewshot.reply)
 
 
 def _check_prompts(task: Task) -> None:
@@ -205,7 +254,9 @@ def _check_prompts(task: Task) -> None:
     targets |= {source for name in targets if isinstance(source := task.spec.columns.get(name), str)}
     for dialect, source in task.spec.prompt.items():
         if dialect not in task.registry.parsers:
-            raise task.document.error(("prompt", dialect), unknown("dialect", dialect, task.registry.parsers))
+            raise task.document.error(
+                ("prompt", dialect), unknown_name("dialect", dialect, task.registry.parsers)
+            )
         _check_template(task, ("prompt", dialect), source)
         if single := set(re.findall(r"(?<!\{)\{(\w+)\}", source)) & {*task.kind.columns}:
             raise task.document.error(
@@ -222,7 +273,7 @@ def _check_parser(task: Task) -> None:
     if choice is None:
         return
     if choice.name not in parsers:
-        raise task.document.error(("parser",), unknown("parser", choice.name, parsers))
+        raise task.document.error(("parser",), unknown_name("parser", choice.name, parsers))
     if problem := option_problem(parsers[choice.name], choice.options, skip=2):
         raise task.document.error(("parser", "options"), problem)
     try:

@@ -10,23 +10,22 @@ from typing import Any
 
 import PIL.Image
 
-from vl_tasks import Frame, Request, UsageError
-from vl_tasks._data.media import Media, upright_rgb
-from vl_tasks._engine.adapters import Job, serving_protocol
+from vl_harness_builtin.kinds.common.regions import why_refused
+from vl_tasks._base.templates import template
+from vl_tasks._engine.adapters import serving_protocol
 from vl_tasks._engine.engine import Engine
-from vl_tasks._engine.world import World
+from vl_tasks._engine.processes import Processes
 from vl_tasks._export import hosted
-from vl_tasks._kinds.base import objection
-from vl_tasks._kinds.generation import tagged_text
-from vl_tasks._parsers import reasoning
-from vl_tasks._progress import log
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
-from vl_tasks._run.asking import prompt_source
+from vl_tasks._run.matching import prompt_source
 from vl_tasks._run.models import choose_model, open_store
 from vl_tasks._spec.document import from_dotted
 from vl_tasks._spec.schema import Decoding, validate
-from vl_tasks._spec.templates import template
+from vl_tasks._types import reasoning
+from vl_tasks._types.media import upright_rgb
+from vl_tasks.errors import UsageError, log
+from vl_tasks.types import Frame, Job, Media, Request
 
 
 @dataclass(frozen=True)
@@ -81,17 +80,17 @@ class Guest:
     ) -> None:
         if model is None:
             raise UsageError("Name the model, as in --model_args model=hf:florence-2.")
-        storage = settings.open_storage(cache_dir, None, may_fetch=False)
+        data_folders = settings.open_data_folders(cache_dir, None, may_fetch=False)
         self._registry, self._seed, self._prompt = Registry(), settings.as_seed(seed), prompt
-        self.world = World(device, alone=True)
-        offered = {"seed": self._seed, "device": self.world.device, "cache_dir": storage.cache_dir}
+        self.processes = Processes(device, alone=True)
+        offered = {"seed": self._seed, "device": self.processes.device, "cache_dir": data_folders.cache_dir}
         chosen = choose_model(model, model_args, self._registry, offered)
         self._model, self._name = chosen.model, chosen.name
-        store = open_store(storage, chosen, no_cache)
+        store = open_store(data_folders, chosen, no_cache)
         size = (
             None if str(batch_size or "auto").startswith("auto") else settings.as_batch_size(batch_size or 1)
         )
-        self._engine = Engine(self._model, store, self.world, size)
+        self._engine = Engine(self._model, store, self.processes, size)
 
     def generate(self, questions: Sequence[Question], options: Sequence[Mapping[str, Any]]) -> list[str]:
         known = {*Decoding.model_fields, "max_gen_toks"}
@@ -103,7 +102,7 @@ class Guest:
         ]
         answers = []
         for question, own, generation in zip(questions, options, self._run(requests), strict=True):
-            text = tagged_text(generation)
+            text = generation.tagged_text
             if question.exported is None:  # the host's own scoring expects no framing tokens or reasoning
                 answer, frame = reasoning.without_reasoning(text), Frame(1, 1, input_size=(1, 1))
                 text = self._registry.parsers[self._model.dialect](answer, frame).text or ""
@@ -114,7 +113,7 @@ class Guest:
     def score(self, questions: Sequence[Question], texts: Sequence[str], likelihood: str) -> list[float]:
         """An exported task keeps its own rule. Others get the host's `likelihood`, if the model has one."""
         own = {} if likelihood == "mean" else {"likelihood": likelihood}
-        if "score" not in self._model.protocols or objection(self._model, "score", own):
+        if "score" not in self._model.protocols or why_refused(self._model, "score", own):
             own = {}
         requests = []
         for question, text in zip(questions, texts, strict=True):

@@ -8,8 +8,8 @@ import torch
 from lm_eval.api.model import LM
 
 from vl_harness_builtin.bridges.guest import Guest, Question, exported_row
-from vl_tasks import UsageError
-from vl_tasks._engine.world import is_launched
+from vl_tasks.errors import UsageError
+from vl_tasks.tools import is_launched
 
 
 class VlHarness(LM):

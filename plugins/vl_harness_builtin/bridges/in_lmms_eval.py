@@ -7,8 +7,8 @@ from lmms_eval.api.instance import GenerationResult
 from lmms_eval.api.model import lmms
 
 from vl_harness_builtin.bridges.guest import Guest, Question, exported_row
-from vl_tasks import UsageError
-from vl_tasks._engine.world import is_launched
+from vl_tasks.errors import UsageError
+from vl_tasks.tools import is_launched
 
 
 class VlHarness(lmms):
@@ -23,7 +23,7 @@ class VlHarness(lmms):
             self._rank, self._world_size = self.accelerator.process_index, self.accelerator.num_processes
             arguments["device"] = str(self.accelerator.device)
         self._guest = Guest(**arguments)
-        self.device = self._guest.world.device
+        self.device = self._guest.processes.device
 
     def generate_until(self, requests: Sequence[Any]) -> list[str]:
         return self._guest.generate([*map(self._question, requests)], [each.args[1] for each in requests])

@@ -1,0 +1,51 @@
+"""A folder as a dataset."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from vl_tasks.data import load_json, open_text, read_rows, read_saved_dataset
+from vl_tasks.errors import UsageError
+
+Row = dict[str, Any]
+
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"}
+_SPLIT_NAMES = {"train", "val", "valid", "validation", "dev", "test"}
+_METADATA_FILES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+
+
+def read_folder(path: Path | None, name: str | None = None, split: str | None = None) -> Iterator[Row]:
+    """A folder with a metadata file, a dataset as `datasets` or the Hub keeps it, or plain images."""
+    if path is None:
+        raise UsageError("the key 'path' is missing.")
+    for metadata in (path / file for file in _METADATA_FILES if (path / file).is_file()):
+        yield from ({"image": row.get("file_name"), **row} for row in read_rows(metadata))
+        return
+    files = sorted(
+        p for p in path.rglob("*") if not any(s.startswith(".") for s in p.relative_to(path).parts)
+    )
+    images = [file for file in files if file.suffix.lower() in _IMAGE_SUFFIXES]
+    if split and images and (path / split).is_dir() and not (name or any((path / split).glob("metadata.*"))):
+        yield from _image_rows(path, [image for image in images if path / split in image.parents], split)
+    elif name or split or not images or any(file.suffix in (".parquet", ".arrow") for file in files):
+        yield from read_saved_dataset(path, name, split)
+    elif (tops := {image.relative_to(path).parts[0] for image in images}) <= _SPLIT_NAMES:
+        raise UsageError(f"{path} holds the splits {', '.join(sorted(tops))}. Choose one with 'split'.")
+    else:
+        yield from _image_rows(path, images, "")
+
+
+def _image_rows(path: Path, images: list[Path], split: str) -> Iterator[Row]:
+    for image in images:
+        relative = image.relative_to(path)
+        row: Row = {"id": relative.as_posix(), "image": relative.as_posix()}
+        if len(parts := image.relative_to(path / split).parts) > 1:
+            row["label"] = parts[0]
+        if image.with_suffix(".txt").is_file():
+            with open_text(image.with_suffix(".txt")) as stream:
+                row["text"] = stream.read().strip()
+        if image.with_suffix(".json").is_file():
+            if not isinstance(fields := load_json(image.with_suffix(".json")), dict):
+                raise UsageError(f"{image.with_suffix('.json')}: expected a JSON object.")
+            row |= fields
+        yield row

@@ -1,0 +1,70 @@
+"""CLIPScore and RefCLIPScore (Hessel et al. 2021), for any embedding model."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import PositiveFloat
+
+from vl_tasks.kind import (
+    Kind,
+    as_number,
+)
+from vl_tasks.types import Request, Sample
+
+_CLAMPED_SHARE_TO_WARN_OF = 0.05
+
+
+class ClipScoreOptions(Kind.Options):
+    prefix: str = "A photo depicts "
+    weight: PositiveFloat = 2.5
+    clamp: bool = True
+
+    def cosines(
+        self, samples: Sequence[Sample], captions: Sequence[str], with_references: bool
+    ) -> Generator[Sequence[Request], list[Any], list[dict[str, Any]]]:
+        """Each caption's `cosine` with its image, and with the closest of its references."""
+        texts = [
+            [text, *(sample["references"] if with_references else ())]
+            for sample, text in zip(samples, captions, strict=True)
+        ]
+        requests = [Request("embed", text=self.prefix + text) for own in texts for text in own]
+        embeddings = yield [Request("embed", image=sample["image"]) for sample in samples] + requests
+        of_texts, rows = iter(embeddings[len(samples) :]), []
+        for image, own in zip(embeddings, texts, strict=False):
+            caption, *references = (next(of_texts) for _ in own)
+            row = {"cosine": image.cosine(caption), "truncated": caption.truncated}
+            closest = (
+                {"reference_cosine": max(each.cosine(caption) for each in references)} if references else {}
+            )
+            rows.append(row | closest)
+        return rows
+
+    def score_range(self, with_references: bool) -> tuple[float, float]:
+        """Of `score`. The cosine with a reference is never clamped."""
+        lowest = 0.0 if self.clamp else -self.weight
+        if with_references:
+            return min(lowest, -1), 2 * self.weight / (self.weight + 1)
+        return lowest, self.weight
+
+    def score(self, row: Mapping[str, Any], with_references: bool, clamp: bool) -> float:
+        value = self.weight * as_number(row.get("cosine"))
+        value = max(value, 0.0) if clamp else value
+        if not with_references:
+            return value
+        reference = as_number(row.get("reference_cosine"))
+        # A harmonic mean has no meaning below 0, where the lower of the two continues it.
+        return (
+            2 * value * reference / (value + reference)
+            if min(value, reference) > 0
+            else min(value, reference)
+        )
+
+
+def clamping_warnings(negative: int, rows: int) -> Iterator[str]:
+    if negative > _CLAMPED_SHARE_TO_WARN_OF * rows:
+        yield (
+            f"{negative} of {rows} cosines are negative. CLIPScore's clamp, which was made for CLIP, ties them at 0; "
+            "read the _unclamped figures, or set clamp=false."
+        )

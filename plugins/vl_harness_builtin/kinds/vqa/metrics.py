@@ -1,0 +1,160 @@
+"""VQA's soft accuracy, with the rules and the slips of the official evaluator."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+from vl_harness_builtin.kinds.common.ranges import SHARE
+from vl_tasks.metric import Metric
+
+Targets = Sequence[Mapping[str, Any]]
+
+_MARKS = ';/[]"{}()=+\\_-><@`,?!'
+# Marks that VQA's rule would drop, although they tell two answers apart.
+_SIGNS = [
+    (re.compile(pattern), f" {word} ")
+    for pattern, word in (
+        (r"(?<![\w-])[-\u2212](?=[$\u20ac\u00a3]?\.?[0-9])", "minus"),
+        (r"\+(?![0-9])|(?<=\w)\+", "plus"),
+        ("<", "below"),
+        (">", "above"),
+        (r"(?<=[0-9])[/\u2044](?=[0-9])", "by"),
+        (r"(?<=[0-9]),(?![0-9]{3}(?![0-9]))", ""),
+    )
+]
+_LATEX_WRAPPER = re.compile(r"\\(?:boxed|text(?:bf)?|mathrm|mathbf)\b")
+_TRAILING_ZEROS = re.compile(r"(?<![0-9.])([0-9]++)(?:\.0++|(\.[0-9]{0,20}[1-9])0++)(?!\.?[0-9])")
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
+_DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split())} | {"none": "0"}
+_ARTICLES = ("a", "an", "the")
+_STEMS_BY_ENDING = {
+    "n't": "ai are ca could did does do had has have is might must need ought sha should was were wo would",
+    "n't've": "could had might should would",
+    "'d": "he how it someone something there they where who you",
+    "'d've": "he it she somebody someone something there they we who y'all you",
+    "'ll": "how it somebody someone something they what who why y'all you",
+    "'re": "there they what why you",
+    "'s": "he how somebody someone that there what when where who why",
+    "'ve": "could might must not should they we what where who would you",
+    "": "'ow's'at 'twas ma'am o'clock y'all",
+}
+# A contraction that lacks one apostrophe gets it back. The official table has one entry backwards.
+_CONTRACTIONS = {
+    word[:index] + word[index + 1 :]: word
+    for ending, stems in _STEMS_BY_ENDING.items()
+    for word in (stem + ending for stem in stems.split())
+    for index, character in enumerate(word)
+    if character == "'"
+} | {"somebody'd": "somebodyd"}
+
+
+def _trimmed(answer: str) -> str:
+    return answer.replace("\n", " ").replace("\t", " ").strip()
+
+
+@lru_cache(maxsize=1 << 16)
+def normalised(answer: str) -> str:
+    text = original = _trimmed(answer)
+    has_thousands = re.search("[0-9],[0-9]", original)
+    for mark in _MARKS:
+        if mark in original:
+            text = text.replace(
+                mark, "" if has_thousands or f"{mark} " in original or f" {mark}" in original else " "
+            )
+    text = re.sub(
+        r"\.(?![0-9])", "", text, count=32
+    )  # the evaluator passes a flag, of value 32, as the count
+    words = (_DIGITS.get(word, word) for word in text.lower().split())
+    return " ".join(_CONTRACTIONS.get(word, word) for word in words if word not in _ARTICLES)
+
+
+def _soft_score(prediction: str | None, answers: Sequence[str], always: bool) -> float:
+    if prediction is None:
+        return 0.0
+    form = normalised if always or len(set(map(_trimmed, answers))) > 1 else _trimmed
+    matches = [form(answer) for answer in answers].count(form(prediction))
+    # Each human answer is left out in turn.
+    without_a_match = matches * min(1, (matches - 1) / 3)
+    return (without_a_match + (len(answers) - matches) * min(1, matches / 3)) / len(answers)
+
+
+def soft_accuracy(
+    predictions: Sequence[str | None], targets: Targets, always: bool = False, only: str | None = None
+) -> list[float | None] | None:
+    if any(len(target["answers"]) < 4 for target in targets):
+        return None
+    return [
+        _soft_score(prediction, target["answers"], always)
+        if only in (None, target.get("answer_type"))
+        else None
+        for prediction, target in zip(predictions, targets, strict=True)
+    ]
+
+
+def exact_match(predictions: Sequence[str | None], targets: Targets) -> list[bool]:
+    return [
+        prediction is not None
+        and prediction.strip().casefold() in (answer.strip().casefold() for answer in target["answers"])
+        for prediction, target in zip(predictions, targets, strict=True)
+    ]
+
+
+def normalized_match(predictions: Sequence[str | None], targets: Targets) -> list[bool]:
+    return [
+        prediction is not None and _comparable(prediction) in map(_comparable, target["answers"])
+        for prediction, target in zip(predictions, targets, strict=True)
+    ]
+
+
+@lru_cache(maxsize=1 << 16)
+def _comparable(answer: str) -> str:
+    """VQA's normal form, made to know Markdown and other scripts' marks, and to keep signs."""
+    text = unicodedata.normalize("NFKC", answer).casefold().replace("\u2019", "'").replace("*", "")
+    text = _TRAILING_ZEROS.sub(r"\1\2", _LATEX_WRAPPER.sub("", text))
+    for sign, word in _SIGNS:
+        text = sign.sub(word, text)
+    text = "".join(" " if _is_foreign_mark(character) else character for character in text).strip(" ':")
+    # The letter A is no article when it is the whole answer, and a lone sign is no punctuation.
+    return normalised(text) or text.strip(' \n.()[]"') or answer.strip()
+
+
+def _is_foreign_mark(character: str) -> bool:
+    return not character.isascii() and unicodedata.category(character).startswith("P")
+
+
+_share = partial(Metric, kinds=["vqa"], value_range=SHARE, rows_are_independent=True)
+_soft = partial(_share, undefined_when="unless every question has four human answers or more")
+
+METRICS = [
+    _soft(
+        name="vqa_accuracy",
+        compute=soft_accuracy,
+        description="official soft accuracy, which normalises only where the human answers differ",
+    ),
+    _soft(
+        name="vqa_accuracy_normalized",
+        compute=partial(soft_accuracy, always=True),
+        description="soft accuracy that always normalises, as lmms-eval does",
+    ),
+    *(
+        _soft(
+            name=f"vqa_accuracy_{answer_type.replace('/', '_')}",
+            compute=partial(soft_accuracy, only=answer_type),
+            description=f"official soft accuracy where answer_type is {answer_type}",
+            undefined_when=f"without rows of the answer_type {answer_type} that have four human answers or more",
+        )
+        for answer_type in ("yes/no", "number", "other")
+    ),
+    _share(
+        name="exact_match",
+        compute=exact_match,
+        description="equal to any answer, but for case and surrounding space",
+    ),
+    _share(
+        name="normalized_match",
+        compute=normalized_match,
+        description="equal to any answer, but for case, punctuation, articles and number words",
+    ),
+]

@@ -1,0 +1,116 @@
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from vl_harness_builtin.models.hf.checkpoint import hub_commit
+from vl_tasks.errors import UsageError, unknown_name
+from vl_tasks.model import Encoders, Model, hash_files
+from vl_tasks.types import Embedding, Input
+
+_DTYPES = ("float32", "float16", "bfloat16")
+
+
+class OpenClip(Model):
+    """An OpenCLIP checkpoint: open_clip:ARCH/TAG, open_clip:ARCH/FILE, open_clip:hf-hub:ID or
+    open_clip:local-dir:FOLDER. It needs the open_clip extra.
+    """
+
+    version = "1"
+
+    def __init__(self, pretrained: str, dtype: str = "float32", cache_dir: Path | None = None) -> None:
+        try:
+            self._identity = {"open_clip": metadata.version("open_clip_torch"), "dtype": dtype}
+        except metadata.PackageNotFoundError:
+            raise UsageError(
+                "OpenCLIP is not installed. In the clone, run: pip install '.[open_clip]'"
+            ) from None
+        if dtype not in _DTYPES:
+            raise UsageError(f"--model_args for open_clip: {unknown_name('dtype', dtype, _DTYPES)}")
+        self._dtype, self._architecture, self._weights = dtype, str(pretrained), ""
+        if self._architecture.startswith("local-dir:"):
+            folder = Path(self._architecture.removeprefix("local-dir:"))
+            if not (folder / "open_clip_config.json").is_file():
+                raise UsageError(f"--model: {folder} has no open_clip_config.json.")
+            self._identity["files"] = hash_files(
+                (path for path in folder.iterdir() if path.is_file()), cache_dir
+            )
+        elif self._architecture.startswith("hf-hub:"):
+            self._identity |= {
+                "checkpoint": self._architecture,
+                "revision": hub_commit(self._architecture.removeprefix("hf-hub:"), "open_clip_config.json"),
+            }
+        else:
+            self._architecture, _, self._weights = self._architecture.partition("/")
+            if not self._weights:
+                raise UsageError(
+                    "--model: write open_clip:ARCH/PRETRAINED, as in open_clip:ViT-B-32/laion2b_s34b_b79k."
+                )
+            weights = (
+                hash_files([self._weights], cache_dir) if Path(self._weights).is_file() else self._weights
+            )
+            self._identity |= {"architecture": self._architecture, "weights": weights}
+
+    def fingerprint(self) -> Mapping[str, Any]:
+        return self._identity
+
+    def load(self, device: str) -> None:
+        self._encoders, self._tokenizer, self._transform = self._build(device, self._dtype)
+        self._device = device
+
+    def preprocess_ahead(self, image: Any) -> Any:
+        pixels = self._transform(image)
+        return pixels.pin_memory() if self._device.startswith("cuda") else pixels
+
+    def trainable(self, device: str) -> Encoders:
+        return self._build(device, "float32")[0]
+
+    def embed(self, batch: Sequence[Input]) -> list[Embedding]:
+        import torch
+
+        with torch.no_grad():
+            if batch[0].image is not None:
+                images = [item.image if item.preprocessed is None else item.preprocessed for item in batch]
+                return [Embedding(each) for each in self._encoders.encode_images(images).float().cpu()]
+            texts = [item.text or "" for item in batch]
+            # A text was cut if it still has something to say in one more position.
+            longer = self._tokenizer([*texts, ""], context_length=self._tokenizer.context_length + 1)[:, -1]
+            pairs = zip(
+                self._encoders.encode_texts(texts).float().cpu(), longer[:-1] != longer[-1], strict=True
+            )
+            return [Embedding(vector, truncated=bool(cut)) for vector, cut in pairs]
+
+    def _build(self, device: str, dtype_name: str) -> tuple[Encoders, Any, Any]:
+        import open_clip
+        import torch
+
+        architecture, weights, dtype = self._architecture, self._weights, getattr(torch, dtype_name)
+        if weights and architecture not in open_clip.list_models():
+            raise UsageError(
+                f"--model: {unknown_name('OpenCLIP architecture', architecture, open_clip.list_models())}"
+            )
+        released = open_clip.get_pretrained_cfg(architecture, weights) if weights else {}
+        if weights and not (released or Path(weights).is_file()):
+            tags = open_clip.list_pretrained_tags_by_model(architecture)
+            raise UsageError(f"--model: {unknown_name(f'file or tag of {architecture}', weights, tags)}")
+        network, _, transform = open_clip.create_model_and_transforms(
+            architecture,
+            pretrained=weights or None,
+            # OpenCLIP only warns when, as with ViT-B-32/openai, the name implies the wrong activation.
+            force_quick_gelu=released.get("quick_gelu", False),
+            require_pretrained=True,
+        )
+        network, tokenizer = network.to(device, dtype).eval(), open_clip.get_tokenizer(architecture)
+
+        def encode_images(images: list[Any]) -> Any:
+            pixels = (each if torch.is_tensor(each) else transform(each) for each in images)
+            moved = [each.to(device, non_blocking=device.startswith("cuda")) for each in pixels]
+            return network.encode_image(torch.stack(moved).to(dtype))
+
+        encoders = Encoders(
+            network=network,
+            encode_images=encode_images,
+            encode_texts=lambda texts: network.encode_text(tokenizer(texts).to(device)),
+            logit_scale=lambda: network.logit_scale.exp(),
+        )
+        return encoders, tokenizer, transform

@@ -1,0 +1,85 @@
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
+
+from vl_tasks.errors import UsageError
+from vl_tasks.model import Model
+from vl_tasks.types import Input, Region, Score
+
+_DIMENSIONS = 64
+_REGIONS = 5
+_OUTLINE = "Outline: "
+
+
+class RandomModel(Model):
+    """Seeded random answers, for chance levels and dry runs.
+
+    An answer depends only on the seed and the request, so batching and processes do not change it.
+    """
+
+    gives_match_probability = True
+    version = "1"
+    prompts = MappingProxyType({"referring_segmentation": _OUTLINE + "{{ expression }}"})
+
+    def __init__(self, seed: int = 0) -> None:
+        if not isinstance(seed, int):
+            raise UsageError(f"--model_args: the seed must be a whole number, not '{seed}'.")
+        self.seed = seed
+
+    def fingerprint(self) -> Mapping[str, Any]:
+        return {"seed": self.seed}
+
+    def check(self, protocol: str, prompt: str | None, settings: Mapping[str, Any]) -> None:
+        """A dry run takes any setting."""
+
+    def generate(self, batch: Sequence[Input]) -> list[str]:
+        """A box, or where an outline is asked for, a triangle."""
+        answers = []
+        for item, rng in zip(batch, map(self._generator, batch), strict=True):
+            wants_outline = (item.prompt or "").startswith(_OUTLINE)
+            numbers = [rng.random() for _ in range(6)] if wants_outline else _box(rng, 1, 1)
+            answers.append(f"[{', '.join(f'{number:.3f}' for number in numbers)}]")
+        return answers
+
+    def detect(self, batch: Sequence[Input]) -> list[list[Region]]:
+        return [self._regions(item) for item in batch]
+
+    def segment(self, batch: Sequence[Input]) -> list[list[Region]]:
+        return [[_filled(region, item) for region in self._regions(item)] for item in batch]
+
+    def _regions(self, item: Input) -> list[Region]:
+        assert item.image is not None
+        rng, labels = self._generator(item), item.settings["labels"]
+        return [
+            Region(label=rng.choice(labels), score=rng.random(), box=_box(rng, *item.image.size))
+            for _ in range(_REGIONS)
+        ]
+
+    def score(self, batch: Sequence[Input]) -> list[Score]:
+        return [
+            Score(value, match_probability=value) for value in (self._generator(i).random() for i in batch)
+        ]
+
+    def embed(self, batch: Sequence[Input]) -> list[list[float]]:
+        return [[rng.gauss() for _ in range(_DIMENSIONS)] for rng in map(self._generator, batch)]
+
+    def _generator(self, item: Input) -> random.Random:
+        return random.Random(repr((self.seed, item.image_key, item.prompt, item.text)))
+
+
+def _box(rng: random.Random, width: float, height: float) -> tuple[float, float, float, float]:
+    (x1, x2), (y1, y2) = sorted([rng.random(), rng.random()]), sorted([rng.random(), rng.random()])
+    return x1 * width, y1 * height, x2 * width, y2 * height
+
+
+def _filled(region: Region, item: Input) -> Region:
+    from PIL import Image
+
+    assert item.image is not None
+    assert region.box is not None
+    mask = Image.new("1", item.image.size)
+    x1, y1, x2, y2 = map(round, region.box)
+    mask.paste(1, (x1, y1, x2, y2))
+    return replace(region, mask=mask)

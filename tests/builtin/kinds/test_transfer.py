@@ -1,0 +1,265 @@
+"""Linear probes against scikit-learn, and fine-tuning: it learns, resumes, and touches no other task."""
+
+import io
+from pathlib import Path
+
+import numpy
+import pytest
+import torch
+import transformers as tf
+from PIL import Image
+from safetensors.torch import load_file
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+
+from support import fakes, sources
+from support.files import image_bytes, jsonl, parquet_bytes, write, write_yaml
+from support.machines import on_two_machines
+from vl_harness_builtin.kinds.fine_tuning.trainer import Trainer
+from vl_tasks import HarnessError, UsageError, evaluate
+
+DIGITS = load_digits()
+TRAIN = 1200
+WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+
+
+def digits_task(kind, test_labels=DIGITS.target[TRAIN:], **keys):
+    def row(pixels, label, split):
+        stream = io.BytesIO()
+        Image.fromarray((15 * pixels).astype("uint8")).save(stream, "PNG")
+        return {"image": stream.getvalue(), "label": int(label), "split": split}
+
+    labels, splits = [*DIGITS.target[:TRAIN], *test_labels], ["train"] * TRAIN + ["test"] * len(test_labels)
+    write("digits.parquet", parquet_bytes(list(map(row, DIGITS.images, labels, splits))))
+    dataset, train = (
+        {"path": "digits.parquet", "filter": "split == 'test'"},
+        {"dataset": {"filter": "split == 'train'"}},
+    )
+    return write_yaml(kind, task=kind, kind=kind, dataset=dataset, train=train, classes=WORDS, **keys)
+
+
+def pixels_model():
+    return fakes.embedding(lambda item: numpy.asarray(item.image)[..., 0].ravel(), identity={})
+
+
+def test_the_probe_agrees_with_scikit_learn_on_real_digits():
+    results = evaluate(pixels_model(), digits_task("linear_probe"))
+    facts, features = (
+        results["facts"]["linear_probe"],
+        DIGITS.data / numpy.linalg.norm(DIGITS.data, axis=1, keepdims=True),
+    )
+    reference = LogisticRegression(C=facts["inverse_regularization"], max_iter=5000, tol=1e-8)
+    guesses = reference.fit(features[:TRAIN], DIGITS.target[:TRAIN]).predict(features[TRAIN:])
+    ours, theirs = results["results"]["linear_probe"]["top1,none"], (guesses == DIGITS.target[TRAIN:]).mean()
+    print("probe", ours, theirs, facts)
+    assert ours == pytest.approx(theirs, abs=0.01)
+    assert (guesses == [line["prediction"][0] for line in results["samples"]["linear_probe"]]).mean() > 0.99
+    assert (facts["training_rows"], ours > 0.9) == (TRAIN, True)
+
+
+def test_the_regularisation_does_not_depend_on_the_test_labels_and_embeddings_are_cached():
+    first = evaluate(pixels_model(), digits_task("linear_probe"))
+    model = pixels_model()
+    second = evaluate(model, digits_task("linear_probe", test_labels=DIGITS.target[TRAIN:][::-1]))
+    assert second["facts"] == first["facts"]
+    assert second["results"]["linear_probe"]["top1,none"] < 0.3
+    assert model.loads == 0
+
+
+def test_a_few_shot_probe_embeds_only_its_shots_and_follows_the_seed():
+    task, model = digits_task("linear_probe", shots=2), pixels_model()
+    first, again, other = (evaluate(model, task, seed=seed, no_cache=True) for seed in (0, 0, 1))
+    assert first["samples"] == again["samples"] != other["samples"]
+    assert [first["facts"]["linear_probe"][name] for name in ("training_rows", "held_out_rows")] == [20, 200]
+    assert first["requests"]["linear_probe"]["computed"] == 220 + 597
+    assert 0.55 < first["results"]["linear_probe"]["top1,none"] < 0.9
+
+
+def test_test_images_are_never_trained_on(caplog):
+    task = digits_task("linear_probe", inverse_regularization=[10])
+    with pytest.raises(UsageError, match="all of its images are among those to be scored"):
+        evaluate(pixels_model(), task, task_args={"train.dataset.filter": "split == 'test'"})
+    results = evaluate(pixels_model(), task, task_args={"train.dataset.filter": "true"})
+    assert results["facts"]["linear_probe"]["training_rows"] == TRAIN
+    assert "597 training images are also test images" in caplog.text
+
+
+def test_split_folders_and_missing_training_rows_make_a_result_partial():
+    for n, name in enumerate(
+        f"{split}/{label}/{k}.png" for split in ("train", "test") for label in "ab" for k in range(5)
+    ):
+        write(f"photos/{name}", image_bytes(n))
+    keys = {"task": "t", "kind": "linear_probe", "dataset": {"path": "photos", "split": "test"}}
+    whole, short = (
+        evaluate("random", write_yaml("t", **keys, train={"dataset": {"split": "train", "rows": rows}}))
+        for rows in (10, 11)
+    )
+    assert (whole["partial"]["t"], short["partial"]["t"]) == (False, True)
+
+
+FAST = {"optimizer": "adamw", "learning_rate": 0.003, "batch_size": 64}
+UPRIGHT = {"min_crop": 1, "flip": False}
+
+
+def test_fine_tuning_beats_the_frozen_model_at_classification(checkpoint):
+    recipe = FAST | UPRIGHT | {"head_steps": 10, "steps": 400}
+    tasks = [digits_task("linear_probe"), digits_task("fine_tuned_classification", recipe=recipe)]
+    results = evaluate(f"hf:{checkpoint('clip')}", tasks)["results"]
+    frozen, tuned = (results[name]["top1,none"] for name in ("linear_probe", "fine_tuned_classification"))
+    print("classification", frozen, tuned)
+    assert tuned > frozen + 0.1
+
+
+def scenes_task(kind="fine_tuned_retrieval", count=40, **recipe):
+    base = "demo_retrieval" if kind == "fine_tuned_retrieval" else "demo_classification"
+    train = {"dataset": {"options": {"series": "training", "count": count}}}
+    extra = {} if kind == "fine_tuned_retrieval" else {"templates": None}
+    return write_yaml("tuned", include=base, task="tuned", kind=kind, train=train, recipe=recipe, **extra)
+
+
+def test_fine_tuning_beats_the_frozen_model_at_retrieval_and_leaks_into_no_other_task(checkpoint):
+    model, metrics = f"hf:{checkpoint('clip')}", {"metrics": ["t2i_recall@10", "i2t_recall@10"]}
+    frozen = evaluate(model, "demo_retrieval", task_args=metrics, no_cache=True)
+    results = evaluate(
+        model, [scenes_task(count=600, steps=200, **FAST), "demo_retrieval"], task_args=metrics
+    )
+    print("retrieval", frozen["results"], results["results"]["tuned"])
+    for name in metrics["metrics"]:
+        assert (
+            results["results"]["tuned"][f"{name},none"]
+            > frozen["results"]["demo_retrieval"][f"{name},none"] + 0.3
+        )
+    assert results["samples"]["demo_retrieval"] == frozen["samples"]["demo_retrieval"]
+    assert results["facts"]["tuned"]["tuned_fingerprint"] not in (None, results["model"]["fingerprint"])
+    assert evaluate(model, "demo_retrieval", task_args=metrics)["samples"] == frozen["samples"]
+
+
+def test_a_model_in_memory_is_not_changed(checkpoint):
+    model, processor = (
+        tf.AutoModel.from_pretrained(checkpoint("clip")),
+        tf.AutoProcessor.from_pretrained(checkpoint("clip")),
+    )
+    before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+    evaluate(model, scenes_task(steps=2, **FAST), model_args={"processor": processor})
+    assert all(torch.equal(before[name], tensor) for name, tensor in model.state_dict().items())
+
+
+def tuned_weights(cache):
+    [path] = Path(cache).glob("tuned/v1/*.safetensors")
+    return load_file(path)
+
+
+SMALL = {
+    "fine_tuned_retrieval": {"steps": 7},
+    "fine_tuned_classification": {"head_steps": 3, "steps": 4, "head_learning_rate": 0.1},
+}
+
+
+@pytest.mark.parametrize("stop_at", [3, 6])
+@pytest.mark.parametrize("kind", SMALL)
+def test_an_interrupted_fine_tuning_resumes_to_the_same_weights(checkpoint, monkeypatch, kind, stop_at):
+    task, model = (
+        scenes_task(kind, **SMALL[kind], batch_size=16, checkpoint_every=1),
+        f"hf:{checkpoint('clip')}",
+    )
+    whole = evaluate(model, task, cache_dir="whole", limit=45)
+    taken, step = [], Trainer._step
+
+    def counted(trainer, optimiser, stage, number, examples):
+        taken.append(number)
+        if taken == list(range(stop_at + 1)):
+            raise KeyboardInterrupt
+        step(trainer, optimiser, stage, number, examples)
+
+    monkeypatch.setattr(Trainer, "_step", counted)
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(model, task, cache_dir="cut", limit=45)
+    assert evaluate(model, task, cache_dir="cut", limit=45)["samples"] == whole["samples"]
+    assert taken == [*range(stop_at + 1), *range(stop_at, 7)]
+    assert all(map(torch.equal, tuned_weights("cut").values(), tuned_weights("whole").values()))
+    assert evaluate(model, task, cache_dir="cut", limit=45)["requests"]["tuned"]["computed"] == 0
+    assert evaluate(model, task, cache_dir="cut", limit=45, seed=1)["facts"] != whole["facts"]
+
+
+@pytest.mark.parametrize("kind", SMALL)
+def test_parts_processes_and_machines_do_not_change_the_weights(checkpoint, child, kind):
+    task = scenes_task(kind, **SMALL[kind], batch_size=15, optimizer="sgd", learning_rate=0.01)
+
+    def tuned(cache, **arguments):
+        [lines] = evaluate(f"hf:{checkpoint('clip')}", task, cache_dir=cache, **arguments)["samples"].values()
+        return tuned_weights(cache), [line["prediction"] for line in lines]
+
+    (one, predictions), start = tuned("one"), load_file(checkpoint("clip") / "model.safetensors")
+    runs = [tuned(f"many{processes}", batch_size=3, num_processes=processes) for processes in (2, 3)]
+    first, second = on_two_machines(child, f"--tasks {task} --model hf:{checkpoint('clip')} --batch_size 3")
+    second.succeeded()
+    runs.append((tuned_weights("cache0"), [line["prediction"] for line in first.samples("tuned", "out0")]))
+    for many, theirs in runs:
+        assert theirs == predictions
+        for name in (name for name in one if name.startswith("model.")):
+            torch.testing.assert_close(many[name], one[name], atol=2e-6, rtol=1e-4)
+    assert (
+        one["model.network.visual_projection.weight"] - start["visual_projection.weight"]
+    ).abs().max() > 1e-5
+
+
+def test_a_contrastive_step_is_that_of_transformers_own_loss(checkpoint):
+    rows = [{"image": f"{n}.png", "captions": f"caption {n}"} for n in range(7)]
+    for row in rows:
+        write(row["image"], image_bytes(row["image"]))
+    write("train.jsonl", jsonl(rows[:6])), write("test.jsonl", jsonl(rows[6:]))
+    recipe = {"steps": 1, "optimizer": "sgd", "learning_rate": 0.1, "weight_decay": 0}
+    task = write_yaml(
+        "t",
+        task="t",
+        kind="fine_tuned_retrieval",
+        dataset="test.jsonl",
+        train={"dataset": "train.jsonl"},
+        recipe=recipe,
+    )
+    evaluate(f"hf:{checkpoint('clip')}", task, cache_dir="cache", batch_size=4)
+    model, processor = (
+        tf.AutoModel.from_pretrained(checkpoint("clip")),
+        tf.AutoProcessor.from_pretrained(checkpoint("clip")),
+    )
+    texts, images = [row["captions"] for row in rows[:6]], [Image.open(row["image"]) for row in rows[:6]]
+    model(
+        **processor(text=texts, images=images, return_tensors="pt", padding=True), return_loss=True
+    ).loss.backward()
+    ours = tuned_weights("cache")
+    for name, parameter in model.named_parameters():
+        torch.testing.assert_close(ours[f"model.network.{name}"], (parameter - 0.1 * parameter.grad).detach())
+
+
+@pytest.mark.parametrize("name", ["siglip", "siglip2", "align", "open_clip"])
+def test_every_dual_encoder_can_be_tuned(checkpoint, name):
+    model = f"open_clip:local-dir:{checkpoint(name)}" if name == "open_clip" else f"hf:{checkpoint(name)}"
+    lines = evaluate(model, [scenes_task(steps=3, precision="bfloat16", **FAST), "demo_retrieval"])["samples"]
+    assert [line["output"] for line in lines["tuned"]] != [line["output"] for line in lines["demo_retrieval"]]
+
+
+def test_divergence_fails_the_run_and_an_untrainable_model_is_refused(checkpoint):
+    with pytest.raises(HarnessError, match="diverged"):
+        evaluate(f"hf:{checkpoint('clip')}", scenes_task(steps=9, optimizer="sgd", learning_rate=1e30))
+    with pytest.raises(UsageError, match="needs a model that can be fine-tuned"):
+        evaluate("random", scenes_task())
+
+
+def test_every_task_of_the_align_group_runs_from_its_source(child, server, checkpoint):
+    for mirror in (sources.coco, sources.flickr30k, sources.align_sets):
+        mirror(server)
+    model = f"--model hf:{checkpoint('clip')} --task_args"
+    outcome = child(f"--tasks align {model} recipe.steps=2,recipe.head_steps=2", **server.environment)
+    results = outcome.results()
+    assert len(results["counts"]) == 24
+    assert results["left_out"] == {}
+    assert server.foreign == []
+    assert outcome.samples("food101")[0]["details"]["class_name"] in ("apple pie", "Bengal")
+    assert [
+        results["facts"][name]["training_rows"] for name in ("pets_probe", "coco_retrieval_finetune")
+    ] == [10, 12]
+    assert [len(outcome.samples(name)[0]["inputs"]["captions"]) for name in ("coco_retrieval", "cxc")] == [
+        5,
+        4,
+    ]
+    assert results["results"]["cxc"]["i2i_recall@1,none"] == 1

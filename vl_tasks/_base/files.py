@@ -1,0 +1,125 @@
+"""Atomic writes and content hashes. No file locks: the cache has to be safe on NFS."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from vl_tasks._base.cache import can_keep
+from vl_tasks._base.errors import HarnessError
+
+_LOG_SUFFIXES = (".log", ".out", ".err")
+_REMEMBER_HASH_ABOVE = 64 << 20
+_CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
+
+
+def default_cache_dir() -> Path:
+    if chosen := os.environ.get("VL_HARNESS_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vl-harness"
+
+
+@contextmanager
+def atomic_writer(path: Path) -> Iterator[BinaryIO]:
+    """Readers see the old file or the whole new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as stream:
+            yield stream
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_writer(path) as stream:
+        stream.write(content)
+
+
+@cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent)
+
+
+def json_bytes(value: Any, indent: int | None = None) -> bytes:
+    """Strict JSON in UTF-8. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
+    return _encoder(indent).encode(value).encode("utf-8", "backslashreplace")
+
+
+def hash_value(value: Any) -> str:
+    return hashlib.sha256(_CANONICAL.encode(value).encode()).hexdigest()[:32]
+
+
+def hash_file(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as stream:
+        while chunk := stream.read(1 << 18):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def hash_files(paths: Iterable[str | Path], cache_dir: str | Path | None = None) -> str:
+    """One hash of these files' names and contents, for `Model.fingerprint`.
+
+    The hash of a large file is kept in `cache_dir` for as long as the file is untouched.
+    """
+    memo = Path(cache_dir or default_cache_dir()) / "hashes"
+    hashed = _being_noted.get() or HashedFiles()
+    return hash_value([(path.name, hashed.add(path, memo)) for path in sorted(map(Path, paths))])
+
+
+class HashedFiles:
+    """The files that `hash_files` read for a fingerprint. Weights load later, when training may have replaced them."""
+
+    def __init__(self) -> None:
+        self._states_and_hashes: dict[Path, tuple[str, str]] = {}
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        previous = _being_noted.set(self)
+        try:
+            yield
+        finally:
+            _being_noted.reset(previous)
+
+    def add(self, path: Path, memo_dir: Path) -> str:
+        state, digest = file_state(path), remembered_hash(path, memo_dir)
+        if path.suffix not in _LOG_SUFFIXES:  # this run's own log may lie beside the weights
+            self._states_and_hashes[path.absolute()] = state, digest
+        return digest
+
+    def require_unchanged(self) -> None:
+        for path, (state, digest) in self._states_and_hashes.items():
+            if path.exists() and file_state(path) != state and hash_file(path) != digest:
+                raise HarnessError(
+                    f"The model's file {path} changed during the run. Run the command again once nothing "
+                    "writes to it."
+                )
+
+
+_being_noted: ContextVar[HashedFiles | None] = ContextVar("hashed_files", default=None)
+
+
+def file_state(path: Path) -> str:
+    """Changes whenever the file does: unlike the modification time, the change time cannot be set back."""
+    stat = path.stat()
+    return hash_value([str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino])
+
+
+def remembered_hash(path: Path, memo_dir: Path) -> str:
+    if path.stat().st_size < _REMEMBER_HASH_ABOVE:
+        return hash_file(path)
+    memo = memo_dir / file_state(path)
+    if memo.is_file() and len(known := memo.read_text()) == 64:
+        return known
+    digest = hash_file(path)
+    if can_keep(memo):
+        write_atomically(memo, digest.encode())
+    return digest

@@ -1,0 +1,96 @@
+"""Decodes the images and clips of blocks ahead of the model, and puts them into its inputs."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from vl_tasks._base.environment import cores_for_each
+from vl_tasks._engine.batching import Block
+from vl_tasks._interfaces.model import Model
+from vl_tasks._types.media import Media
+from vl_tasks._types.messages import LoadedImage, LoadedVideo, Message
+from vl_tasks._types.requests import Input, Request
+from vl_tasks._types.video import Clip
+
+_BLOCKS_AHEAD = 2
+_MOST_DECODERS = 16
+
+
+@dataclass
+class Pixels:
+    """A decoded image or clip."""
+
+    loaded: LoadedImage | LoadedVideo
+    has_changed: bool
+    """Its file was written to after it was hashed."""
+    error: Exception | None = None
+    """What the model's preprocessing raised, which is a failure of the requests on this image."""
+
+    def for_the_model(self) -> LoadedImage | LoadedVideo:
+        if self.error:
+            raise self.error
+        return self.loaded
+
+
+Decoded = Mapping[str, Pixels]
+"""By the key of an image or clip."""
+
+
+def decode(media: Media | Clip, model: Model) -> Pixels:
+    if isinstance(media, Clip):
+        return Pixels(replace(media.load_with_times(), key=media.key), media.file.has_changed())
+    image, has_changed = media.load(), media.has_changed()
+    try:
+        return Pixels(
+            LoadedImage(image, key=media.key, preprocessed=model.preprocess_ahead(image)), has_changed
+        )
+    except Exception as error:
+        return Pixels(LoadedImage(image), has_changed, error)
+
+
+def decoded_ahead(
+    blocks: Sequence[Block], model: Model, local_processes: int
+) -> Generator[tuple[Block, Decoded], None, None]:
+    """Each block with its pixels. Pillow and torch release the interpreter lock, so threads are enough."""
+    pool = ThreadPoolExecutor(min(_MOST_DECODERS, cores_for_each(local_processes)))
+    ahead: deque[dict[str, Future[Pixels]]] = deque()
+    latest: dict[str, Future[Pixels]] = {}
+    try:
+        for index, block in enumerate(blocks):
+            for upcoming in blocks[index + len(ahead) : index + 1 + _BLOCKS_AHEAD]:
+                # The images of few-shot examples are in every block, and pass from each to the next.
+                latest = {
+                    key: latest.get(key) or pool.submit(decode, media, model)
+                    for key, media in upcoming.images.items()
+                }
+                ahead.append(latest)
+            yield block, {key: future.result() for key, future in ahead.popleft().items()}
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def input_of(request: Request, decoded: Decoded) -> Input:
+    prompt, text, settings = request.prompt, request.text, request.settings
+    if request.messages:
+
+        def loaded(part: str | Media | Clip) -> str | LoadedImage | LoadedVideo:
+            return part if isinstance(part, str) else decoded[part.key].for_the_model()
+
+        turns = [Message(turn.role, tuple(map(loaded, turn.parts))) for turn in request.messages]
+        return Input(messages=turns, text=text, settings=settings)
+    if (media := request.media) is None:
+        return Input(prompt=prompt, text=text, settings=settings)
+    own = decoded[media.key].for_the_model()
+    if isinstance(own, LoadedVideo):
+        return Input(video=own.frames, image_key=own.key, prompt=prompt, text=text, settings=settings)
+    return Input(
+        image=own.image,
+        image_key=own.key,
+        preprocessed=own.preprocessed,
+        prompt=prompt,
+        text=text,
+        settings=settings,
+    )

@@ -1,0 +1,1 @@
+"""What a plugin implements: models, dialects, kinds, metrics and the hooks that offer them."""

@@ -1,0 +1,1 @@
+"""The plain types of file that hold rows: JSON, CSV, workbooks and Parquet."""

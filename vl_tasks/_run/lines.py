@@ -1,0 +1,55 @@
+"""From a sample and its answer to its line in the samples file."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from vl_tasks._base.errors import UsageError
+from vl_tasks._interfaces.rows import Answer, Prediction, SampleLine
+from vl_tasks._run.failed_answers import failed_prediction
+from vl_tasks._run.parsing import parser_for, predict
+from vl_tasks._spec.task import Task
+from vl_tasks._types.media import by_name
+from vl_tasks._types.sample import Sample
+
+
+def inputs_of(task: Task, sample: Sample) -> dict[str, Any]:
+    return {
+        name: by_name(sample[name])
+        for name, column in task.columns.items()
+        if name in sample.values and not (column.is_target or column.is_shared)
+    }
+
+
+def target_of(task: Task, sample: Sample, answer: Answer) -> Any:
+    try:
+        return task.kind.target(sample, answer)
+    except ValueError as error:
+        raise UsageError(f"{sample.where}: {error}.") from error
+
+
+def prediction_of(task: Task, sample: Sample, answer: Answer, dialect: str | None) -> Prediction:
+    try:
+        if failed := failed_prediction(task.kind, sample, answer):
+            parser_for(task, dialect, sample, answer)  # notes the image's size, which the target may need
+            return failed
+        return predict(task, dialect, sample, answer)
+    except (ValueError, UsageError) as error:
+        raise UsageError(f"{task.name}: the output for id {sample.id}: {str(error).rstrip('.')}.") from error
+
+
+def unscored_line(
+    task: Task, sample: Sample, answer: Answer, dialect: str | None, with_target: bool
+) -> SampleLine:
+    prediction = prediction_of(task, sample, answer, dialect)
+    events = {"truncated": answer.details.get("truncated"), **prediction.counts}
+    return {
+        "id": sample.id,
+        "inputs": inputs_of(task, sample),
+        "output": answer.output,
+        "prediction": prediction.value,
+        "target": target_of(task, sample, answer) if with_target else None,
+        "scores": {},
+        "counts": {event: int(count) for event, count in events.items() if count},
+        "details": dict(answer.details),
+    }

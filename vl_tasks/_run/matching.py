@@ -1,0 +1,121 @@
+"""Matches a task to a model: the protocol, the prompt, or the reason why it cannot do it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from vl_tasks._base.templates import template
+from vl_tasks._engine.acceptance import lacking_words
+from vl_tasks._engine.adapters import serving_protocol
+from vl_tasks._interfaces.model import CONVERSATION_FEATURES, Model
+from vl_tasks._interfaces.setup import Setup
+from vl_tasks._run.conversations import features_needed
+from vl_tasks._run.parsing import dialect_named, parser_for
+from vl_tasks._spec.task import Task
+from vl_tasks._types.media import by_name
+from vl_tasks._types.regions import Frame, Region
+from vl_tasks._types.sample import Sample
+
+_DEFAULT_SCALE = " Give coordinates as fractions of the image's width and height, between 0 and 1."
+
+
+class GenericModel(Model):
+    """Stands for any model that answers in text: it gets the default prompts and parser."""
+
+    protocols = frozenset({"generate", "score"})
+    accepts = tuple(CONVERSATION_FEATURES)
+
+
+def protocol_for(task: Task, model: Model) -> str | None:
+    return next((each for each in task.kind.protocols if serving_protocol(model, each)), None)
+
+
+def refusal(task: Task, model: Model, name: str) -> str | None:
+    kind, protocol = task.kind, protocol_for(task, model)
+    if protocol is None:
+        return (
+            f"it needs a model that can {' or '.join(kind.protocols)}, "
+            f"and {name} can only {' and '.join(sorted(model.protocols))}."
+        ).replace("trainable", "be fine-tuned")
+    if model.only_kinds is not None and task.spec.kind not in model.only_kinds:
+        return f"{name} can only do tasks of the kind {' or '.join(model.only_kinds)}."
+    if protocol == "score" and not model.takes_text:
+        return f"it needs a model that reads text, and {name} takes no text."
+    if protocol == "generate" and kind.needs_image_size and prompt_source(task, model) is None:
+        return f"{name} has no {task.spec.kind} prompt. If it can do that, give the task a 'prompt'."
+    if lacking := lacking_words(features_needed(task), model):
+        return f"{name} does not take {lacking}."
+    reason = kind.refusal(model, protocol)
+    return reason and f"{name} does not suit it: {reason}"
+
+
+def parser_name(task: Task, model: Model) -> str:
+    return task.spec.parser.name if task.spec.parser else model.dialect
+
+
+def model_prompts(task: Task, model: Model) -> Mapping[str, str]:
+    """The model's own prompts, over those of its dialect. A bare parser has the default dialect's."""
+    if not model.takes_dialect_prompts:
+        return model.prompts
+    dialects = task.registry.dialects
+    candidates = (
+        dialects[model.dialect],
+        task.registry.built_in_dialects.get(model.dialect),
+        dialects["default"],
+    )
+    shared = next((each.prompts for each in candidates if each and each.prompts), {})
+    return {**shared, **model.prompts}
+
+
+def prompt_source(task: Task, model: Model) -> str | None:
+    """The template to ask with: the task's for this dialect or for all, else the model's, else the kind's."""
+    protocol, prompts = protocol_for(task, model), task.spec.prompt
+    if protocol not in model.protocols or protocol not in ("generate", "score"):
+        return None
+    own = model_prompts(task, model).get(task.kind.prompt_name or task.spec.kind)
+    for choice in (prompts.get(model.dialect), prompts.get("default"), own):
+        if choice is not None:
+            return choice
+    parser = parser_name(task, model)
+    general = dialect_named(task, parser).general_prompts.get(task.spec.kind, task.kind.default_prompt)
+    if general and task.kind.needs_image_size and parser == "default":
+        return general + _DEFAULT_SCALE
+    return general
+
+
+def setup_for(task: Task, model: Model, seed: int, training: Sequence[Sample], device: str) -> Setup:
+    source = prompt_source(task, model)
+    targets = {name for name, column in task.kind.columns.items() if column.is_target}
+
+    def render(source: str, sample: Sample, **variables: Any) -> str:
+        try:
+            prompt = template(source)
+            values: Mapping[str, Any] = {
+                name: by_name(value)
+                for name, value in sample.values.items()
+                if name in prompt.variables and name not in targets
+            }
+            return prompt.render({**values, **variables})
+        except ValueError as error:
+            raise task.document.error(("prompt",), f"{sample.where}: {error}.") from error
+
+    def write_regions(regions: Sequence[Region], frame: Frame) -> str:
+        name = parser_name(task, model)
+        if (write := dialect_named(task, name).write) is None:
+            raise ValueError(f"the dialect {name} does not say how it writes coordinates")
+        return write(regions, frame)
+
+    return Setup(
+        protocol=str(protocol_for(task, model)),
+        prompt=(lambda *_, **__: None) if source is None else partial(render, source),
+        render=render,
+        model_prompts=model_prompts(task, model),
+        write_regions=write_regions,
+        parser=partial(parser_for, task, model.dialect),
+        generation=task.spec.generation.settings(seed),
+        until=task.spec.generation.until or (),
+        training=training,
+        device=device,
+    )

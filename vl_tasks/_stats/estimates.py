@@ -1,0 +1,144 @@
+"""A metric's value with its standard error and 95% interval.
+
+Rows of one image are not independent, so the image is the unit of sampling throughout.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy
+from scipy.special import ndtr, stdtrit
+
+from vl_tasks._interfaces.metric import SHARE, UNBOUNDED, Range
+from vl_tasks._stats.means import Mean, mean_of
+from vl_tasks._types.statistics import Cases, ClassMeans, Statistic, WithRows
+
+RESAMPLES = 1000
+NEGLIGIBLE = 1e-12
+"""Anything smaller is a rounding error."""
+
+_Z = 1.959963984540054
+_FLOAT32_ERROR = 1e-5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float | None
+    stderr: float | None = None
+    interval: tuple[float, float] | None = None
+    rows: list[float | None] | None = None
+    """Each row's own score, if the metric has one."""
+    variation: Mean | Statistic | None = None
+    """How the value depends on the rows, which a group needs of members that share images."""
+
+
+def estimate(result: Any, clusters: Any, seed: int, value_range: Range | None = None) -> Estimate:
+    """`result` is what `Metric.compute` returned. Raises `ValueError` if it is not a valid one."""
+    if result is None:
+        return Estimate(None)
+    if isinstance(result, numbers.Real):
+        return Estimate(_checked(result, value_range))
+    if not callable(result):
+        scores = [None if score is None else _checked(score, value_range) for score in result]
+        if len(scores) != len(clusters):
+            raise ValueError(f"it gave {len(scores)} scores for {len(clusters)} rows")
+        result = Cases.of_scores(scores)
+    if isinstance(result, Cases | ClassMeans):
+        found = _of_mean(result, clusters, value_range)
+    else:
+        found = _resampled(result, clusters, seed, value_range)
+    return replace(found, rows=result.by_row()) if isinstance(result, Cases | WithRows) else found
+
+
+def _checked(value: Any, value_range: Range | None = None) -> float:
+    if not math.isfinite(value):
+        raise ValueError(f"it came out as {value}")
+    lowest, highest = value_range or UNBOUNDED
+    if not lowest - _FLOAT32_ERROR <= value <= highest + _FLOAT32_ERROR:
+        raise ValueError(f"it came out as {value}, outside its range of {lowest:g} to {highest:g}")
+    return float(value)
+
+
+def _of_mean(statistic: Cases | ClassMeans, clusters: Any, value_range: Range | None) -> Estimate:
+    if not len(statistic.values):
+        return Estimate(None)
+    mean = mean_of(statistic, clusters)
+    _checked(mean.value, value_range)
+    if mean.stderr is None:
+        return Estimate(mean.value)
+    if value_range is None:
+        are_shares = statistic.values.min() >= 0 and statistic.values.max() <= 1
+        value_range = SHARE if are_shares else UNBOUNDED
+    low, high = _interval_of_mean(mean.value, mean.stderr, mean.clusters, value_range)
+    return Estimate(mean.value, mean.stderr, (min(low, mean.value), max(high, mean.value)), variation=mean)
+
+
+def _interval_of_mean(mean: float, stderr: float, clusters: int, value_range: Range) -> tuple[float, float]:
+    """The range chooses the method. Near an end of it the spread has to shrink, and so does that side."""
+    lowest, highest = value_range
+    quantile = float(stdtrit(clusters - 1, 0.975))
+    if math.isfinite(lowest) and math.isfinite(highest):
+        width = highest - lowest
+        share = min(1, max(0, (mean - lowest) / width))
+        low, high = _wilson(share, _weight(share * (1 - share), stderr / width, quantile, clusters))
+        return lowest + width * low, lowest + width * high
+    if math.isfinite(lowest):
+        excess = max(0, mean - lowest)
+        low, high = _wilson_for_counts(excess, _weight(excess, stderr, quantile, clusters))
+        return lowest + low, lowest + high
+    if math.isfinite(highest):
+        low, high = _interval_of_mean(-mean, stderr, clusters, (-highest, math.inf))
+        return -high, -low
+    return mean - quantile * stderr, mean + quantile * stderr
+
+
+def _weight(unit_variance: float, stderr: float, quantile: float, clusters: int) -> float:
+    """The squared quantile over the effective sample size. Where all rows agree, each image counts as one."""
+    if stderr > NEGLIGIBLE and unit_variance > 0:
+        return quantile**2 / (unit_variance / stderr**2)
+    return _Z**2 / clusters
+
+
+def _wilson(share: float, weight: float) -> tuple[float, float]:
+    """Wilson's interval: it stays inside 0 to 1, and is not empty at either."""
+    centre = (share + weight / 2) / (1 + weight)
+    margin = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    return max(0.0, centre - margin), min(1.0, centre + margin)
+
+
+def _wilson_for_counts(mean: float, weight: float) -> tuple[float, float]:
+    """The limit of Wilson's interval as the upper end of the range moves to infinity."""
+    centre, margin = mean + weight / 2, math.sqrt(weight * mean + weight**2 / 4)
+    return max(0.0, centre - margin), centre + margin
+
+
+def resampled_weights(clusters: Any, seed: int) -> Iterator[Any]:
+    """For each resample of the clusters, how often it holds each row."""
+    generator, count = numpy.random.default_rng(seed), int(clusters.max()) + 1
+    for _ in range(RESAMPLES):
+        yield numpy.bincount(generator.integers(count, size=count), minlength=count)[clusters].astype(float)
+
+
+def _resampled(statistic: Statistic, clusters: Any, seed: int, value_range: Range | None) -> Estimate:
+    value, count = statistic(numpy.ones(len(clusters))), int(clusters.max()) + 1
+    if value is None:
+        return Estimate(None)
+    value = _checked(value, value_range)
+    if count < 2:
+        return Estimate(value)
+    draws = [draw for draw in map(statistic, resampled_weights(clusters, seed)) if draw is not None]
+    if len(set(draws)) < 2:  # as when every row is right: resampling then says nothing of the uncertainty
+        return Estimate(value)
+    # Hesterberg's expanded percentiles: plain ones are too narrow, by as much as z is below Student's t.
+    tail = float(ndtr(-math.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.975)))
+    low, middle, high = numpy.quantile(draws, [tail, 0.5, 1 - tail])
+    if value_range is None:
+        value_range = 0 if min(draws) >= 0 else -math.inf, 1 if max(*draws, value) <= 1 else math.inf
+    # Centred on the value, since resamples repeat images, which flatters a metric such as AP.
+    low, high = max(value_range[0], low + value - middle), min(value_range[1], high + value - middle)
+    return Estimate(value, _checked(numpy.std(draws, ddof=1)), (float(low), float(high)), variation=statistic)
