@@ -1,12 +1,13 @@
+"""The model `random`."""
+
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any
 
 from vl_tasks.errors import UsageError
 from vl_tasks.model import Model
-from vl_tasks.types import Input, Region, Score
+from vl_tasks.types import Input, Json, LoadedImage, LoadedVideo, Region, Score, Settings
 
 _DIMENSIONS = 64
 _REGIONS = 5
@@ -19,6 +20,9 @@ class RandomModel(Model):
     An answer depends only on the seed and the request, so batching and processes do not change it.
     """
 
+    accepts = (
+        "no_image", "several_images", "placed_images", "video", "system", "earlier_turns", "reply_start",
+    )  # fmt: skip
     gives_match_probability = True
     version = "1"
     prompts = MappingProxyType({"referring_segmentation": _OUTLINE + "{{ expression }}"})
@@ -28,17 +32,19 @@ class RandomModel(Model):
             raise UsageError(f"--model_args: the seed must be a whole number, not '{seed}'.")
         self.seed = seed
 
-    def fingerprint(self) -> Mapping[str, Any]:
+    def fingerprint(self) -> Mapping[str, Json]:
         return {"seed": self.seed}
 
-    def check(self, protocol: str, prompt: str | None, settings: Mapping[str, Any]) -> None:
+    def check(self, protocol: str, prompt: str | None, settings: Settings) -> None:
         """A dry run takes any setting."""
 
     def generate(self, batch: Sequence[Input]) -> list[str]:
         """A box, or where an outline is asked for, a triangle."""
         answers = []
-        for item, rng in zip(batch, map(self._generator, batch), strict=True):
-            wants_outline = (item.prompt or "").startswith(_OUTLINE)
+        for item in batch:
+            rng = self._generator(item)
+            question = [turn for turn in item.conversation if turn.role == "user"][-1]
+            wants_outline = question.text.startswith(_OUTLINE)
             numbers = [rng.random() for _ in range(6)] if wants_outline else _box(rng, 1, 1)
             answers.append(f"[{', '.join(f'{number:.3f}' for number in numbers)}]")
         return answers
@@ -58,15 +64,23 @@ class RandomModel(Model):
         ]
 
     def score(self, batch: Sequence[Input]) -> list[Score]:
-        return [
-            Score(value, match_probability=value) for value in (self._generator(i).random() for i in batch)
-        ]
+        values = [self._generator(item).random() for item in batch]
+        return [Score(value, match_probability=value) for value in values]
 
     def embed(self, batch: Sequence[Input]) -> list[list[float]]:
         return [[rng.gauss() for _ in range(_DIMENSIONS)] for rng in map(self._generator, batch)]
 
     def _generator(self, item: Input) -> random.Random:
+        if item.messages:
+            turns = [(turn.role, [_content(part) for part in turn.parts]) for turn in item.messages]
+            return random.Random(repr((self.seed, turns, item.text)))
         return random.Random(repr((self.seed, item.image_key, item.prompt, item.text)))
+
+
+def _content(part: str | LoadedImage | LoadedVideo) -> str | tuple[str, str | None]:
+    if isinstance(part, str):
+        return part
+    return "image" if isinstance(part, LoadedImage) else "video", part.key
 
 
 def _box(rng: random.Random, width: float, height: float) -> tuple[float, float, float, float]:
