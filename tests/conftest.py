@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -9,11 +10,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support.files import read_jsonl, write
+from support.files import jsonl, read_jsonl, write
+from support.hub import Hub
 from support.server import Server
 from vl_tasks._cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
+
+pytest.register_assert_rewrite("support.vectors")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -47,6 +51,15 @@ def server(monkeypatch):
     monkeypatch.setattr("vl_tasks._data.http._FIRST_WAIT", 0.001)
     yield server
     server.close()
+
+
+@pytest.fixture
+def model_hub(tmp_path):
+    """A Hub that serves models. Its `variables` send a child process there, with an empty model cache."""
+    hub = Hub()
+    hub.variables = hub.environment | {"HF_HOME": str(tmp_path / "home"), "HF_HUB_OFFLINE": "0"}
+    yield hub
+    hub.close()
 
 
 @pytest.fixture(scope="session")
@@ -102,6 +115,18 @@ def cli(capsys):
 
 
 @pytest.fixture
+def score(cli):
+    """The `score` command on these outputs, whose ids count from 0."""
+
+    def run(task, outputs, *flags):
+        shutil.rmtree("out", ignore_errors=True)
+        write("p.jsonl", jsonl({"id": n, "output": output} for n, output in enumerate(outputs)))
+        return cli(f"score --tasks {task} --predictions p.jsonl", *flags).succeeded()
+
+    return run
+
+
+@pytest.fixture
 def child(tmp_path, install):
     """The command in a process of its own, where the `scripted` model is installed."""
     site = install(
@@ -148,6 +173,14 @@ def install(tmp_path, monkeypatch):
     yield add
     for module in modules:
         sys.modules.pop(module, None)
+
+
+@pytest.fixture
+def vectors_of(monkeypatch):
+    """`vectors_of(model, queries)` are the vectors that reach a kind."""
+    from support.vectors import spy_on_vectors
+
+    return spy_on_vectors(monkeypatch)
 
 
 @pytest.fixture(scope="session")

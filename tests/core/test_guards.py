@@ -79,7 +79,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
     ],
     ids=lambda text: text[:20],
 )
-def test_a_task_file_past_a_limit(cli, text, phrase):
+def test_a_task_file_past_a_limit_is_refused(cli, text, phrase):
     cli("validate", write("t.yaml", f"task: t\n{text}\n")).failed_with("t.yaml", phrase)
 
 

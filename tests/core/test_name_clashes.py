@@ -80,19 +80,19 @@ def test_a_dialect_wins_and_keeps_the_prompt_that_it_had(plugin, caplog):
     assert "takes the place of the built-in one" in caplog.text
 
 
-def test_a_model_wins(cli, plugin):
+def test_a_third_partys_model_wins_over_a_built_in_one(cli, plugin):
     plugin(models=["random"])
     assert cli(f"--tasks {questions()} --model random").samples("t")[0]["output"] == "theirs"
 
 
-def test_a_kind_wins(cli, plugin):
+def test_a_third_partys_kind_wins_over_a_built_in_one(cli, plugin):
     plugin(kinds="{'vqa': Kind}", metrics="metric('sevens', 'vqa')")
     assert (
         cli(f"--tasks {questions(metrics=['sevens'])} --model random").samples("t")[0]["output"] == "theirs"
     )
 
 
-def test_a_format_wins(cli, plugin):
+def test_a_third_partys_format_wins_over_a_built_in_one(cli, plugin):
     plugin(dataset_formats="{'jsonl': reader}")
     [line] = cli(f"--tasks {questions(dataset={'format': 'jsonl'})} --model random").samples("t")
     assert line["target"]["answers"] == ["theirs"]

@@ -1,4 +1,4 @@
-"""A stranger's package arrives as the built-ins do, and a broken one stops nothing else (P21)."""
+"""A stranger's package arrives as the built-ins do, and a broken one stops nothing else."""
 
 import ast
 from pathlib import Path

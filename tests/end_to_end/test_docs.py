@@ -32,12 +32,12 @@ def test_links_lead_to_a_page_and_heading(page):
         assert not anchor or anchor in headings, f"{path}#{anchor}"
 
 
-def test_the_readmes_python_example(capsys):
+def test_the_readmes_python_example_runs(capsys):
     exec(blocks("README.md", "python")[0])
     assert 0 <= float(capsys.readouterr().out) <= 1
 
 
-def test_the_task_file_examples(cli):
+def test_the_task_file_examples_run(cli):
     examples = [text for text in blocks("docs/tasks.md", "yaml") if re.search(r"(?m)^(task|group): ", text)]
     for number, text in enumerate(examples):
         write(f"mine/{number or 'shop'}.yaml", text)
@@ -54,7 +54,7 @@ def test_the_task_file_examples(cli):
     cli("validate existence_by_sum my_birds my_search --include_path mine").succeeded()
 
 
-def test_the_plugin_examples(cli, install):
+def test_the_plugin_examples_run(cli, install):
     [entry_points] = tomllib.loads(blocks("docs/plugins.md", "toml")[0])["project"].values()
     install("acme-eval", entry_points, "\n".join(blocks("docs/plugins.md", "python")))
     [line] = cli("--tasks demo_grounding --model acme:one --limit 1 --task_args metrics=box_width").samples(
@@ -63,7 +63,7 @@ def test_the_plugin_examples(cli, install):
     assert line["scores"] == {"box_width": line["inputs"]["width"]}
 
 
-def test_the_transfer_examples(cli):
+def test_the_transfer_examples_run(cli):
     for number, text in enumerate(blocks("docs/transfer.md", "yaml") + blocks("docs/benchmarks.md", "yaml")):
         write(f"mine/{number}.yaml", text)
     for name in (
@@ -79,7 +79,7 @@ def test_the_transfer_examples(cli):
     )
 
 
-def test_the_walk_through_for_contributors(child, install):
+def test_the_walk_through_for_contributors_runs_in_order(child, install):
     """Each file is written and each command run, in order. Only pip is stood in for."""
     for language, text in re.findall(
         r"```(\w+)\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL

@@ -1,4 +1,4 @@
-"""The number of processes and machines changes no sample, and a failure in one ends them all (P2, P3)."""
+"""The number of processes and machines changes no sample, and a failure in one ends them all."""
 
 import time
 from pathlib import Path
@@ -17,7 +17,7 @@ def test_every_kind_gives_the_same_samples_on_1_2_and_3_processes_and_on_two_mac
     command = f"--tasks {','.join(tasks)} --model random --batch_size 2"
     one = child(f"{command} --no_cache --output_path one")
     results = one.results("one")
-    # Fine-tuning needs a model with weights: see test_transfer.py.
+    # Fine-tuning needs a model with weights: see test_fine_tuning.py.
     kinds = {kind for kind in Registry().kinds if not kind.startswith("fine_tuned")}
     assert {config["kind"] for config in results["configs"].values()} == kinds
     assert results["n-samples"]["lone"]["effective"] == 1

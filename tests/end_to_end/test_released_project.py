@@ -93,7 +93,7 @@ def test_score_sees_from_the_stored_prompts_that_options_were_swapped(cli, predi
     cli(f"score --tasks quiz.yaml --predictions {predictions}").failed_with("A. cat 0", "A. dog 0")
 
 
-def test_so_does_compare(cli):
+def test_compare_sees_from_the_stored_prompts_that_options_were_swapped(cli):
     swap_the_options()
     run(cli, 5)
     cli("compare skill_3 out").failed_with("cannot be compared", "A. cat 0", "A. dog 0")

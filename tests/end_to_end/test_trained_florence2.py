@@ -40,7 +40,7 @@ def test_training_takes_grounding_on_unseen_scenes_from_nothing_to_85_percent(cl
         ("demo_referring_segmentation", "mean_iou", 0.6),
     ],
 )
-def test_it_is_clearly_above_an_untrained_one(cli, trained, checkpoint, task, metric, least):
+def test_the_trained_model_is_clearly_above_an_untrained_one(cli, trained, checkpoint, task, metric, least):
     assert cli(f"--tasks {task} --model hf:{trained}").results()["results"][task][f"{metric},none"] >= least
     command = f"--tasks {task} --model hf:{checkpoint('florence2')} --gen_kwargs max_new_tokens=20 --limit 20"
     assert cli(f"{command} --output_path raw").results("raw")["results"][task][f"{metric},none"] <= 0.1
@@ -75,12 +75,12 @@ def test_box_confidence_equals_the_transition_scores_of_transformers(cli, traine
         assert line["details"]["confidence"] == "location_tokens"
 
 
-def test_its_boxes_do_not_depend_on_the_batch_size(cli, trained):
+def test_the_trained_models_boxes_do_not_depend_on_the_batch_size(cli, trained):
     command = f"--tasks demo_grounding --model hf:{trained} --limit 32 --no_cache --batch_size"
     assert cli(command, 1).samples("demo_grounding") == cli(command, 16).samples("demo_grounding")
 
 
-def test_it_gives_the_same_samples_in_microsofts_layout(cli, trained, tmp_path):
+def test_the_trained_model_gives_the_same_samples_in_microsofts_layout(cli, trained, tmp_path):
     tasks = ["demo_grounding", "demo_caption", "demo_referring_segmentation", "demo_foil_colour"]
     microsoft = save_in_microsoft_layout(trained, tmp_path / "microsoft")
     native, converted = (

@@ -12,7 +12,6 @@ from PIL import Image
 from stand_ins import read_files, write_stand_in
 from support import fakes, sources
 from support.files import image_bytes, zip_bytes
-from support.hub import Hub
 from train_small_florence2 import build_tokenizer
 from vl_tasks import evaluate
 
@@ -112,7 +111,7 @@ def test_the_headline_command_fetches_everything_by_itself(child, server, checkp
 
 
 @pytest.mark.slow
-def test_the_headline_command_on_the_released_florence2_at_full_size(child, shared, tmp_path):
+def test_the_headline_command_equals_transformers_at_florence2s_full_size(child, shared, model_hub, tmp_path):
     released = shared / "data/checkpoints/florence-community"
     files = read_files(released / "Florence-2-base") | read_files(released / "Florence-2-base-ft")
     folder = write_stand_in(
@@ -124,21 +123,15 @@ def test_the_headline_command_on_the_released_florence2_at_full_size(child, shar
         gain=None,
     )
     photos = [path.read_bytes() for path in sorted((shared / "data/coco/val2017").iterdir())[:2]]
-    hub = Hub()
-    try:
-        hub.put_model("florence-community/Florence-2-base-ft", folder)
-        mirror_valse(hub, small_valse(), photos[0])
-        sources.refcoco(hub, photos)
-        outcome = child(
-            "--tasks valse,refcoco --model hf:florence-2 --limit 2 --gen_kwargs max_new_tokens=6",
-            **hub.environment,
-            HF_HOME=str(tmp_path / "empty"),
-            HF_HUB_OFFLINE="0",
-        )
-    finally:
-        hub.close()
+    model_hub.put_model("florence-community/Florence-2-base-ft", folder)
+    mirror_valse(model_hub, small_valse(), photos[0])
+    sources.refcoco(model_hub, photos)
+    outcome = child(
+        "--tasks valse,refcoco --model hf:florence-2 --limit 2 --gen_kwargs max_new_tokens=6",
+        **model_hub.variables,
+    )
     assert [outcome.results()["n-samples"][name]["effective"] for name in ("valse", "refcoco")] == [22, 6]
-    assert hub.foreign == []
+    assert model_hub.foreign == []
     assert "stock path" not in outcome.err
 
     model = tf.Florence2ForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)

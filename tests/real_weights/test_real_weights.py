@@ -45,7 +45,7 @@ def right(results):
     }
 
 
-def test_siglip_on_valse(shared):
+def test_siglip_gives_the_reference_counts_on_valse(shared):
     results = evaluate("hf:siglip", "valse", data_dir=shared / "data", skip_missing=True)
     expected = {
         "valse_relations": 36,
@@ -137,7 +137,7 @@ def test_a_probe_of_a_vision_encoder_equals_a_direct_script(shared, name, vector
 
 
 @pytest.mark.parametrize("task", GPT2_RIGHT)
-def test_gpt2_on_valse(shared, task):
+def test_gpt2_gives_the_reference_counts_on_valse(shared, task):
     if task not in ("valse_existence", "valse_coreference_hard"):
         needs_minutes()
     assert right(evaluate("hf:gpt2", task, data_dir=shared / "data"))[task] == pytest.approx(
@@ -214,7 +214,7 @@ def test_detr_gives_the_ap_of_a_direct_script(shared):
     assert ours["ap,none"] > 0.3
 
 
-def test_siglip_on_coco_retrieval(shared):
+def test_siglip_gives_the_reference_recalls_on_coco(shared):
     needs_minutes()
     scores = evaluate("hf:siglip", "coco_retrieval_val2017", data_dir=shared / "data")["results"][
         "coco_retrieval_val2017"
@@ -227,7 +227,7 @@ def test_siglip_on_coco_retrieval(shared):
     assert hits == pytest.approx([747, 879, 903, 165, 182, 182], abs=1.001)
 
 
-def test_siglip_on_imagenet(shared):
+def test_siglip_gives_the_reference_accuracy_on_imagenet(shared):
     needs_minutes()
     one_prompt = {"templates": "a photo of a {c}."}
     scores = evaluate("hf:siglip", "imagenet", data_dir=shared / "data", task_args=one_prompt)["results"][
@@ -251,7 +251,7 @@ def test_siglip_retrieves_the_real_clips(shared):
     )
 
 
-def test_siglip_on_flickr8k_expert(shared, cli):
+def test_siglip_gives_the_reference_correlations_on_flickr8k_expert(shared, cli):
     needs_minutes()
     outcome = cli("--tasks flickr8k_expert --model hf:siglip --skip_missing --data_dir", str(shared / "data"))
     scores = outcome.results()["results"]["flickr8k_expert"]

@@ -1,4 +1,4 @@
-"""Caption metrics against pycocoevalcap with its Java tokenizer, and without Java (P18, P19)."""
+"""Caption metrics against pycocoevalcap with its Java tokenizer, and without Java."""
 
 import json
 import os
@@ -89,7 +89,7 @@ def test_the_metrics_equal_pycocoevalcaps(needs_java, tokenizer):
     assert min(expected.values()) > 0.1
 
 
-def test_meteor(needs_java):
+def test_meteor_is_one_for_captions_that_equal_a_reference(needs_java):
     assert run([each[0] for each in REFERENCES], metrics=["meteor"])["meteor"] == pytest.approx(1)
 
 

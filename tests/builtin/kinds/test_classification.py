@@ -1,6 +1,4 @@
-"""Zero-shot classification, whose classes are kept by index (P14), and parity with CLIP_benchmark."""
-
-import json
+"""Zero-shot classification, whose classes are kept by index, and parity with CLIP_benchmark."""
 
 import numpy
 import pytest
@@ -98,15 +96,6 @@ def test_mean_per_class_equals_scikit_learns():
     assert score(task, "out")["results"] == results["results"]
 
 
-def test_a_clip_benchmark_set_takes_three_lines_and_only_the_shards_needed(child, server):
-    server.put_dataset("clip-benchmark/wds_vtab-eurosat", "e" * 40, sources.clip_benchmark_files())
-    write("t.yaml", "include: _clip_benchmark\ntask: t\ndataset: {path: clip-benchmark/wds_vtab-eurosat}\n")
-    outcome = child("--tasks t.yaml --model random --limit 4", **server.environment)
-    assert [line["target"] for line in outcome.samples("t")] == [0, 1, 2, 0]
-    assert len(outcome.results()["facts"]["t"]["templates"]) == 3
-    assert [name for name in server.bytes_sent if name.endswith(".tar")] == ["test/0.tar"]
-
-
 @pytest.mark.parametrize("classes", [None, ("cat", "dog", "hot dog", "car", "tree", "sea", "red fox")])
 def test_recalls_and_accuracies_equal_clip_benchmarks(checkpoint, monkeypatch, classes):
     import open_clip
@@ -148,36 +137,3 @@ def test_recalls_and_accuracies_equal_clip_benchmarks(checkpoint, monkeypatch, c
         {name: theirs[other] for name, other in names.items()}, abs=1e-7
     )
     assert 0 < max(theirs.values()) < 1
-
-
-def test_open_clip_refuses_unknown_or_absent_weights_and_counts_cut_texts(cli, checkpoint):
-    cli("--tasks demo --model open_clip:ViT-B-32").failed_with("ARCH/PRETRAINED")
-    cli("--tasks demo --model open_clip:ViT-B32/openai").failed_with("Did you mean 'ViT-B-32'")
-    cli("--tasks demo --model open_clip:ViT-B-32/opnai").failed_with("Did you mean 'openai'")
-    task = write_task("t", "retrieval", [{"image": "a.png", "captions": ["cat " * 14, "cat " * 15]}])
-    assert (
-        cli(f"--tasks {task} --model open_clip:local-dir:{checkpoint('open_clip')}").results()["counts"]["t"][
-            "truncated"
-        ]
-        == 1
-    )
-
-
-def test_open_clip_loads_a_file_and_keeps_the_activation_of_a_released_tag(checkpoint, monkeypatch):
-    import open_clip
-
-    folder = checkpoint("open_clip")
-    weights = folder / "open_clip_model.safetensors"
-    open_clip.add_model_config(
-        write(
-            "Tiny.json", json.dumps(json.loads((folder / "open_clip_config.json").read_text())["model_cfg"])
-        )
-    )
-    monkeypatch.setitem(
-        open_clip.pretrained._PRETRAINED, "Tiny", {"quick": {"file": str(weights), "quick_gelu": True}}
-    )
-    from_folder, from_file, from_tag = (
-        evaluate(f"open_clip:{name}", "demo_foil_colour", limit=2)["samples"]
-        for name in (f"local-dir:{folder}", f"Tiny/{weights}", "Tiny/quick")
-    )
-    assert from_folder == from_file != from_tag

@@ -1,4 +1,4 @@
-"""CLIPScore, and its agreement with ratings against SciPy (P13)."""
+"""CLIPScore, and its agreement with ratings against SciPy."""
 
 import numpy
 import pytest
@@ -140,7 +140,7 @@ def test_clipscore_as_a_caption_metric_goes_through_the_cache(checkpoint):
     assert model.loads == 0
 
 
-def test_the_full_expert_file(shared):
+def test_the_full_flickr8k_expert_file_gives_the_reference_correlations(shared):
     results = evaluate(
         "random", "flickr8k_expert", data_dir=shared / "data", task_args="scorer=rouge_l,metrics=kendall_c"
     )

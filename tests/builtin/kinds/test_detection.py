@@ -1,14 +1,23 @@
-"""COCO's figures, the evaluator's edges (P16), and boxes and masks from text."""
+"""COCO's figures, the evaluator's edges, and boxes and masks from text."""
 
 import json
 import math
+import random
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy
 import pytest
 
 from support import fakes
-from support.files import image_bytes, jsonl, write, write_yaml
+from support.files import (
+    image_bytes,
+    jsonl,
+    write,
+    write_yaml,
+)
+from vl_harness_builtin.kinds.detection import metrics as coco
 from vl_tasks import Generation, HarnessError, Region, UsageError, evaluate, score
 
 CAT, DOG = [10, 20, 30, 40], [100, 10, 50, 50]
@@ -56,7 +65,7 @@ BOTH = f"cat{tokens(corners(CAT))}Hot dog{tokens(corners(DOG))}"
 
 
 @pytest.mark.parametrize("iou_type", ["bbox", "segm"])
-def test_the_reference_figures(cli, shared, iou_type):
+def test_cocos_sample_results_give_the_reference_figures(cli, shared, iou_type):
     folder = shared / "data" / "coco_reference"
     dataset = {"path": str(folder / "instances_val2014_100.json"), "format": "coco"}
     path = write_yaml("t", task="t", kind="detection", dataset=dataset, iou_type=iou_type)
@@ -217,3 +226,28 @@ def test_true_masks_written_as_florence2_tokens_score_nearly_one(shared, annotat
     value = score(path, "rows.jsonl", parser="florence2")["results"]["t"]["mean_iou,none"]
     print("mask IoU", value)
     assert value >= 0.97
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cocos_figures_at_weights_are_those_of_pycocotools_on_the_resampled_images(seed):
+    rng = random.Random(seed)
+
+    def thing(**more):
+        x, side = rng.choice([0, 5, 200]), rng.choice([20, 24, 60, 70, 150])
+        return {"category_id": rng.randint(1, 3), "box": [x, 0, x + side, side], **more}
+
+    objects = [[thing(iscrowd=int(rng.random() < 0.1)) for _ in range(rng.randint(0, 6))] for _ in range(15)]
+    found = [[thing(score=rng.random()) for _ in range(rng.randint(0, 40))] for _ in objects]
+
+    def evaluated(rows):
+        targets = [{"image_id": 99 - n, "objects": objects[row]} for n, row in enumerate(rows)]
+        return coco.evaluated([found[row] for row in rows], targets, SimpleNamespace(iou_type="bbox"))
+
+    drawn, whole = rng.choices(range(15), k=15), evaluated(range(15))
+    weights = numpy.bincount(drawn, minlength=15).astype(float)
+    ours = [coco.statistic(metric.name, whole)(weights) for metric in coco.METRICS]
+    assert ours == pytest.approx(evaluated(drawn)[0].stats.tolist(), abs=1e-9)
+    alone = [each and each[0].stats[0] for each in (evaluated([row]) for row in range(15))]
+    assert coco.statistic("ap", whole).by_row() == pytest.approx(
+        [None if a == -1 else a for a in alone], abs=1e-6
+    )

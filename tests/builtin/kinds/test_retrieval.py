@@ -1,4 +1,4 @@
-"""Ranks against a plain loop, with ties, repeats and several positives (P12, P13)."""
+"""Ranks against a plain loop, with ties, repeats and several positives."""
 
 import tracemalloc
 

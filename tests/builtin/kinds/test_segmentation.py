@@ -1,4 +1,4 @@
-"""Masks and their metrics against plain NumPy and scikit-learn (P15)."""
+"""Masks and their metrics against plain NumPy and scikit-learn."""
 
 import numpy
 import pytest

@@ -1,4 +1,4 @@
-"""Soft accuracy by the official rule, applied once (P17)."""
+"""Soft accuracy by the official rule, applied once."""
 
 import pytest
 from hypothesis import given
@@ -50,7 +50,7 @@ def test_the_closed_form_equals_leaving_each_answer_out(answers, prediction):
         ("Im lets shes somebody'd", "im lets shes somebodyd"),
     ],
 )
-def test_normalisation(raw, expected):
+def test_answers_are_normalised_by_the_official_rule(raw, expected):
     assert normalised(raw) == expected
 
 

@@ -28,11 +28,6 @@ def test_the_other_built_in_models_conform(checkpoint):
     check_model(f"st:{checkpoint('clip')}")
 
 
-@pytest.mark.slow
-def test_a_translator_conforms():
-    check_model("hf:google-t5/t5-small")
-
-
 @pytest.mark.parametrize(
     ("protocol", "answer", "message"),
     [

@@ -95,7 +95,7 @@ def test_predict_only_needs_no_targets(cli):
         ("metrics", "accuracy@X"),
     ],
 )
-def test_list(cli, what, expected):
+def test_list_names_what_is_installed(cli, what, expected):
     assert f"| {expected} " in cli(f"list {what}").succeeded().out
 
 

@@ -57,7 +57,7 @@ def clips():
     return write_task("clips", "retrieval", rows, frames=2)
 
 
-def test_a_video_that_is_replaced():
+def test_a_replaced_video_is_not_stored_under_its_old_bytes():
     def watcher():
         return fakes.embedding(lambda item: [1, item.image.getpixel((40, 40))[0] if item.image else 0], {})
 
@@ -70,7 +70,7 @@ def test_a_video_that_is_replaced():
     assert [item.image.getpixel((40, 40))[0] for item in later.inputs] == pytest.approx([90, 90], abs=3)
 
 
-def test_weights_that_are_replaced_before_they_load(cache_dir):
+def test_weights_that_are_replaced_before_they_load_are_noticed(cache_dir):
     class Reloaded(Model):
         def fingerprint(self):
             return {"files": hash_files([weights])}

@@ -1,4 +1,4 @@
-"""One request, one computation; and no failure becomes a score (P4, P5, P7, P12)."""
+"""One request, one computation; and no failure becomes a score."""
 
 import json
 import math

@@ -123,7 +123,7 @@ def test_a_list_of_texts_may_be_written_by_json_python_or_numpy(cell):
         ("0,125", [0.125]),
     ],
 )
-def test_ratings_as_text(cell, ratings):
+def test_ratings_may_be_written_as_text(cell, ratings):
     rows = [{"image": "photos/a.png", "caption": "a", "ratings": cell}]
     assert lines_of("rows.csv", table(rows, ";", rows[0]), "correlation")[0]["target"] == ratings
 
@@ -178,7 +178,7 @@ def test_predictions_in_any_form_stay_text(content):
 @pytest.mark.parametrize(
     "cell", ["[0.75, 0.5]", "[0,75; 0,5]", "(0,75, 0,5)", "{'caption': 0.75, 'foil': 0.5}"]
 )
-def test_a_pair_of_scores_as_text(cell):
+def test_a_pair_of_scores_may_be_written_as_text(cell):
     lines_of("rows.jsonl", jsonl([{"image": "photos/a.png", "caption": "a", "foil": "b"}]), "foil")
     file = write("scores.csv", table([{"id": 0, "output": cell}], ";", ["id", "output"]))
     assert score("t.yaml", file)["samples"]["t"][0]["prediction"] == {"caption": 0.75, "foil": 0.5}

@@ -1,49 +1,12 @@
-"""Labels, answers and workbooks as people, pandas and Excel write them."""
+"""Answers as people, pandas and Excel write them."""
 
-import csv
-import datetime
-import io
 import random
-import zipfile
 
-import openpyxl
 import pytest
 
-import fuzz_seeds
-from support.fakes import embedding
-from support.files import image_bytes, jsonl, parquet_bytes, write, write_task, write_yaml, zip_bytes
-from vl_tasks import UsageError, evaluate, score
-
-HEADER = ["image", "question", "answers"]
-
-
-def task(file, kind="vqa", options=None, **keys):
-    write("a.png", image_bytes())
-    dataset = {"path": str(file), "options": options or {}}
-    return write_yaml("t", task="t", kind=kind, dataset=dataset, **keys)
-
-
-def answers_in(file, **keys):
-    return [line["target"]["answers"] for line in evaluate("random", task(file, **keys))["samples"]["t"]]
-
-
-def table(rows, delimiter=","):
-    stream = io.StringIO()
-    csv.writer(stream, delimiter=delimiter).writerows(rows)
-    return stream.getvalue()
-
-
-def workbook(name="rows.xlsx", formats=None, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-        for address, number_format in (formats or {}).items():
-            sheet[address].number_format = number_format
-    book.save(name)
-    return name
+from support.files import jsonl, parquet_bytes, write, write_task
+from support.tables import HEADER, answers_in, table, workbook
+from vl_tasks import UsageError, score
 
 
 @pytest.mark.parametrize(
@@ -60,7 +23,7 @@ def workbook(name="rows.xlsx", formats=None, **sheets):
     ],
 )
 @pytest.mark.parametrize("name", ["rows.jsonl", "rows.parquet"])
-def test_answers_in_a_format_with_types(name, cell, answers):
+def test_answers_in_a_format_with_types_become_text(name, cell, answers):
     rows = [{"image": "a.png", "question": "?", "answers": cell}]
     assert answers_in(write(name, jsonl(rows) if name == "rows.jsonl" else parquet_bytes(rows))) == [answers]
 
@@ -126,115 +89,3 @@ def test_predictions_of_any_text_come_back_from_a_table(seed):
 def test_an_option_of_the_wrong_type_is_named(options):
     with pytest.raises(UsageError, match=f"the option '{min(options)}'"):
         answers_in(write("rows.csv", table([HEADER])), options=options)
-
-
-def labelled(labels, **keys):
-    file = write("rows.csv", table([["image", "label"], *(["a.png", label] for label in labels)]))
-    return task(file, "classification", **keys)
-
-
-def test_spellings_of_one_label_are_one_class(caplog):
-    spec = labelled(["ice cream", "Ice Cream", "ice_cream", "ice-cream", "ice  cream", "café", "cafe\u0301"])
-    assert [line["target"] for line in evaluate("random", spec)["samples"]["t"]] == [0] * 5 + [1] * 2
-    assert "taken for one class" in caplog.text
-
-
-@pytest.mark.parametrize("labels", [["1.0", "2.0"], ["-1", "+1"], ["0,5", "1,5"], ["1e0", "2"]])
-def test_labels_that_are_any_numbers_are_no_names(labels):
-    with pytest.raises(UsageError, match="only numbers"):
-        evaluate("random", labelled(labels))
-
-
-@pytest.mark.parametrize("classes", [["ant", "bee"], {"0": "ant", "1": "bee"}])
-def test_a_float_label_is_its_whole_number(classes):
-    lines = evaluate("random", labelled(["1.0", "0.0"], classes=classes))["samples"]["t"]
-    assert [line["details"]["true_class_name"] for line in lines] == ["bee", "ant"]
-
-
-@pytest.mark.parametrize(("labels", "warns"), [(["1", "2"], True), (["0", "1"], False)])
-def test_outputs_that_could_be_labels_are_pointed_out(caplog, labels, warns):
-    score(labelled(labels), write("p.csv", "id,output\n0,1\n1,1\n"))
-    assert ("positions from 0" in caplog.text) == warns
-
-
-def test_zero_shot_is_refused_for_a_model_without_text():
-    model = embedding(lambda _: [1.0, 0.0])
-    model.takes_text = False
-    with pytest.raises(UsageError, match="linear_probe"):
-        evaluate(model, labelled(["ant", "bee"]))
-    assert model.loads == 0
-
-
-def test_a_workbook_gives_the_samples_of_the_same_rows_in_json(cli):
-    cells = [2, 2.5, "007", "None", '["a", "b"]', 123456789012345, True]
-    rows = [[None, "My quiz"], [], [None, " Image", "Question ", "ANSWERS"]]
-    rows += [[None, "a.png", "Größe?", cell] for cell in cells] + [[], [None, " "]]
-    expected = [["2"], ["2.5"], ["007"], ["None"], ["a", "b"], ["123456789012345"], ["TRUE"]]
-    task(workbook("Rows.XLSX", empty=[], cover=[["Exported today"]], quiz=rows), metrics=["exact_match"])
-    outcome = cli("--tasks t.yaml --model random")
-    assert [line["target"]["answers"] for line in outcome.samples("t")] == expected
-    assert outcome.samples("t")[0]["inputs"] == {"image": "a.png", "question": "Größe?"}
-    assert "warning" not in outcome.err
-
-
-def test_predictions_in_a_workbook(cli):
-    write_task("t", "vqa", [{"image": "a.png", "question": "?", "answers": each} for each in ("4", "b", "c")])
-    workbook("p.xlsx", rows=[["id", "output"], [0, 4], [1.0, "b"], [2, None]])
-    results = cli("score --tasks t.yaml --predictions p.xlsx").results()
-    assert results["results"]["t"]["exact_match,none"] == pytest.approx(2 / 3)
-
-
-def test_one_of_several_sheets(caplog):
-    file = workbook(dev=[HEADER, ["a.png", "?", "d"]], test=[HEADER, ["a.png", "?", "t"]])
-    assert answers_in(file, options={"sheet": "test"}) == [["t"]]
-    assert "sheets" not in caplog.text
-    assert answers_in(file) == [["d"]]
-    assert "only 'dev' is read" in caplog.text
-    with pytest.raises(UsageError, match="Did you mean 'test'"):
-        answers_in(file, options={"sheet": "tests"})
-
-
-@pytest.mark.parametrize(
-    ("cell", "shown", "warning"),
-    [
-        (0.25, "0%", "as percentages"),
-        (0.25, "0.0%", "as percentages"),
-        (datetime.date(2024, 1, 2), "d-mmm", "'2024-01-02'"),
-        ("=1+1", "General", "never computed, and are read as empty: D2"),
-        ("#N/A", "General", "read as empty: D2"),
-    ],
-)
-def test_a_cell_that_is_not_read_as_excel_shows_it_is_pointed_out(caplog, cell, shown, warning):
-    answers_in(workbook(rows=[[*HEADER, "note"], ["a.png", "?", "a", cell]], formats={"D2": shown}))
-    assert warning in caplog.text
-
-
-def changed_workbook(part, old, new):
-    assert old in fuzz_seeds.WORKBOOK[part]
-    return fuzz_seeds.WORKBOOK | {part: fuzz_seeds.WORKBOOK[part].replace(old, new)}
-
-
-SHEET = "xl/worksheets/sheet1.xml"
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"id,output\n", "not a readable .xlsx workbook"),
-        (zip_bytes({"a.txt": "a"}), "no xl/workbook.xml"),
-        (zip_bytes(fuzz_seeds.WORKBOOK, zipfile.ZIP_STORED)[:-30], "not a readable"),
-        (zip_bytes(changed_workbook(SHEET, '"C2"', '"XFD1048576"')), "over the limit of 20,000,000"),
-        (zip_bytes(changed_workbook(SHEET, "<v>1</v>", "<v>9</v>")), "not a readable"),
-    ],
-    ids=["text", "another zip", "cut off", "a stray cell", "no such text"],
-)
-def test_a_faulty_workbook_is_named(cli, content, cause):
-    task(write("rows.xlsx", content))
-    cli("validate t.yaml").failed_with("rows.xlsx", cause)
-
-
-def test_one_long_text_in_many_cells_is_refused(cli):
-    parts = changed_workbook(SHEET, "<row>", "<row>" + '<c t="s"><v>0</v></c>' * 2000)
-    parts["xl/sharedStrings.xml"] = parts["xl/sharedStrings.xml"].replace(">id<", f">{'x' * 1_000_000}<")
-    task(write("rows.xlsx", zip_bytes(parts)))
-    cli("validate t.yaml").failed_with("1,000,000,000 characters")

@@ -118,7 +118,7 @@ class FailsOnOneRow(Model):
         return [fakes.RIGHT_BOX * (1 // ("thing 5" not in item.prompt)) for item in batch]
 
 
-def test_on_two_processes(child, install):
+def test_a_failed_row_is_counted_on_two_processes_too(child, install):
     install("choking", {"vl_harness.models": {"choking": "test_failed_rows:FailsOnOneRow"}})
     task = grounding_task(rows=grounding_rows(8))
     outcome = child(f"--tasks {task} --model choking --num_processes 2 --batch_size 2 --count_failures")
@@ -126,7 +126,7 @@ def test_on_two_processes(child, install):
 
 
 @pytest.mark.parametrize(("http_status", "exit_status"), [(400, 2), (500, 1)])
-def test_a_server_that_refuses_one_row(cli, http_status, exit_status):
+def test_a_row_that_a_server_refuses_fails_alone(cli, http_status, exit_status):
     asked = []
 
     class Handler(BaseHTTPRequestHandler):

@@ -104,7 +104,7 @@ def test_a_local_copy_does_not_stand_in_for_another_dataset():
         evaluate("random", "base.yaml", data_dir="data", task_args={"dataset.path": "absent.jsonl"})
 
 
-def test_python_arguments_of_the_wrong_sort():
+def test_python_arguments_of_the_wrong_sort_are_refused():
     with pytest.raises(UsageError, match="one row or all"):
         evaluate("random", foil_task(), limit=1.0)
     with pytest.raises(UsageError, match="Pass an object"):

@@ -1,4 +1,4 @@
-"""Saved predictions score again, exactly and with no model (P6)."""
+"""Saved predictions score again, exactly and with no model."""
 
 from pathlib import Path
 

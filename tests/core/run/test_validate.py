@@ -92,14 +92,14 @@ def some_training_images_are_test_images():
 @pytest.mark.parametrize(
     "odd_task", [dark_images, repeated_images, fewer_rows_than_stated, some_training_images_are_test_images]
 )
-def test_it_shows_a_runs_warnings_about_the_data(cli, odd_task):
+def test_validate_shows_a_runs_warnings_about_the_data(cli, odd_task):
     path = odd_task()
     run, check = cli(f"--tasks {path} --model random").succeeded(), cli("validate", path).succeeded()
     warning = next(line for line in run.err.splitlines() if line.startswith("warning"))
     assert warning in check.err
 
 
-def test_it_says_what_it_did_not_check(cli, server):
+def test_validate_says_what_it_did_not_check(cli, server):
     rows = [*foil_rows(2), foil_rows()[2] | {"image": f"{server.url}/2.png"}]
     path = foil_task(rows=rows)
     assert f"not at hand, and not checked: {server.url}/2.png" in cli("validate", path).succeeded().out

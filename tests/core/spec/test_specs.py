@@ -1,4 +1,4 @@
-"""Task files: what they can say, and that each mistake in one is named (P20)."""
+"""Task files: what they can say, and that each mistake in one is named."""
 
 from pathlib import Path
 

@@ -82,7 +82,7 @@ def test_a_users_task_wins_over_a_built_in_one_except_in_built_in_groups(cli):
 
 
 @pytest.mark.parametrize("name", ["x" * 300, "a\0b", "~no_such_user/t"], ids=["long", "nul", "home"])
-def test_a_name_that_no_file_can_have(cli, name):
+def test_a_name_that_no_file_can_have_is_refused(cli, name):
     for keys in (
         {"task": "t", "include": f"{name}.yaml"},
         {"group": "t", "tasks": [f"{name}.yaml"], "aggregate": "none"},
@@ -172,7 +172,7 @@ def test_the_limits_change_no_ordinary_template(template):
     ],
     ids=["aliases", "copies", "variables"],
 )
-def test_a_small_file_that_stands_for_too_much_text(cli, text):
+def test_a_small_file_that_stands_for_too_much_text_is_refused(cli, text):
     cli("validate", write("t.yaml", f"task: t\n{text}\n")).failed_with("t.yaml", "100,000,000 characters")
 
 

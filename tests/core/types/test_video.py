@@ -42,7 +42,7 @@ def indices(frames):
         ("webm", "libvpx-vp9"),
     ],
 )
-def test_the_middle_frame_of_each_span_with_or_without_a_frame_count(format, codec):
+def test_the_middle_frame_of_each_span_is_taken_with_or_without_a_frame_count(format, codec):
     assert indices(frames_of(video_bytes(RAMP, format=format, codec=codec), frames=4)) == [5, 15, 25, 35]
 
 

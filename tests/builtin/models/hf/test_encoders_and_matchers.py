@@ -56,7 +56,7 @@ def test_a_vision_encoder_searches_images_by_its_class_token(vit):
     check_model(f"hf:{vit}")
 
 
-def test_an_adapter_that_was_trained_with_a_classifier_on_top(vit):
+def test_an_adapter_that_was_trained_with_a_classifier_on_top_ranks_as_its_merged_encoder(vit):
     torch.manual_seed(0)
     config = peft.LoraConfig(
         target_modules="all-linear", modules_to_save=["classifier"], init_lora_weights=False, lora_alpha=64

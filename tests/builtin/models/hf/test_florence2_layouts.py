@@ -49,13 +49,15 @@ def change_weights(folder, change):
 
 
 @pytest.mark.parametrize("flags", ["", "--model_args fast=false", "--model_args trust_remote_code=true"])
-def test_it_answers_as_the_native_layout_does_and_runs_no_remote_code(ask, checkpoint, microsoft, flags):
+def test_microsofts_layout_answers_as_the_native_one_and_runs_no_remote_code(
+    ask, checkpoint, microsoft, flags
+):
     native = texts(ask(checkpoint("florence2")))
     assert texts(ask(microsoft, flags)) == native
     assert len(set(native)) > 1
 
 
-def test_pickled_and_sharded_weights_and_any_name_of_the_tied_matrix(ask, microsoft, copy):
+def test_pickled_and_sharded_weights_load_under_any_name_of_the_tied_matrix(ask, microsoft, copy):
     tensors = load_file(copy / "model.safetensors")
     tensors[HEAD] = tensors.pop(SHARED)
     shards = {name: f"pytorch_model-{n % 2}.bin" for n, name in enumerate(tensors)}

@@ -1,4 +1,4 @@
-"""Each family against transformers used directly, one item at a time (P1, P5, P8, P11)."""
+"""Each family against transformers used directly, one item at a time."""
 
 import json
 import math
@@ -13,7 +13,6 @@ from PIL import Image
 
 from support.checkpoints import CHAT_MODELS, DUAL_ENCODERS, build
 from support.files import foil_task, grounding_task, image_bytes, write
-from support.hub import Hub
 from vl_harness_builtin.datasets.scenes import make_scene
 from vl_harness_builtin.models.hf.checkpoint import resolve_name
 from vl_harness_builtin.models.hf.families import (
@@ -179,7 +178,7 @@ def test_florence2_cuts_what_does_not_fit_its_positions_and_says_so(checkpoint):
     assert line["details"]["truncated"]
 
 
-def test_language_model_likelihood_and_the_papers_perplexity(checkpoint):
+def test_a_language_models_likelihood_and_the_papers_perplexity_equal_plain_forward_passes(checkpoint):
     model, tokenizer = load(checkpoint("gpt2"), tf.AutoModelForCausalLM)
     plain, paper = (
         lines(checkpoint("gpt2"), captions(), task_args={"likelihood": each})
@@ -277,15 +276,10 @@ def test_a_model_that_cannot_do_the_task_is_refused_from_its_config(cli, checkpo
     cli("--tasks valse --model hf:weightless").failed_with("no adapter", "BertModel")
 
 
-def test_a_gated_model_says_how_to_get_access(child, checkpoint, tmp_path):
-    hub = Hub()
-    try:
-        hub.put_model("lab/gated", checkpoint("clip"))
-        hub.gated["lab/gated"] = []
-        environment = hub.environment | {"HF_HOME": str(tmp_path / "home"), "HF_HUB_OFFLINE": "0"}
-        child("--tasks demo --model hf:lab/gated", **environment).failed_with("is gated", "hf auth login")
-    finally:
-        hub.close()
+def test_a_gated_model_says_how_to_get_access(child, checkpoint, model_hub):
+    model_hub.put_model("lab/gated", checkpoint("clip"))
+    model_hub.gated["lab/gated"] = []
+    child("--tasks demo --model hf:lab/gated", **model_hub.variables).failed_with("is gated", "hf auth login")
 
 
 def test_a_checkpoint_that_lacks_weights_is_refused(checkpoint):

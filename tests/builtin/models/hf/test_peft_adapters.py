@@ -10,32 +10,12 @@ import torch
 import transformers as tf
 from safetensors.torch import load_file, save_file
 
-from stand_ins import network_class
-from support.files import foil_task, write, write_task
-from support.hub import Hub
+from support.adapters import outputs, save_adapter
+from support.files import foil_task, write
 from support.microsoft_layout import microsoft_modules, save_in_microsoft_layout
 from vl_tasks import UsageError, evaluate
 
 WEIGHTS = "adapter/adapter_model.safetensors"
-
-
-def save_adapter(base, config=None, seed=0, auto=None, **options):
-    """Writes adapter/, with no processor, and merged/."""
-    torch.manual_seed(seed)
-    auto = auto or network_class(json.loads(Path(base, "config.json").read_bytes()))
-    options = {"target_modules": ["q_proj", "v_proj"], "r": 4, "init_lora_weights": False} | options
-    wrapped = peft.get_peft_model(
-        auto.from_pretrained(base, dtype=torch.float32), config or peft.LoraConfig(**options)
-    )
-    wrapped.save_pretrained("adapter")
-    if not wrapped.active_peft_config.is_prompt_learning:
-        wrapped.merge_and_unload().save_pretrained("merged")
-        tf.AutoProcessor.from_pretrained(base).save_pretrained("merged")
-
-
-def outputs(model, task=None, **model_args):
-    results = evaluate(f"hf:{model}", task or foil_task(), model_args=model_args, limit=3)
-    return [line["output"] for lines in results["samples"].values() for line in lines]
 
 
 def scores(model, **model_args):
@@ -67,24 +47,10 @@ def test_an_adapter_scores_as_its_merged_model(checkpoint, name, options):
     assert scores("adapter") != pytest.approx(scores(checkpoint(name)), abs=1e-3)
 
 
-def test_a_detectors_adapter(checkpoint):
+def test_a_detectors_adapter_detects_as_its_merged_model(checkpoint):
     save_adapter(checkpoint("detr"))
     task = "demo_detection"
     assert outputs("adapter", task) == outputs("merged", task) != outputs(checkpoint("detr"), task)
-
-
-@pytest.mark.slow
-def test_an_adapter_on_the_real_smolvlm_answers_as_its_merged_model(unsplit_smolvlm):
-    save_adapter(unsplit_smolvlm, lora_alpha=2)
-    row = {
-        "image": "a.png",
-        "question": "What is this?",
-        "answers": ["a"],
-        "caption": "a cat",
-        "foil": "a dog",
-    }
-    tasks = [write_task("q", "vqa", [row], generation={"max_new_tokens": 6}), foil_task(rows=[row])]
-    assert outputs("adapter", tasks) == outputs("merged", tasks) != outputs(unsplit_smolvlm, tasks)
 
 
 def test_an_adapter_on_the_output_layer_leaves_the_tied_embeddings_alone(checkpoint):
@@ -97,7 +63,7 @@ def test_an_adapter_on_the_output_layer_leaves_the_tied_embeddings_alone(checkpo
     assert scores("adapter")[0] == pytest.approx(-wrapped(ids, labels=ids).loss.item(), abs=1e-5)
 
 
-def test_an_adapter_that_was_trained_in_microsofts_layout(checkpoint):
+def test_an_adapter_that_was_trained_in_microsofts_layout_scores_as_its_merged_model(checkpoint):
     native = checkpoint("florence2")
     save_adapter(native, target_modules=["q_proj", "qkv", "fc2"])
     network = tf.AutoModelForImageTextToText.from_pretrained(native)
@@ -142,17 +108,15 @@ def test_the_adapters_own_processor_files_win_over_the_bases(checkpoint):
     assert scores("adapter") == pytest.approx(scores("merged"), abs=1e-6)
 
 
-def test_an_adapter_and_its_base_on_the_hub(child, checkpoint, tmp_path):
+def test_an_adapter_and_its_base_load_from_the_hub_and_both_revisions_are_recorded(
+    child, checkpoint, model_hub
+):
     save_adapter(checkpoint("clip"))
     edit_json("adapter/adapter_config.json", base_model_name_or_path="lab/base")
-    hub = Hub()
-    try:
-        hub.put_model("lab/base", checkpoint("clip"), commit="1" * 40)
-        hub.put_model("lab/tuned", Path("adapter"), commit="2" * 40)
-        command = f"--tasks {foil_task()} --model hf:lab/tuned"
-        outcome = child(command, **hub.environment, HF_HOME=str(tmp_path / "home"), HF_HUB_OFFLINE="0")
-    finally:
-        hub.close()
+    model_hub.put_model("lab/base", checkpoint("clip"), commit="1" * 40)
+    model_hub.put_model("lab/tuned", Path("adapter"), commit="2" * 40)
+    command = f"--tasks {foil_task()} --model hf:lab/tuned"
+    outcome = child(command, **model_hub.variables)
     ours = [line["output"]["caption"] for line in outcome.samples("pairs")]
     assert ours == pytest.approx(scores("merged")[::2], abs=1e-6)
     settings = outcome.results()["model"]["settings"]

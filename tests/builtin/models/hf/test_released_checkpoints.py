@@ -58,7 +58,7 @@ def test_a_released_checkpoint_equals_transformers(cli, released, name):
         ),
     ],
 )
-def test_a_sibling_whose_files_mislead_transformers(cli, shared, tmp_path, name, changes):
+def test_a_sibling_whose_files_mislead_transformers_equals_transformers(cli, shared, tmp_path, name, changes):
     files = merged(stand_ins.read_files(shared / "data/checkpoints" / name), changes)
     assert_equals_transformers(cli, stand_ins.write_stand_in(files, tmp_path / "sibling"))
 

@@ -36,7 +36,7 @@ def assert_same_boxes(ours, labels, found):
     assert expected
 
 
-def test_a_detector(checkpoint):
+def test_a_detectors_boxes_equal_those_of_transformers(checkpoint):
     processor, outputs = forward(checkpoint("detr"), tf.AutoModelForObjectDetection)
     [found] = processor.post_process_object_detection(outputs, 0.0, SIZES)
     labels = [["triangle", "Circle", "N/A"][n] for n in found["labels"]]
@@ -63,7 +63,7 @@ def test_grounding_dino_scores_a_class_by_its_own_tokens(checkpoint):
     assert_same_boxes(ours, ["triangle"] * 6, found | {"scores": scores})
 
 
-def test_instance_masks(checkpoint):
+def test_instance_masks_equal_those_of_transformers(checkpoint):
     processor, outputs = forward(checkpoint("mask2former"), tf.AutoModelForUniversalSegmentation)
     [found] = processor.post_process_instance_segmentation(
         outputs, 0.0, target_sizes=SIZES, return_binary_maps=True

@@ -85,7 +85,7 @@ def detection():
     return f"--tasks {write_task('d', 'detection', [row], metrics=['ap'])} --model openai:m"
 
 
-def test_it_runs_with_one_notice_and_a_rerun_asks_nothing(cli, api):
+def test_a_reasoning_model_runs_with_one_notice_and_a_rerun_asks_nothing(cli, api):
     command = f"{grounding(6)} --gen_kwargs max_new_tokens=999 --model_args concurrency=2"
     outcome = cli(command)
     assert outcome.results()["results"]["boxes"]["accuracy@0.5,none"] == 1

@@ -1,101 +1,18 @@
-"""Linear probes against scikit-learn, and fine-tuning: it learns, resumes, and touches no other task."""
+"""Fine-tuning learns, resumes, and touches no other task."""
 
-import io
 from pathlib import Path
 
-import numpy
 import pytest
 import torch
 import transformers as tf
 from PIL import Image
 from safetensors.torch import load_file
-from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegression
 
-from support import fakes, sources
-from support.files import image_bytes, jsonl, parquet_bytes, write, write_yaml
+from support.digits import digits_task
+from support.files import image_bytes, jsonl, write, write_yaml
 from support.machines import on_two_machines
 from vl_harness_builtin.kinds.fine_tuning.trainer import Trainer
 from vl_tasks import HarnessError, UsageError, evaluate
-
-DIGITS = load_digits()
-TRAIN = 1200
-WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
-
-
-def digits_task(kind, test_labels=DIGITS.target[TRAIN:], **keys):
-    def row(pixels, label, split):
-        stream = io.BytesIO()
-        Image.fromarray((15 * pixels).astype("uint8")).save(stream, "PNG")
-        return {"image": stream.getvalue(), "label": int(label), "split": split}
-
-    labels, splits = [*DIGITS.target[:TRAIN], *test_labels], ["train"] * TRAIN + ["test"] * len(test_labels)
-    write("digits.parquet", parquet_bytes(list(map(row, DIGITS.images, labels, splits))))
-    dataset, train = (
-        {"path": "digits.parquet", "filter": "split == 'test'"},
-        {"dataset": {"filter": "split == 'train'"}},
-    )
-    return write_yaml(kind, task=kind, kind=kind, dataset=dataset, train=train, classes=WORDS, **keys)
-
-
-def pixels_model():
-    return fakes.embedding(lambda item: numpy.asarray(item.image)[..., 0].ravel(), identity={})
-
-
-def test_the_probe_agrees_with_scikit_learn_on_real_digits():
-    results = evaluate(pixels_model(), digits_task("linear_probe"))
-    facts, features = (
-        results["facts"]["linear_probe"],
-        DIGITS.data / numpy.linalg.norm(DIGITS.data, axis=1, keepdims=True),
-    )
-    reference = LogisticRegression(C=facts["inverse_regularization"], max_iter=5000, tol=1e-8)
-    guesses = reference.fit(features[:TRAIN], DIGITS.target[:TRAIN]).predict(features[TRAIN:])
-    ours, theirs = results["results"]["linear_probe"]["top1,none"], (guesses == DIGITS.target[TRAIN:]).mean()
-    print("probe", ours, theirs, facts)
-    assert ours == pytest.approx(theirs, abs=0.01)
-    assert (guesses == [line["prediction"][0] for line in results["samples"]["linear_probe"]]).mean() > 0.99
-    assert (facts["training_rows"], ours > 0.9) == (TRAIN, True)
-
-
-def test_the_regularisation_does_not_depend_on_the_test_labels_and_embeddings_are_cached():
-    first = evaluate(pixels_model(), digits_task("linear_probe"))
-    model = pixels_model()
-    second = evaluate(model, digits_task("linear_probe", test_labels=DIGITS.target[TRAIN:][::-1]))
-    assert second["facts"] == first["facts"]
-    assert second["results"]["linear_probe"]["top1,none"] < 0.3
-    assert model.loads == 0
-
-
-def test_a_few_shot_probe_embeds_only_its_shots_and_follows_the_seed():
-    task, model = digits_task("linear_probe", shots=2), pixels_model()
-    first, again, other = (evaluate(model, task, seed=seed, no_cache=True) for seed in (0, 0, 1))
-    assert first["samples"] == again["samples"] != other["samples"]
-    assert [first["facts"]["linear_probe"][name] for name in ("training_rows", "held_out_rows")] == [20, 200]
-    assert first["requests"]["linear_probe"]["computed"] == 220 + 597
-    assert 0.55 < first["results"]["linear_probe"]["top1,none"] < 0.9
-
-
-def test_test_images_are_never_trained_on(caplog):
-    task = digits_task("linear_probe", inverse_regularization=[10])
-    with pytest.raises(UsageError, match="all of its images are among those to be scored"):
-        evaluate(pixels_model(), task, task_args={"train.dataset.filter": "split == 'test'"})
-    results = evaluate(pixels_model(), task, task_args={"train.dataset.filter": "true"})
-    assert results["facts"]["linear_probe"]["training_rows"] == TRAIN
-    assert "597 training images are also test images" in caplog.text
-
-
-def test_split_folders_and_missing_training_rows_make_a_result_partial():
-    for n, name in enumerate(
-        f"{split}/{label}/{k}.png" for split in ("train", "test") for label in "ab" for k in range(5)
-    ):
-        write(f"photos/{name}", image_bytes(n))
-    keys = {"task": "t", "kind": "linear_probe", "dataset": {"path": "photos", "split": "test"}}
-    whole, short = (
-        evaluate("random", write_yaml("t", **keys, train={"dataset": {"split": "train", "rows": rows}}))
-        for rows in (10, 11)
-    )
-    assert (whole["partial"]["t"], short["partial"]["t"]) == (False, True)
-
 
 FAST = {"optimizer": "adamw", "learning_rate": 0.003, "batch_size": 64}
 UPRIGHT = {"min_crop": 1, "flip": False}
@@ -243,23 +160,3 @@ def test_divergence_fails_the_run_and_an_untrainable_model_is_refused(checkpoint
         evaluate(f"hf:{checkpoint('clip')}", scenes_task(steps=9, optimizer="sgd", learning_rate=1e30))
     with pytest.raises(UsageError, match="needs a model that can be fine-tuned"):
         evaluate("random", scenes_task())
-
-
-def test_every_task_of_the_align_group_runs_from_its_source(child, server, checkpoint):
-    for mirror in (sources.coco, sources.flickr30k, sources.align_sets):
-        mirror(server)
-    model = f"--model hf:{checkpoint('clip')} --task_args"
-    outcome = child(f"--tasks align {model} recipe.steps=2,recipe.head_steps=2", **server.environment)
-    results = outcome.results()
-    assert len(results["counts"]) == 24
-    assert results["left_out"] == {}
-    assert server.foreign == []
-    assert outcome.samples("food101")[0]["details"]["class_name"] in ("apple pie", "Bengal")
-    assert [
-        results["facts"][name]["training_rows"] for name in ("pets_probe", "coco_retrieval_finetune")
-    ] == [10, 12]
-    assert [len(outcome.samples(name)[0]["inputs"]["captions"]) for name in ("coco_retrieval", "cxc")] == [
-        5,
-        4,
-    ]
-    assert results["results"]["cxc"]["i2i_recall@1,none"] == 1
