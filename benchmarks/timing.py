@@ -29,13 +29,16 @@ class Contender:
     """From its folder: `answers`, and `after_loading` in seconds or the `loaded_date`."""
     cores: int = 1
 
-    def run(self) -> Timed:
+    def run(self, *, first_core: int = 0, python_path: Path | None = None) -> Timed:
+        """`python_path` holds another version of vl-harness to run."""
         with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
             settings = {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "WANDB_MODE": "disabled"}
             caches = {
                 name: f"{folder}/{name}" for name in ("VL_HARNESS_CACHE", "HF_DATASETS_CACHE", "MTEB_CACHE")
             }
-            cores = sorted(os.sched_getaffinity(0))[: self.cores]
+            if python_path:
+                settings["PYTHONPATH"] = str(python_path)
+            cores = sorted(os.sched_getaffinity(0))[first_core : first_core + self.cores]
             start = time.time()
             process = subprocess.Popen(
                 [sys.executable, *map(str, self.arguments)],

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pluggy
 
@@ -20,18 +20,22 @@ from vl_tasks._interfaces.model import Dialect
 from vl_tasks._types.regions import Frame, Parsed
 
 if TYPE_CHECKING:
+    from vl_tasks._interfaces.exporter import Exporter
     from vl_tasks._interfaces.kind import Kind
     from vl_tasks._interfaces.metric import Metric
-    from vl_tasks._spec.document import Origin
 
 _OWN_PACKAGE = "vl-harness"
 _CORE = f"{_OWN_PACKAGE} (vl_tasks)"
 
-Offers = Iterable[tuple[str, Mapping[Any, Any]]]
+Reader = Callable[..., Iterable[Mapping[str, object]]]
+Name = TypeVar("Name", str, tuple[str, str])
+Item = TypeVar("Item")
+Offers = Iterable[tuple[str, Mapping[Name, Item]]]
 """Each plugin's owner, with its items by name."""
 
 
 def owner_of(entry: EntryPoint) -> str:
+    """The package and the object of an entry point, for messages."""
     return f"{entry.dist.name if entry.dist else 'an unnamed package'} ({entry.value})"
 
 
@@ -48,11 +52,11 @@ def _whole_text(text: str, frame: Frame) -> Parsed:
 
 
 @dataclass(frozen=True)
-class _Items:
+class _Items(Generic[Name, Item]):
     """All plugins' items of one sort. The two differ where a third party has a built-in name."""
 
-    third_party_first: dict[Any, Any]
-    built_in_first: dict[Any, Any]
+    third_party_first: dict[Name, Item]
+    built_in_first: dict[Name, Item]
 
 
 class Registry:
@@ -60,7 +64,7 @@ class Registry:
 
     def __init__(self, extra_plugins: Iterable[object] = ()) -> None:
         self._prefers_built_in = False
-        self._items: dict[str, _Items] = {}
+        self._items: dict[str, _Items[Any, Any]] = {}
         self.manager = pluggy.PluginManager("vl_harness")
         self.manager.add_hookspecs(_hookspecs)
         for entry in _entry_points("vl_harness"):
@@ -79,9 +83,9 @@ class Registry:
             self.manager.unregister(name=owner)
             raise
 
-    def seen_from(self, origin: Origin) -> Registry:
-        """The registry for a name that was written at `origin`. In a built-in task file, built-in names win."""
-        return self._built_in_first if _lies_in(origin.folder, self.built_in_folders) else self
+    def seen_from(self, folder: Path) -> Registry:
+        """The registry for a name that was written in a file of that folder. In a built-in one, built-in names win."""
+        return self._built_in_first if _lies_in(folder, self.built_in_folders) else self
 
     @cached_property
     def _built_in_first(self) -> Registry:
@@ -112,10 +116,10 @@ class Registry:
         return self._built_in_first.kinds
 
     @property
-    def formats(self) -> dict[str, Callable[..., Iterable[Mapping[str, Any]]]]:
+    def formats(self) -> dict[str, Reader]:
         return self._named("dataset format", self._format_offers())
 
-    def _format_offers(self) -> Offers:
+    def _format_offers(self) -> Offers[str, Reader]:
         from vl_tasks._readers.formats import FORMATS
 
         yield _CORE, FORMATS
@@ -131,7 +135,7 @@ class Registry:
         """As `dialects`, but a built-in name is the built-in dialect."""
         return self._built_in_first.dialects
 
-    def _dialect_offers(self) -> Offers:
+    def _dialect_offers(self) -> Offers[str, Dialect]:
         yield _CORE, {"default": Dialect(parser=_whole_text)}  # for when no plugin has a better one
         yield from self._ask("vl_dialects", dict)
         yield from self._ask("vl_parsers", _as_dialects)
@@ -143,6 +147,10 @@ class Registry:
     @property
     def model_families(self) -> dict[str, object]:
         return self._named("model family", self._ask("vl_model_families", dict))
+
+    @property
+    def exporters(self) -> dict[str, Exporter]:
+        return self._named("exporter", self._ask("vl_exporters", dict))
 
     @property
     def models(self) -> dict[str, EntryPoint]:
@@ -157,14 +165,14 @@ class Registry:
         }
         return _before(own, typed)
 
-    def _named(self, what: str, offers: Offers) -> dict[Any, Any]:
+    def _named(self, what: str, offers: Offers[Name, Item]) -> dict[Name, Item]:
         """`offers` is a generator, which only the first call runs."""
         if what not in self._items:
             self._items[what] = _merge(what, offers)
         items = self._items[what]
         return items.built_in_first if self._prefers_built_in else items.third_party_first
 
-    def _ask(self, hook: str, collect: Callable[[Any], Any]) -> Iterator[tuple[str, Any]]:
+    def _ask(self, hook: str, collect: Callable[[Any], Item]) -> Iterator[tuple[str, Item]]:
         """Calls each plugin on its own, so that a broken one stops no other and a clash has two names."""
         for implementation in getattr(self.manager.hook, hook).get_hookimpls():
             try:
@@ -203,15 +211,15 @@ def _lies_in(folder: Path, parents: tuple[Path, ...]) -> bool:
     return any(folder.resolve().is_relative_to(parent.resolve()) for parent in parents)
 
 
-def _model_offers() -> Offers:
+def _model_offers() -> Offers[str, EntryPoint]:
     for entry in _entry_points("vl_harness.models"):
         yield owner_of(entry), {entry.name: entry}
 
 
-def _merge(what: str, offers: Offers) -> _Items:
-    built_in: dict[Any, Any] = {}
-    third_party: dict[Any, Any] = {}
-    owners: dict[Any, str] = {}
+def _merge(what: str, offers: Offers[Name, Item]) -> _Items[Name, Item]:
+    built_in: dict[Name, Item] = {}
+    third_party: dict[Name, Item] = {}
+    owners: dict[Name, str] = {}
     for owner, items in offers:
         if _is_built_in(owner):
             built_in.update(items)
@@ -231,7 +239,7 @@ def _merge(what: str, offers: Offers) -> _Items:
     )
 
 
-def _before(preferred: dict[Any, Any], others: dict[Any, Any]) -> dict[Any, Any]:
+def _before(preferred: dict[Name, Item], others: dict[Name, Item]) -> dict[Name, Item]:
     """The order matters too: of the metrics whose prefix fits a name, the first is taken."""
     return preferred | {name: item for name, item in others.items() if name not in preferred}
 

@@ -23,6 +23,7 @@ def _exit_with_the_launcher() -> None:
 
 
 def main(reports: Path) -> int:
+    """Runs this process's part, and leaves a report in `reports` if it fails."""
     collect_garbage_rarely()
     use_scratch_folder(
         inside=reports

@@ -15,7 +15,10 @@ _scratch: tempfile.TemporaryDirectory[str] | None = None
 
 
 def open_cache(folder: Path) -> None:
-    """Called as a run starts, since permissions may have changed since the last one."""
+    """Finds out whether the cache folder can be written.
+
+    Called as a run starts, since permissions may have changed since the last one.
+    """
     _is_writable.clear()
     can_keep(folder)
 
@@ -54,6 +57,7 @@ def place_of_file(path: Path) -> Path:
 
 
 def is_stand_in(path: Path) -> bool:
+    """Whether this path lies in the temporary folder that replaces a read-only cache."""
     return _scratch is not None and Path(_scratch.name) in path.parents
 
 

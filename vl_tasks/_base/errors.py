@@ -7,7 +7,6 @@ import re
 import traceback
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
-from typing import Any
 
 # Control characters other than the tab and line feed, and those that reorder or break a line.
 _OBEYED_BY_TERMINALS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\udc80-\udc9f]")
@@ -30,7 +29,7 @@ class ServerFailed(HarnessError):
 
 
 def escaped(text: str) -> str:
-    """Safe to print: what a terminal would obey is written as in Python, such as `\\x1b`."""
+    """The text, with what a terminal would obey written as in Python, such as `\\x1b`."""
     return _OBEYED_BY_TERMINALS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -63,7 +62,7 @@ def first_few(items: Collection[object], count: int = 5) -> str:
     return shown if len(items) <= count else f"{shown} and {len(items) - count} more"
 
 
-def option_problem(function: Callable[..., Any], given: Collection[str], skip: int = 0) -> str | None:
+def option_problem(function: Callable[..., object], given: Collection[str], skip: int = 0) -> str | None:
     """Why `function` cannot be called with these keywords after `skip` positional arguments, if so."""
     parameters = list(inspect.signature(function).parameters.values())[skip:]
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
@@ -95,13 +94,13 @@ def _message(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}. For the whole stack, pass --verbosity DEBUG."
 
 
-def wanted_by(function: Callable[..., Any], offered: Mapping[str, Any]) -> dict[str, Any]:
+def wanted_by(function: Callable[..., object], offered: Mapping[str, object]) -> dict[str, object]:
     """Those of the offered keywords that the function names as parameters."""
     return {name: value for name, value in offered.items() if name in _parameter_names(function)}
 
 
 @cache
-def _parameter_names(function: Callable[..., Any]) -> frozenset[str]:
+def _parameter_names(function: Callable[..., object]) -> frozenset[str]:
     try:
         return frozenset(inspect.signature(function).parameters)
     except ValueError:  # a built-in such as `int`

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from vl_tasks._base.errors import escaped
 
@@ -40,6 +40,7 @@ def _stderr() -> "Console":
 
 @contextmanager
 def progress(label: str, total: int | None, *, in_bytes: bool = False) -> Iterator[Advance]:
+    """Shows the progress of a block of work. It gives a function to call with each amount that is done."""
     from rich import progress as bars
     from rich.filesize import decimal
 
@@ -70,8 +71,8 @@ def progress(label: str, total: int | None, *, in_bytes: bool = False) -> Iterat
     yield advance
 
 
-def in_parallel(action: Callable[[T], Any], items: list[T], label: str) -> None:
-    """For work that waits on disks or servers. Stops at the first failure."""
+def in_parallel(action: Callable[[T], object], items: list[T], label: str) -> None:
+    """Calls `action` on each item in threads, for work that waits on disks or servers. Stops at the first failure."""
     if len(items) <= 1:
         for item in items:
             action(item)
@@ -98,5 +99,6 @@ class _StderrHandler(logging.Handler):
 
 
 def log_to_stderr(level: int) -> None:
+    """Sends the harness's messages of this level and above to standard error."""
     log.handlers = [_StderrHandler()]
     log.setLevel(level)

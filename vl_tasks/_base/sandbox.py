@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import jinja2
 from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
+
+T = TypeVar("T")
 
 MAX_VALUE_SIZE = 10_000_000
 MAX_TOTAL_SIZE = 100_000_000
@@ -45,7 +47,7 @@ def _require_room(size: float, operation: str) -> None:
         )
 
 
-def _counted(result: Any, operation: str) -> Any:
+def _counted(result: T, operation: str) -> T:
     if isinstance(result, (str, bytes, *_CONTAINERS)):
         _require_room(len(result), operation)
         _built.set(_built.get() + len(result))
@@ -72,7 +74,7 @@ def _amount(argument: object) -> int:
     return abs(argument) if isinstance(argument, int) else _size(argument)
 
 
-def _formatted_size(pattern: str, arguments: Sequence[Any]) -> int:
+def _formatted_size(pattern: str, arguments: Sequence[object]) -> int:
     specifications = ["".join(field) for field in _FORMAT_FIELD.findall(pattern)]
     widths = [int(digits) for each in specifications for digits in re.findall(r"\d+", each)]
     if any("*" in each or "{" in each for each in specifications):  # the width is an argument
@@ -124,7 +126,7 @@ def _limited(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return limited
 
 
-def _literal(value: Any) -> Any:
+def _literal(value: T) -> T:
     _require_room(_size(value), "a list")
     return value
 
@@ -156,7 +158,7 @@ class _Checks(NodeTransformer):
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    """Raises `OverflowError` for a value past a limit."""
+    """Jinja's sandbox, with limits on what a template builds. Raises `OverflowError` for a value past a limit."""
 
     intercepted_binops = frozenset({"+", "*", "**", "%"})
     concat = staticmethod(_concatenated)

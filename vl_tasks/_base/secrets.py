@@ -19,21 +19,21 @@ _PROVIDERS_KEY = re.compile(r"(sk-|hf_|AIza)[\w-]*[A-Za-z0-9]{12}[\w-]*")
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9]{20}")
 
 
-def for_the_record(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def for_the_record(arguments: Mapping[str, object]) -> dict[str, Any]:
     """JSON data without anything that is named like a secret."""
     return _as_json(
         {name: _WITHHELD if _SECRET_NAME.search(name) else each for name, each in arguments.items()}
     )
 
 
-def without_credentials(options: Mapping[str, Any]) -> dict[str, Any]:
+def without_credentials(options: Mapping[str, object]) -> dict[str, Any]:
     """JSON data without credentials. An option such as `task_token` stays, since it changes the outputs."""
     return _as_json(
         {name: _WITHHELD if _is_credential(name, each) else each for name, each in options.items()}
     )
 
 
-def opaque_options(options: Mapping[str, Any]) -> list[str]:
+def opaque_options(options: Mapping[str, object]) -> list[str]:
     """The names of those that hold a Python object, of which a fingerprint would know only the type."""
     opaque = []
     for name, value in options.items():
@@ -54,7 +54,7 @@ def _is_credential(name: str, value: object) -> bool:
     return name.lower() in ("token", "key") and (value is True or bool(_RANDOM_RUN.search(str(value))))
 
 
-def _as_json(values: Mapping[str, Any]) -> dict[str, Any]:
+def _as_json(values: Mapping[str, object]) -> dict[str, Any]:
     return json.loads(json.dumps(values, default=_describe_object), parse_constant=str)
 
 

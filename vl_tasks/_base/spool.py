@@ -27,6 +27,8 @@ class LazyList(Sequence[T]):
     def __getitem__(self, index: slice) -> list[T]: ...
 
     def __getitem__(self, index: int | slice) -> T | list[T]:
+        if type(index) is int and 0 <= index < len(self):
+            return self.item(index)
         positions = range(len(self))[index]
         return self.item(positions) if isinstance(positions, int) else list(map(self.item, positions))
 
@@ -49,7 +51,10 @@ class Mapped(LazyList[U]):
 
 
 class Spool(LazyList[T]):
-    """Items can be put in any order. Its file has no name, so it reads only the pickles that it wrote."""
+    """A list on disk.
+
+    Items can be put in any order. Its file has no name, so it reads only the pickles that it wrote.
+    """
 
     def __init__(self, length: int = 0) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115

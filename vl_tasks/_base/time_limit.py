@@ -15,7 +15,10 @@ class TooSlow(ValueError):
 
 @contextmanager
 def time_limit() -> Iterator[None]:
-    """Raises `TooSlow` inside the block. Only a signal can end a match of `re`, and only the main thread gets one."""
+    """Limits the processor time of a block, such as a user's regular expression, by raising `ValueError` in it.
+
+    Only a signal can end a match of `re`, and only the main thread gets one.
+    """
     if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "setitimer"):
         yield
         return

@@ -15,13 +15,17 @@ from vl_tasks._cli.arguments import HANDLERS, merge_repeats, parse_arguments
 
 
 def collect_garbage_rarely() -> None:
-    """Imports and rows make millions of lasting objects, which the collector would walk again and again."""
+    """Makes the garbage collector run less often.
+
+    Imports and rows make millions of lasting objects, which the collector would walk again and again.
+    """
     gc.set_threshold(50_000)
     atexit.unregister(gc.freeze)
     atexit.register(gc.freeze)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit status."""
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     except SystemExit as stop:

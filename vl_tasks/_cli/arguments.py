@@ -184,6 +184,7 @@ def _build(command: str) -> _Parser:
 
 
 def parse_arguments(argv: Sequence[str]) -> dict[str, Any]:
+    """The command and its flags, by the names of the Python arguments."""
     words = list(argv) or ["--help"]
     command = "run" if words[0].startswith("-") else words.pop(0)
     if command not in _COMMANDS:

@@ -17,13 +17,16 @@ from vl_tasks._interfaces.model import Model
 from vl_tasks._interfaces.rows import Answer
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
+from vl_tasks._run.conversations import Conversations
 from vl_tasks._run.lines import inputs_of, target_of
 from vl_tasks._run.matching import GenericModel, prompt_source, refusal, setup_for
 from vl_tasks._run.models import choose_model
+from vl_tasks._run.other_rows import load_examples
 from vl_tasks._run.training import load_training_rows
 from vl_tasks._run.validating import check_data, target_needs_media
 from vl_tasks._spec.json_schema import task_file_schema
 from vl_tasks._spec.task import Task, build_tasks
+from vl_tasks._types.requests import Turn
 from vl_tasks._types.sample import all_media
 
 _ROWS_SHOWN = 2
@@ -31,6 +34,7 @@ _WIDTH = 300
 
 
 def new(what: str, name: str, kind: str | None = None, output_path: str | None = None) -> None:
+    """`vl-harness new`: writes a task or a plugin to start from."""
     if not re.fullmatch("[a-z][a-z0-9_]*", name):
         raise UsageError(f"'{name}' will not do as a name: use lower-case letters, digits and underscores.")
     folder, registry = Path(output_path or name).expanduser(), Registry()
@@ -55,6 +59,7 @@ def new(what: str, name: str, kind: str | None = None, output_path: str | None =
 
 
 def schema() -> None:
+    """`vl-harness schema`: prints the JSON Schema of task files."""
     print(json.dumps(task_file_schema(Registry())))
 
 
@@ -68,7 +73,10 @@ def validate(
     cache_dir: str | None = None,
     trust_remote_code: bool = False,
 ) -> None:
-    """Reports on every task, not only up to the first faulty one. It fetches only if given a `limit`."""
+    """`vl-harness validate`: checks tasks, and shows their first rows.
+
+    Reports on every task, not only up to the first faulty one. It fetches only if given a `limit`.
+    """
     count = settings.as_count(limit, "--limit") if limit else None
     registry, data_folders = (
         Registry(),
@@ -102,6 +110,7 @@ def _check_rows(task: Task, data_folders: DataFolders, model: Model, count: int 
         data = load_samples(
             task, data_folders, enough=count, variables=variables, with_targets=not task.spec.predict_only
         )
+        data.examples = load_examples(task, data_folders, variables)
         if task.kind.needs_training_rows:
             data.training = load_training_rows(task, data_folders, count)
     except NotDownloaded:
@@ -123,11 +132,21 @@ def _check_rows(task: Task, data_folders: DataFolders, model: Model, count: int 
 
 
 def _shown_rows(task: Task, data: TaskData, model: Model, has_media: bool) -> Iterator[str]:
-    setup = setup_for(task, model, 0, (), "cpu")
+    # An example is told from a scored row by its files, so examples are shown only if all those are at hand.
+    examples = data.examples.samples if data.examples and has_media else ()
+    examples = examples if all(media.path for media in all_media(examples)) else ()
+    conversations = Conversations(task, setup_for(task, model, 0, (), "cpu"), examples)
     for sample in data.samples:
         shown = inputs_of(task, sample)
         if prompt_source(task, model) is not None:
-            shown["prompt"] = next(task.kind.infer([sample], setup))[0].prompt
+            request = next(conversations.infer([sample]))[0]
+            if request.messages:
+                shown |= {
+                    f"turn {number}, {turn.role}": _spelt(turn)
+                    for number, turn in enumerate(request.messages, 1)
+                }
+            else:
+                shown["prompt"] = request.prompt
         if not task.spec.predict_only and (has_media or not target_needs_media(task)):
             size = (
                 {"image_size": list(sample[task.kind.image_column].size)}
@@ -139,3 +158,7 @@ def _shown_rows(task: Task, data: TaskData, model: Model, has_media: bool) -> It
         for name, value in shown.items():
             text = json.dumps(value, ensure_ascii=False, default=str)
             yield f"    {name}: {text if len(text) <= _WIDTH else text[:_WIDTH] + '...'}"
+
+
+def _spelt(turn: Turn) -> str:
+    return "".join(part if isinstance(part, str) else f"<{part.name}>" for part in turn.parts)

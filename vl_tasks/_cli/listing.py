@@ -9,6 +9,7 @@ from vl_tasks._spec.catalog import Catalog
 
 
 def list_installed(what: str, include_path: str | None = None) -> None:
+    """Prints the table of tasks, models, kinds, parsers or metrics."""
     registry = Registry()
     if what == "tasks":
         more = (Path(each.strip()).expanduser() for each in (include_path or "").split(",") if each.strip())

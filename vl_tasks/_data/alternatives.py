@@ -14,7 +14,10 @@ from vl_tasks._interfaces.columns import Column
 from vl_tasks._spec.task import Task
 from vl_tasks._types.media import Media
 
-_MEDIA_NAME = re.compile(r"\.(jpe?g|png|webp|bmp|gif|tiff?|avif|mp4|avi|mov|mkv|webm)\b", re.IGNORECASE)
+# At the end of a file's name, a URL, or a list of them that is written as text.
+_MEDIA_NAME = re.compile(
+    r"""\.(jpe?g|png|webp|bmp|gif|tiff?|avif|mp4|avi|mov|mkv|webm)(\?\S+)?['"\]\s]*$""", re.IGNORECASE
+)
 _LONGEST_NAME = 2000
 
 

@@ -45,7 +45,7 @@ class SampleReader:
         self.required_variables = set(variables)
         self.rendered = TextSource(f"{table.label}, through a template in 'columns'")
         self.files_by_name: Counter[str] = Counter()
-        self.shared: dict[str, tuple[Any, Any]] = {}
+        self.shared: dict[str, tuple[object, object]] = {}
         self.media: dict[str | Path, Media] = {}
         self._alternatives = Alternatives(task, table, self.columns, {*variables, *optional_variables})
         self._converters = {name: self._converter(name, column) for name, column in self.columns.items()}
@@ -70,8 +70,8 @@ class SampleReader:
             self._where = f"{where} (id {identifier})"
             yield Sample(identifier, self._values(row, self._where), self._where)
 
-    def _converter(self, name: str, column: Column) -> Callable[[Any], object]:
-        convert: Callable[[Any], object] = column.convert or (lambda cell: cell)
+    def _converter(self, name: str, column: Column) -> Callable[[object], object]:
+        convert: Callable[[object], object] = column.convert or (lambda cell: cell)
         if column.is_list and (column.is_image or column.is_video):
             convert = partial(self._media_list, column=column)
         elif column.is_image or column.is_video:
@@ -100,19 +100,19 @@ class SampleReader:
                 raise self.task.document.error(("prompt",), f"{where}: {problem}")
         return values
 
-    def _shared(self, name: str, convert: Any, cell: Any) -> Any:
+    def _shared(self, name: str, convert: Callable[[object], object], cell: object) -> object:
         if name not in self.shared or not (cell is self.shared[name][0] or cell == self.shared[name][0]):
             self.shared[name] = cell, convert(cell)
         return self.shared[name][1]
 
-    def _converted(self, name: str, convert: Callable[[Any], T], cell: object, where: str) -> T:
+    def _converted(self, name: str, convert: Callable[[object], T], cell: object, where: str) -> T:
         try:
             return convert(cell)
         except ValueError as error:
             source = self.table.columns.get(name, name)
             raise UsageError(f"{where}: column {excerpt(source)}: {error}.") from error
 
-    def _cell(self, name: str, row: Row, where: str, required: bool = True) -> Any:
+    def _cell(self, name: str, row: Row, where: str, required: bool = True) -> object:
         source = self.table.columns.get(name, name)
         if name not in self.table.columns:  # the usual case, which needs no search
             if name in row:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from array import array
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from vl_tasks._base.spool import LazyList, Spool
 from vl_tasks._interfaces.columns import Column
@@ -13,11 +13,14 @@ from vl_tasks._types.media import Media
 from vl_tasks._types.sample import Sample, all_media
 
 CHUNK_ROWS = 12_000
-"""A task with more rows than this is run in chunks of at most about this size, if its kind allows it."""
+"""A task with more rows than this is run in chunks of about this size, if its kind allows it."""
 
 
 class SpooledSamples(LazyList[Sample]):
-    """Each access makes a new `Sample`. Media and shared values stay in memory, once for all rows that have them."""
+    """A list of samples on disk.
+
+    Each access makes a new `Sample`. Media and shared values stay in memory, once for all rows that have them.
+    """
 
     def __init__(self, columns: Mapping[str, Column], samples: Iterable[Sample]) -> None:
         self._media_columns = {name for name, column in columns.items() if column.is_image or column.is_video}
@@ -65,6 +68,11 @@ class SpooledSamples(LazyList[Sample]):
         numbers = dict.fromkeys(self._group_of[row] for row in self._rows)
         return all_media([Sample(number, self._groups[number], "") for number in numbers])
 
+    def own_media(self) -> Iterator[tuple[Media, ...]]:
+        """`Sample.media` of each row, without reading it."""
+        by_group = [tuple(Sample(number, values, "").media) for number, values in enumerate(self._groups)]
+        return (by_group[self._group_of[row]] for row in self._rows)
+
     def chunks(self) -> list[Sequence[int]]:
         """The positions of each chunk's rows. The chunks are about equal, and an image's rows are in one."""
         import numpy
@@ -77,7 +85,7 @@ class SpooledSamples(LazyList[Sample]):
             even_end = number * len(self) // count
             end_of_image = int(groups.searchsorted(groups[even_end - 1], side="right"))
             # Rows without an image are all one group, which has to be cut.
-            ends.append(end_of_image if end_of_image - even_end <= CHUNK_ROWS // 4 else even_end)
+            ends.append(end_of_image if end_of_image - even_end <= CHUNK_ROWS else even_end)
         return [array("q", numpy.sort(chunk).tolist()) for chunk in numpy.split(order, ends) if len(chunk)]
 
 

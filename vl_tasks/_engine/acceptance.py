@@ -11,7 +11,7 @@ from vl_tasks._types.video import Clip
 
 
 def check_request(request: Request, model: Model) -> None:
-    """Raises `UsageError` with the reason. It loads nothing."""
+    """Raises `UsageError` with the reason if the model does not take this request. It loads nothing."""
     if request.protocol == "embed" and request.text is not None and not model.takes_text:
         raise UsageError("it takes no text.")
     if request.messages and (lacking := lacking_words(_features_of(request.messages), model)):
@@ -27,6 +27,7 @@ def check_request(request: Request, model: Model) -> None:
 
 
 def accepts(model: Model, feature: str) -> bool:
+    """Whether the model declares this feature of conversations."""
     # A plugin from before conversations may mean something else by this name.
     return isinstance(model.accepts, tuple | list | set | frozenset) and feature in model.accepts
 

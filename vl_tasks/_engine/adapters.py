@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from vl_tasks._base.errors import UsageError
 from vl_tasks._engine.acceptance import accepts
 from vl_tasks._engine.embedding import with_fusion
-from vl_tasks._engine.failures import Failure, first_failure
+from vl_tasks._engine.failures import Failure
 from vl_tasks._interfaces.model import Model
-from vl_tasks._types.answers import Score
+from vl_tasks._types.answers import Embedding, Score
 from vl_tasks._types.media import Media
 from vl_tasks._types.messages import Message
 from vl_tasks._types.requests import Job, Request
@@ -28,7 +28,7 @@ def serving_protocol(model: Model, wanted: str) -> str | None:
     return None
 
 
-def relayed(job: Job[T], ask: Callable[[Sequence[Request]], Job[list[Any]]]) -> Job[T]:
+def relayed(job: Job[T], ask: Callable[[Sequence[Request]], Job[Sequence[object]]]) -> Job[T]:
     """The same job, with each of its rounds answered through `ask`."""
     answers: Any = None
     while True:
@@ -36,6 +36,7 @@ def relayed(job: Job[T], ask: Callable[[Sequence[Request]], Job[list[Any]]]) -> 
             requests = job.send(answers)
         except StopIteration as finished:
             return finished.value
+        del answers  # a long task's earlier round would stay in memory during the next
         answers = yield from ask(requests)
 
 
@@ -43,7 +44,9 @@ def adapted(job: Job[T], model: Model) -> Job[T]:
     """The same job, asking only for what the model does."""
     derives_scores = serving_protocol(model, "score") == "embed"
 
-    def ask(requests: Sequence[Request]) -> Job[list[Any]]:
+    def ask(requests: Sequence[Request]) -> Job[Sequence[object]]:
+        if not derives_scores and (accepts(model, "video") or "video" not in model.embeds):
+            requests = [_as_conversation(request) if request.video else request for request in requests]
         if not model.uses_images:
             requests = list(map(_without_media, requests))
         elif not accepts(model, "placed_images"):
@@ -51,6 +54,13 @@ def adapted(job: Job[T], model: Model) -> Job[T]:
         return (_scores_as_cosines if derives_scores else with_fusion)(requests, model)
 
     return relayed(job, ask)
+
+
+def _as_conversation(request: Request) -> Request:
+    """A question about a clip is a conversation, so that it is refused by a model that would not look at the clip."""
+    if request.protocol not in ("generate", "score"):
+        return request
+    return replace(request, video=None, prompt=None, messages=request.conversation)
 
 
 def _without_media(request: Request) -> Request:
@@ -70,7 +80,7 @@ def _with_image_first(request: Request) -> Request:
     return replace(request, messages=(), image=media[0], prompt=prompt)
 
 
-def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[list[Any]]:
+def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[Sequence[object]]:
     asked: list[Request] = []
     for request in requests:
         if request.protocol == "score" and request.settings:
@@ -90,5 +100,9 @@ def _scores_as_cosines(requests: Sequence[Request], model: Model) -> Job[list[An
     ]
 
 
-def _cosine_or_failure(image: Any, text: Any) -> Score | Failure:
-    return first_failure(image, text) or Score(image.cosine(text), truncated=text.truncated)
+def _cosine_or_failure(image: Embedding | Failure, text: Embedding | Failure) -> Score | Failure:
+    if isinstance(image, Failure):
+        return image
+    if isinstance(text, Failure):
+        return text
+    return Score(image.cosine(text), truncated=text.truncated)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from vl_tasks._base.errors import HarnessError, excerpt
 from vl_tasks._engine.keys import described
 from vl_tasks._types import masks
-from vl_tasks._types.answers import Embedding, Generation, Score
+from vl_tasks._types.answers import Embedding, Generation, Output, Score
 from vl_tasks._types.regions import Parsed, Region
 from vl_tasks._types.requests import Request
 
@@ -23,8 +22,11 @@ class InvalidAnswer(HarnessError):
 _LARGEST_EXPONENT = 120
 
 
-def checked(request: Request, answer: Any) -> Any:
-    """A failure of the model must fail the run, not become a score."""
+def checked(request: Request, answer: Any) -> Output:
+    """The model's answer in its full form, or else `InvalidAnswer`.
+
+    A failure of the model must fail the run, not become a score.
+    """
     try:
         if request.protocol in ("detect", "segment"):
             return Parsed(regions=tuple(_region(request, region) for region in answer))
@@ -36,6 +38,8 @@ def checked(request: Request, answer: Any) -> Any:
 
 
 def _generation(answer: Any) -> Generation:
+    if isinstance(answer, str):
+        return Generation(answer)
     generation = answer if isinstance(answer, Generation) else Generation(answer)
     if not isinstance(generation.text, str):
         raise TypeError(f"expected text, got {excerpt(generation.text)}")
@@ -43,10 +47,16 @@ def _generation(answer: Any) -> Generation:
     logprobs = generation.token_logprobs and [
         (int(at), _finite(value)) for at, value in generation.token_logprobs
     ]
-    return replace(generation, truncated=bool(generation.truncated), input_size=size, token_logprobs=logprobs)
+    return Generation(
+        generation.text,
+        truncated=bool(generation.truncated),
+        input_size=size,
+        token_logprobs=logprobs,
+        starts_in_reasoning=generation.starts_in_reasoning,
+    )
 
 
-def _region(request: Request, region: Any) -> Region:
+def _region(request: Request, region: object) -> Region:
     if not (isinstance(region, Region) and isinstance(region.label, str)):
         raise TypeError(f"expected a list of Region, got {excerpt(region)} in it")
     score = None if request.settings.get("mode") == "classes" else _finite(region.score)
@@ -58,7 +68,7 @@ def _region(request: Request, region: Any) -> Region:
     return Region(label=region.label, score=score, mask=masks.from_any(mask, request.image.size))
 
 
-def _finite(value: Any) -> float:
+def _finite(value: object) -> float:
     value = value.item() if hasattr(value, "item") else value
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise ValueError(f"expected a finite number, got {excerpt(value)}")
@@ -92,4 +102,9 @@ def _embedding(answer: Any) -> Embedding:
     return Embedding(vector.astype(numpy.float32), truncated=bool(embedding.truncated))
 
 
-_CHECKS = {"generate": _generation, "translate": _generation, "score": _score, "embed": _embedding}
+_CHECKS: dict[str, Callable[[object], Output]] = {
+    "generate": _generation,
+    "translate": _generation,
+    "score": _score,
+    "embed": _embedding,
+}

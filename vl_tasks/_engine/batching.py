@@ -58,7 +58,9 @@ class Block:
 
 
 def plan_blocks(requests: Mapping[str, Request], batch_size: int) -> list[Block]:
-    """Longest first, so that padding is small and a shortage of memory shows at once.
+    """The blocks in which to run these requests.
+
+    Longest first, so that padding is small and a shortage of memory shows at once.
 
     A block has one batch of each shape, unless a single image has more requests than fit in one.
     """
@@ -99,7 +101,10 @@ def _unit_to_join(images: Sequence[str], by_image: Mapping[str, Block]) -> Block
 
 
 def share_of(blocks: Sequence[Block], rank: int, ranks: int) -> list[Block]:
-    """Each block goes to the process with the least work so far. A share may be empty."""
+    """The blocks of one process.
+
+    Each block goes to the process with the least work so far. A share may be empty.
+    """
     loads = [(0, each) for each in range(ranks)]
     share = []
     for block in blocks:

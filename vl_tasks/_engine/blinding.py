@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from vl_tasks._base.files import hash_value
 from vl_tasks._engine.adapters import relayed
+from vl_tasks._engine.failures import Outcome
 from vl_tasks._types.media import Media
 from vl_tasks._types.messages import LoadedVideo, Message
 from vl_tasks._types.requests import Job, Request
@@ -51,6 +52,7 @@ class _BlankClip(Clip):
 
 
 def blinded(job: Job[T]) -> Job[T]:
+    """The same job, with every image and video in its requests made grey."""
     blank = cache(_Blank)
     blank_clip = cache(lambda frames: _BlankClip(blank(_FRAME_SIZE), frames))
 
@@ -67,7 +69,7 @@ def blinded(job: Job[T]) -> Job[T]:
             return replace(request, video=blank_clip(request.video.frames))
         return replace(request, image=blank(request.image.size)) if request.image else request
 
-    def ask(requests: Sequence[Request]) -> Job[list[Any]]:
+    def ask(requests: Sequence[Request]) -> Job[list[Outcome]]:
         return (yield list(map(without_pixels, requests)))
 
     return relayed(job, ask)

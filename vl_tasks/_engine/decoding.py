@@ -40,6 +40,7 @@ Decoded = Mapping[str, Pixels]
 
 
 def decode(media: Media | Clip, model: Model) -> Pixels:
+    """Decodes an image or clip, and has the model preprocess an image."""
     if isinstance(media, Clip):
         return Pixels(replace(media.load_with_times(), key=media.key), media.file.has_changed())
     image, has_changed = media.load(), media.has_changed()
@@ -73,6 +74,7 @@ def decoded_ahead(
 
 
 def input_of(request: Request, decoded: Decoded) -> Input:
+    """The request as the model gets it, with pixels in place of files."""
     prompt, text, settings = request.prompt, request.text, request.settings
     if request.messages:
 

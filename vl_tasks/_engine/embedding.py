@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from vl_tasks._engine.failures import Failure, first_failure
+from vl_tasks._engine.failures import Failure
 from vl_tasks._interfaces.model import Model
 from vl_tasks._types.answers import Embedding
-from vl_tasks._types.requests import Input, Request
+from vl_tasks._types.requests import Input, Job, Request
+
+if TYPE_CHECKING:
+    import numpy
+    from numpy.typing import NDArray
 
 
-def with_fusion(
-    requests: Sequence[Request], model: Model
-) -> Generator[Sequence[Request], list[Any], list[Any]]:
-    """A model that takes no instruction gets none. For one that takes no mix, the two parts are added."""
+def with_fusion(requests: Sequence[Request], model: Model) -> Job[list[Any]]:
+    """Asks these requests in the forms that the model can embed.
+
+    A model that takes no instruction gets none. For one that takes no mix, the two parts are added.
+    """
     asked: list[Request] = []
     rules: list[str | None] = []
     for request in requests:
@@ -39,14 +44,17 @@ def with_fusion(
     return [_fused(next(answers), next(answers), rule) if rule else next(answers) for rule in rules]
 
 
-def _fused(visual: Any, text: Any, rule: str) -> Embedding | Failure:
-    if failure := first_failure(visual, text):
-        return failure
+def _fused(visual: Embedding | Failure, text: Embedding | Failure, rule: str) -> Embedding | Failure:
+    if isinstance(visual, Failure):
+        return visual
+    if isinstance(text, Failure):
+        return text
     a, b = visual.vector, text.vector
     return Embedding(a + b if rule == "raw_sum" else unit(a) + unit(b), truncated=text.truncated)
 
 
-def unit(vector: Any) -> Any:
+def unit(vector: NDArray[numpy.float32]) -> NDArray[numpy.floating]:
+    """A copy of the vector, scaled to length 1."""
     from vl_tasks._types.arrays import rescaled
 
     vector = rescaled(vector.copy())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 from vl_tasks._base.errors import HarnessError, UsageError, first_few
 from vl_tasks._base.files import hash_value
@@ -13,7 +13,7 @@ from vl_tasks._engine.acceptance import check_request
 from vl_tasks._engine.adapters import adapted
 from vl_tasks._engine.batching import plan_blocks, share_of
 from vl_tasks._engine.executor import Executor
-from vl_tasks._engine.failures import Failure
+from vl_tasks._engine.failures import Failure, Outcome
 from vl_tasks._engine.keys import described, file_of, key_of, media_in, own_media
 from vl_tasks._engine.processes import Processes
 from vl_tasks._engine.store import OutputStore
@@ -21,30 +21,33 @@ from vl_tasks._interfaces.model import Model
 from vl_tasks._types.media import Media
 from vl_tasks._types.requests import Job, Request
 
+T = TypeVar("T")
 _MOST_HASHINGS = 5
 
 
 @dataclass
 class Usage:
+    """How a job's requests were answered."""
+
     computed: int = 0
     reused: int = 0
     """Answered by the cache, or by an equal request of this run."""
 
 
-class _Running:
+class _Running(Generic[T]):
     """A job, and the round of requests that it waits for."""
 
-    def __init__(self, name: str, job: Job[Any], model: Model) -> None:
+    def __init__(self, name: str, job: Job[T], model: Model) -> None:
         self.name, self._job, self._model = name, adapted(job, model), model
         self._round: Sequence[Request] = ()
         self.keys: list[str] | None = []
         self.requests: dict[str, Request] = {}
-        self.result: Any = None
+        self.result: T
         self.advance(None)
 
-    def advance(self, answers: Any) -> None:
+    def advance(self, answers: list[Outcome] | None) -> None:
         try:
-            self._round = self._job.send(answers)
+            self._round = next(self._job) if answers is None else self._job.send(answers)
         except StopIteration as finished:
             self._round, self.keys, self.requests, self.result = (), None, {}, finished.value
             return
@@ -82,7 +85,7 @@ class Engine:
         self._planned_size = self._executor.batch_size
         self._unclaimed: set[str] = set()
         self._failures: dict[str, Failure] = {}
-        self._previews: Iterator[tuple[str, Job[Any]]] = iter(())
+        self._previews: Iterator[tuple[str, Job[object]]] = iter(())
 
     @property
     def loaded_date(self) -> float | None:
@@ -90,11 +93,11 @@ class Engine:
 
     def run(
         self,
-        jobs: Mapping[str, Job[Any]],
+        jobs: Mapping[str, Job[T]],
         *,
         send_failures: bool = False,
-        previews: Iterable[tuple[str, Job[Any]]] = (),
-    ) -> Iterator[tuple[str, Any, Usage]]:
+        previews: Iterable[tuple[str, Job[object]]] = (),
+    ) -> Iterator[tuple[str, T, Usage]]:
         """Yields each job's result as soon as it has one. All first rounds are checked before any runs.
 
         With `send_failures`, a job gets a `Failure` for a request that the model fails on. Otherwise its error is
@@ -117,12 +120,15 @@ class Engine:
                 elif not send_failures:
                     asked = described(current.requests[failed[0]])
                     raise self._failures[failed[0]].with_note(f"{current.name}: the model fails on {asked}.")
-                answers = [self._failures.get(key) or self._store.outputs[key] for key in current.keys]
-                self._store.release()
-                current.advance(answers)
+                current.advance(self._take_answers(current.keys))
             yield current.name, current.result, usage
 
-    def _provide_for_present_files(self, current: _Running, later: Sequence[_Running]) -> None:
+    def _take_answers(self, keys: Sequence[str]) -> list[Outcome]:
+        answers = [self._failures.get(key) or self._store.outputs[key] for key in keys]
+        self._store.release()
+        return answers
+
+    def _provide_for_present_files(self, current: _Running[T], later: Sequence[_Running[T]]) -> None:
         """A file that changed after it was hashed is hashed again: an answer is stored under what the model saw."""
         for _ in range(_MOST_HASHINGS):
             changed = self._provide(current, later)
@@ -138,7 +144,7 @@ class Engine:
                 job.take_keys()
         raise HarnessError(f"{paths} keeps changing. Run the command again once nothing writes to it.")
 
-    def _provide(self, current: _Running, later: Sequence[_Running]) -> set[str]:
+    def _provide(self, current: _Running[T], later: Sequence[_Running[T]]) -> set[str]:
         """Returns the keys of the files that turned out to have changed."""
         # Later tasks' requests on the same images come along, to share the decoding and the vision pass.
         requests = self._missing_everywhere(current.requests)

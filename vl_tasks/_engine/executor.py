@@ -7,20 +7,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from vl_tasks._base.progress import Advance, log
 from vl_tasks._engine.answer_checks import checked
 from vl_tasks._engine.batching import Block
 from vl_tasks._engine.decoding import Decoded, decode, decoded_ahead, input_of
 from vl_tasks._engine.embedding import pooled_frames
-from vl_tasks._engine.failures import BrokenProtocol, Failure, Failures, first_failure
+from vl_tasks._engine.failures import BrokenProtocol, Failure, Failures, Outcome, first_failure
 from vl_tasks._engine.keys import file_of, media_in
 from vl_tasks._engine.processes import Processes
 from vl_tasks._engine.store import OutputStore
 from vl_tasks._engine.threads import as_finished
 from vl_tasks._engine.vector_sizes import VectorSizes
 from vl_tasks._interfaces.model import Model
+from vl_tasks._types.answers import Embedding, Output
 from vl_tasks._types.requests import Input, Request
 
 _FIRST_AUTOMATIC_SIZE = 32
@@ -29,6 +29,8 @@ _FIRST_AUTOMATIC_SIZE_ON_CPU = 16
 
 @dataclass
 class Unanswered:
+    """The requests of a round that one process could not answer."""
+
     failures: dict[str, Failure]
     changed_files: set[str]
     """The old keys of the files whose requests were passed over."""
@@ -71,7 +73,7 @@ class Executor:
                     for batch, media in groups
                     for key, request in batch.items()
                 )
-                finished: Iterable[dict[str, Any]] = as_finished(calls, self.model.parallel_requests)
+                finished: Iterable[dict[str, Outcome]] = as_finished(calls, self.model.parallel_requests)
             else:
                 finished = (answers for batch, media in groups for answers in self._in_batches(batch, media))
             for answers in finished:
@@ -82,7 +84,7 @@ class Executor:
         failures.finish(has_peers=self.processes.size > 1)
         return Unanswered(failures.by_key, changed)
 
-    def _answer_alone(self, key: str, request: Request, media: Decoded) -> dict[str, Any]:
+    def _answer_alone(self, key: str, request: Request, media: Decoded) -> dict[str, Outcome]:
         try:
             return self._answers({key: request}, media)
         except Exception as error:
@@ -92,7 +94,7 @@ class Executor:
         media = {each.key: decode(each, self.model) for each in media_in(request)}
         return not isinstance(self._answer_alone("trial", request, media)["trial"], Failure)
 
-    def _in_batches(self, requests: Mapping[str, Request], media: Decoded) -> Iterator[dict[str, Any]]:
+    def _in_batches(self, requests: Mapping[str, Request], media: Decoded) -> Iterator[dict[str, Outcome]]:
         """A batch that fails is halved, until the requests that fail stand alone."""
         keys, done = list(requests), 0
         while done < len(keys):
@@ -125,21 +127,20 @@ class Executor:
             return len(batch)
         return min(self.batch_size, sum(each.video.frames if each.video else 1 for each in batch.values()))
 
-    def _answers(self, batch: Mapping[str, Request], media: Decoded) -> dict[str, Any]:
+    def _answers(self, batch: Mapping[str, Request], media: Decoded) -> dict[str, Outcome]:
         requests = list(batch.values())
         inputs = [input_of(request, media) for request in requests]
-        if inputs[0].video and "video" not in self.model.embeds:
-            owners = (
-                request for request in requests for _ in range(request.video.frames if request.video else 0)
-            )
-            answers = pooled_frames(
-                inputs, lambda frames: self._ask([next(owners) for _ in frames], frames), self._width(batch)
-            )
-        else:
-            answers = self._ask(requests, inputs)
-        return dict(zip(batch, answers, strict=True))
+        if not inputs[0].video or "video" in self.model.embeds:
+            return dict(zip(batch, self._ask(requests, inputs), strict=True))
+        owners = (request for request, item in zip(requests, inputs, strict=True) for _ in item.video or ())
 
-    def _ask(self, requests: Sequence[Request], inputs: list[Input]) -> list[Any]:
+        def embed(frames: list[Input]) -> list[Embedding]:
+            answers = self._ask([next(owners) for _ in frames], frames)
+            return [answer for answer in answers if isinstance(answer, Embedding)]
+
+        return dict(zip(batch, pooled_frames(inputs, embed, self._width(batch)), strict=True))
+
+    def _ask(self, requests: Sequence[Request], inputs: list[Input]) -> list[Output]:
         protocol = requests[0].protocol
         answers = getattr(self.model, protocol)(inputs)
         if isinstance(answers, str) or answers is None:

@@ -7,13 +7,13 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from vl_tasks._base.errors import HarnessError, InputRefused, ServerFailed, UsageError, describe
 from vl_tasks._base.progress import log
 from vl_tasks._engine.answer_checks import InvalidAnswer
 from vl_tasks._engine.keys import described, length_of, shape_of
 from vl_tasks._interfaces.model import Model
+from vl_tasks._types.answers import Output
 from vl_tasks._types.requests import Request
 
 MOST_IN_A_ROW = 10
@@ -55,7 +55,12 @@ class Failure:
         return self.error
 
 
-def first_failure(*answers: Any) -> Failure | None:
+Outcome = Output | Failure
+"""What comes of a request."""
+
+
+def first_failure(*answers: Outcome) -> Failure | None:
+    """The first of these that is a failure, if any is."""
     return next((answer for answer in answers if isinstance(answer, Failure)), None)
 
 
@@ -88,7 +93,7 @@ class Failures:
         self._in_a_row: dict[str, list[str]] = defaultdict(list)
         self._has_worked = False
 
-    def note(self, key: str, answer: Any) -> None:
+    def note(self, key: str, answer: Outcome) -> None:
         shape = shape_of(self._requests[key])
         if not isinstance(answer, Failure):
             self._in_a_row[shape].clear()

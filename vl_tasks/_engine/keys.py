@@ -69,6 +69,7 @@ def own_media(request: Request) -> Sequence[Media | Clip]:
 
 
 def file_of(media: Media | Clip) -> Media:
+    """The file that an image or a clip comes from."""
     return media.file if isinstance(media, Clip) else media
 
 
@@ -78,12 +79,12 @@ def prompt_of(request: Request) -> str | None:
 
 
 def length_of(request: Request) -> int:
-    """In characters."""
+    """The length of all its texts, in characters."""
     length = len(request.prompt or "") + len(request.text or "")
     return length + sum(len(turn.text) for turn in request.messages) if request.messages else length
 
 
 def described(request: Request) -> str:
-    """For a message."""
+    """Its files and words, shortened for a message."""
     parts = [*(media.name for media in own_media(request)), prompt_of(request), request.text]
     return ", ".join(excerpt(part) for part in parts if part)

@@ -11,13 +11,12 @@ import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from vl_tasks._base.environment import cores_for_each
 from vl_tasks._base.errors import HarnessError, UsageError
 
 
-def launch(count: int, arguments: Mapping[str, Any]) -> None:
+def launch(count: int, arguments: Mapping[str, object]) -> None:
     """Runs the `RunConfig` of these arguments on `count` processes, with the environment that accelerate reads."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

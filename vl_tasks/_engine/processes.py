@@ -15,11 +15,14 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from vl_tasks._base.environment import is_launched
 from vl_tasks._base.errors import UsageError
 from vl_tasks._engine.watch import Watch
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 T = TypeVar("T")
 
@@ -37,6 +40,8 @@ def _leave_group() -> None:
 
 
 class Processes:
+    """The processes of a run, as one of them sees them."""
+
     def __init__(self, device: str | None, *, alone: bool = False) -> None:
         if device is not None and not re.fullmatch(r"(cpu|cuda|mps|xpu|npu|hpu|mlu|musa|xla)(:\d+)?", device):
             raise UsageError(f"--device: unknown device '{device}'. Try cpu, cuda, cuda:1 or mps.")
@@ -99,7 +104,7 @@ class Processes:
 
         return gather_object([value])
 
-    def add_up(self, tensors: Iterable[Any]) -> None:
+    def add_up(self, tensors: Iterable[Tensor]) -> None:
         """Replaces each tensor by its sum over the processes."""
         if self._state is not None:
             from accelerate.utils import reduce

@@ -17,17 +17,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
 from vl_tasks._base.cache import can_keep
 from vl_tasks._base.files import HashedFiles, json_bytes, write_atomically
-from vl_tasks._types.answers import Embedding, Generation, Score
+from vl_tasks._types.answers import Embedding, Generation, Output, Score
 from vl_tasks._types.regions import Parsed, Region
 
 FORMAT_VERSION = 1
 
 _TYPE_NAMES = {Generation: "generation", Score: "score", Parsed: "regions"}
-_TYPES: dict[str, Callable[..., Any]] = {
+_TYPES: dict[str, Callable[..., Output]] = {
     "generation": Generation,
     "score": Score,
     "regions": lambda regions, **_: Parsed(regions=tuple(Region(**region) for region in regions)),
@@ -42,14 +41,14 @@ class OutputStore:
     """The outputs of one model. Without a folder it only remembers them for this run."""
 
     def __init__(
-        self, folder: Path | None, description: Mapping[str, Any], model_files: HashedFiles | None = None
+        self, folder: Path | None, description: Mapping[str, object], model_files: HashedFiles | None = None
     ) -> None:
-        self.outputs: dict[str, Any] = {}
+        self.outputs: dict[str, Output] = {}
         """Those in memory: all vectors, and the others from `add` or `recall` until `release`."""
         self._lines: dict[str, tuple[Path, int]] = {}
         """The file and the offset of each output that is a line on disk."""
         self._to_release: list[str] = []
-        self._is_described = False
+
         self.folder, self._description = folder, description
         self.model_files = model_files or HashedFiles()
         """What the model's fingerprint was taken from."""
@@ -65,7 +64,7 @@ class OutputStore:
         cls,
         cache_dir: Path,
         fingerprint: str,
-        description: Mapping[str, Any],
+        description: Mapping[str, object],
         model_files: HashedFiles | None = None,
     ) -> OutputStore:
         return cls(cache_dir / "outputs" / f"v{FORMAT_VERSION}" / fingerprint, description, model_files)
@@ -91,40 +90,41 @@ class OutputStore:
             self.outputs.pop(key, None)
         self._to_release.clear()
 
-    def add(self, batch: Mapping[str, Any]) -> None:
+    def add(self, batch: Mapping[str, Output]) -> None:
         """Stores the answers of one batch. They have reached the operating system on return, and survive a kill."""
         self.outputs.update(batch)
-        if not (batch and self.folder and self._describe(self.folder)):
+        if not (batch and self.folder):
             return
-        if isinstance(next(iter(batch.values())), Embedding):
-            with self._own_file(self.folder, "vectors").open("ab") as stream:
-                stream.write(_block(batch))
+        if embeddings := {key: each for key, each in batch.items() if isinstance(each, Embedding)}:
+            self._append(self.folder, "vectors", _block(embeddings))
             return
-        path, lines = self._own_file(self.folder, "jsonl"), [_line(*item) for item in batch.items()]
-        with path.open("ab") as stream:
-            offset = stream.tell()
-            stream.write(b"".join(lines))
-        for key, line in zip(batch, lines, strict=True):
-            self._lines[key] = path, offset
-            offset += len(line)
-        self._to_release += batch
+        lines = [_line(key, output) for key, output in batch.items()]
+        if place := self._append(self.folder, "jsonl", b"".join(lines)):
+            path, offset = place
+            for key, line in zip(batch, lines, strict=True):
+                self._lines[key] = path, offset
+                offset += len(line)
+            self._to_release += batch
 
-    def _own_file(self, folder: Path, suffix: str) -> Path:
-        return self._own_files.setdefault(suffix, folder / f"{self._writer}.{suffix}")
+    def _append(self, folder: Path, suffix: str, content: bytes) -> tuple[Path, int] | None:
+        """Returns the file and the offset that it was written to, or `None` if the folder is read-only."""
+        if suffix not in self._own_files:
+            if not can_keep(folder):
+                return None
+            if not (folder / "model.json").exists():
+                write_atomically(folder / "model.json", json_bytes(self._description, indent=2))
+            self._own_files[suffix] = folder / f"{self._writer}.{suffix}"
+        try:
+            with self._own_files[suffix].open("ab") as stream:
+                offset = stream.tell()
+                stream.write(content)
+        except FileNotFoundError:  # someone has cleared the cache during the run
+            del self._own_files[suffix]
+            return self._append(folder, suffix, content)
+        return self._own_files[suffix], offset
 
-    def _describe(self, folder: Path) -> bool:
-        """Writes what model the folder is of, unless that is there. Returns whether the folder can be written."""
-        if self._is_described and folder.is_dir():
-            return True
-        if not can_keep(folder):
-            return False
-        if not (folder / "model.json").exists():
-            write_atomically(folder / "model.json", json_bytes(self._description, indent=2))
-        self._is_described = True
-        return True
 
-
-def _line(key: str, output: Any) -> bytes:
+def _line(key: str, output: Output) -> bytes:
     fields = dataclasses.asdict(output) if isinstance(output, Parsed) else dict(vars(output))
     if not fields.get("starts_in_reasoning"):  # release 0.1 passes over a record with a field that it lacks
         fields.pop("starts_in_reasoning", None)
@@ -148,7 +148,7 @@ def _intact_lines(path: Path) -> Iterator[tuple[str, int]]:
             offset += len(line)
 
 
-def _outputs_at(path: Path, offsets: Iterable[int]) -> Iterator[tuple[str, Any]]:
+def _outputs_at(path: Path, offsets: Iterable[int]) -> Iterator[tuple[str, Output]]:
     with path.open("rb") as lines:
         for offset in offsets:
             lines.seek(offset)

@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 
 def as_finished(calls: Iterable[Callable[[], T]], width: int) -> Iterator[T]:
-    """After a failure no call is started, but the results of those under way still come before it is raised."""
+    """The results of the calls as they finish, with `width` of them under way.
+
+    After a failure no call is started, but the results of those under way still come before it is raised.
+    """
     waiting: SimpleQueue[Callable[[], T] | None] = SimpleQueue()
     finished: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
 

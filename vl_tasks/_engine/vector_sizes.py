@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from vl_tasks._base.errors import HarnessError
 from vl_tasks._types.answers import Embedding
@@ -12,11 +11,13 @@ from vl_tasks._types.requests import Request
 
 
 class VectorSizes:
+    """Checks that all the vectors of a model have one size."""
+
     def __init__(self, store_folder: Path | None) -> None:
         self._store_folder = store_folder
         self._size_by_settings: dict[str, int] = {}
 
-    def check(self, requests: Mapping[str, Request], answers: Mapping[str, Any]) -> None:
+    def check(self, requests: Mapping[str, Request], answers: Mapping[str, object]) -> None:
         """Passes over the requests that have no answer yet."""
         for key, request in requests.items():
             if isinstance(answer := answers.get(key), Embedding):

@@ -17,7 +17,10 @@ _GRACE_SECONDS = 3
 
 
 class Watch:
-    """The first process watches all others, and they watch it."""
+    """A connection to other processes that tells when one ends.
+
+    The first process watches all others, and they watch it.
+    """
 
     def __init__(self, rank: int, size: int, patience: timedelta) -> None:
         from torch import distributed

@@ -24,7 +24,7 @@ _BRACKETED_NUMBERS = re.compile(r"\[[][\d\s.,;/%eE+\u2212\u221e-]*\]")
 class Column:
     """What a kind expects in one column of its rows."""
 
-    convert: Callable[[Any], Any] | None = None
+    convert: Callable[[Any], object] | None = None
     """Returns the checked value of a cell, or raises `ValueError` with the reason."""
     is_image: bool = field(default=False, kw_only=True)
     """The cell becomes a `Media`."""
@@ -41,7 +41,7 @@ class Column:
     """Names a set of optional columns of media, of which a row uses one: one that the task maps, or else the first."""
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """A cell as text. A whole number has no `.0`."""
     if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
         raise ValueError(f"expected text, not {excerpt(value)}")
@@ -49,15 +49,17 @@ def as_text(value: Any) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def as_filled_text(value: Any) -> str:
+def as_filled_text(value: object) -> str:
     """A cell as text that is not blank."""
     if not (text := as_text(value)).strip():
         raise ValueError("the text is empty")
     return text
 
 
-def as_texts(value: Any) -> list[str]:
+def as_texts(value: object) -> list[str]:
     """Answers or captions: a list of texts. A single text is a list of one, also if it is such as `[0, 1]`."""
+    if type(value) is list and {*map(type, value)} == {str} and value[0].strip():
+        return value  # the usual case, which needs no conversion
     if isinstance(value, str) and _spells_numbers(value):
         # A format that has lists would have used one, and a list of lists holds no texts.
         if not isinstance(value, Cell) or value.count("[") > 1 or isinstance(from_json_text(value), str):
@@ -72,7 +74,7 @@ def _spells_numbers(text: str) -> bool:
     return bool(_BRACKETED_NUMBERS.fullmatch(text.strip())) and any(map(str.isdecimal, text))
 
 
-def as_names(value: Any) -> list[str]:
+def as_names(value: object) -> list[str]:
     """Ids or names of classes: a list of texts or numbers. A single one is a list of one."""
     items = from_json_text(value)
     if isinstance(items, str) and _MEANT_AS_LIST.fullmatch(items.strip()):
@@ -83,7 +85,7 @@ def as_names(value: Any) -> list[str]:
     return texts
 
 
-def as_records(value: Any, *keys: str) -> list[Any]:
+def as_records(value: object, *keys: str) -> list[Any]:
     """A list of mappings that all have these keys."""
     if not isinstance(records := from_json_text(value), list | tuple):
         raise ValueError(f"expected a list, not {excerpt(value)}")
@@ -94,7 +96,7 @@ def as_records(value: Any, *keys: str) -> list[Any]:
     return list(records)
 
 
-def as_whole_number(value: Any) -> int:
+def as_whole_number(value: object) -> int:
     """A cell as an integer."""
     if isinstance(value, int):
         return int(value)
@@ -119,14 +121,14 @@ def as_number(value: Any) -> float:
     raise ValueError(f"expected a finite number, not {excerpt(value)}")
 
 
-def as_side(value: Any) -> int:
+def as_side(value: object) -> int:
     """A cell as a width or height in pixels."""
     if (number := as_number(value)) < 1 or not number.is_integer():
         raise ValueError(f"expected a whole number of pixels, not {excerpt(value)}")
     return int(number)
 
 
-def from_json_text(value: Any) -> Any:
+def from_json_text(value: object) -> Any:
     """A list or object that a cell holds as JSON, or as Python or NumPy print it. Anything else stays as it is."""
     if not (isinstance(value, str) and (text := value.strip()).startswith(("[", "{"))):
         return value
@@ -143,7 +145,7 @@ def from_json_text(value: Any) -> Any:
     return value
 
 
-def as_numbers(value: Any) -> Any:
+def as_numbers(value: object) -> Any:
     """The items of a list of numbers that is written as text. A value that is no text stays as it is."""
     if not isinstance(value, str):
         return value
@@ -156,7 +158,7 @@ def as_numbers(value: Any) -> Any:
     return spaced if is_spaced else inside.split(",")
 
 
-def as_four_numbers(value: Any) -> tuple[float, float, float, float]:
+def as_four_numbers(value: object) -> tuple[float, float, float, float]:
     """A cell as four numbers, from a list or from text."""
     items = as_numbers(value)
     if isinstance(value, str) and len(items) != 4:
@@ -167,7 +169,7 @@ def as_four_numbers(value: Any) -> tuple[float, float, float, float]:
     return a, b, c, d
 
 
-def as_id(value: Any) -> int | str:
+def as_id(value: object) -> int | str:
     """A cell as an id: text or a whole number."""
     value = str(value).strip() if isinstance(value, str) else value
     if isinstance(value, float) and value.is_integer():

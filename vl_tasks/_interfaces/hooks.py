@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
+    from vl_tasks._interfaces.exporter import Exporter
     from vl_tasks._interfaces.kind import Kind
     from vl_tasks._interfaces.metric import Metric
     from vl_tasks._interfaces.model import Dialect, Model
@@ -29,7 +30,7 @@ def vl_kinds() -> Mapping[str, type[Kind]]:
 
 
 @hookspec
-def vl_dataset_formats() -> Mapping[str, Callable[..., Iterable[Mapping[str, Any]]]]:
+def vl_dataset_formats() -> Mapping[str, Callable[..., Iterable[Mapping[str, object]]]]:
     """Readers by name. Each is called as `reader(path, **options)` and yields rows."""
 
 
@@ -51,6 +52,11 @@ def vl_model_families() -> Mapping[str, object]:
 @hookspec
 def vl_metrics() -> Iterable[Metric]:
     """Metrics. A name has to be unique within each kind."""
+
+
+@hookspec
+def vl_exporters() -> Mapping[str, Exporter]:
+    """Writers of other harnesses' task files, by the name that `export --to` takes."""
 
 
 @hookspec(firstresult=True)

@@ -109,10 +109,10 @@ class Kind(ABC):
         """Raises `ValueError` if the output is not of this kind's type. A poor answer is no error."""
 
     @abstractmethod
-    def target(self, sample: Sample, answer: Answer) -> Any:
+    def target(self, sample: Sample, answer: Answer) -> object:
         """JSON data, as the metrics take it. Raises `ValueError` if the row's annotation is faulty."""
 
-    def context(self, samples: Sequence[Sample]) -> Any:
+    def context(self, samples: Sequence[Sample]) -> object:
         """JSON data outside a row that its output rests on, as a rank does on the other candidates.
 
         Saved outputs are not scored again in another context.
@@ -153,9 +153,9 @@ class Kind(ABC):
         return ()
 
     def report_pictures(self, sample: Sample, line: SampleLine) -> Sequence[Picture]:
-        """What the report shows of a row. By default that is its first two images or videos that are no target."""
+        """What the report shows of a row. By default that is its images and videos that are no target."""
         targets = [sample.values.get(name) for name, column in self.columns.items() if column.is_target]
-        return [Picture(media) for media in sample.media if media not in targets][:2]
+        return [Picture(media) for media in sample.media if media not in targets]
 
     def report_fields(self, sample: Sample, line: SampleLine) -> Mapping[str, Json]:
         """What the report says of a row's outcome, after its inputs. A `None` is left out."""
@@ -198,14 +198,14 @@ class Kind(ABC):
         """Counts of events that no single row shows."""
         return {}
 
-    def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> Any:
+    def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> object:
         """The predictions in the result format of the benchmark's own tools, if there is one."""
         return None
 
-    def read_submission(self, records: Sequence[Mapping[str, Any]]) -> Sequence[tuple[Any, Any]] | None:
+    def read_submission(self, records: Sequence[Mapping[str, Any]]) -> Sequence[tuple[object, object]] | None:
         """Ids and outputs, if the records are in that format."""
         return None
 
-    def absent_from_submission(self) -> Any:
+    def absent_from_submission(self) -> object:
         """The output of a row that such a file does not mention, if the format allows that."""
         return None

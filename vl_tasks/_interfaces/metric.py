@@ -31,7 +31,7 @@ class Metric:
     """The kinds that it applies to, by name."""
     prediction_type: str | None = None
     """It also applies to every kind that declares this `prediction_type`."""
-    compute: Callable[..., Any]
+    compute: Callable[..., object]
     description: str = ""
     higher_is_better: bool = True
     rows_are_independent: bool = False
@@ -42,10 +42,10 @@ class Metric:
     from 0 to 1 are taken for shares."""
     table_scale: float = 100
     """What tables multiply it by: 100 as in papers, or 1 for a rank or a count."""
-    argument: Callable[..., Any] | None = None
+    argument: Callable[..., object] | None = None
     """Makes `name` a prefix, such as `accuracy@`. Converts the rest into `compute`'s last argument, or raises
     `ValueError`. It also gets the task file's `folder` and `trust_remote_code`, if it has such parameters."""
-    prepare: Callable[[Any, Any, Any], Any] | None = None
+    prepare: Callable[..., object] | None = None
     """`prepare(predictions, targets, the kind's options)` runs once for all metrics that share it, and
     `compute` takes its result in place of predictions and targets."""
     check: Callable[..., None] | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._types.regions import Frame, Parsed, Region
@@ -13,6 +13,8 @@ from vl_tasks._types.requests import Settings
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from torch import Tensor
+    from torch.nn import Module
 
 PROTOCOLS = ("generate", "score", "embed", "detect", "segment", "translate", "trainable")
 
@@ -48,12 +50,12 @@ class Dialect:
 class Encoders:
     """What `Model.trainable(device)` returns: a float32 copy of the model, which fine-tuning may change."""
 
-    network: Any
-    """The `torch.nn.Module` that holds all the parameters."""
-    encode_images: Callable[[list[Any]], Any]
+    network: Module
+    """The module that holds all the parameters."""
+    encode_images: Callable[[list[Image]], Tensor]
     """From PIL images to a tensor with a row for each, keeping gradients."""
-    encode_texts: Callable[[list[str]], Any]
-    logit_scale: Callable[[], Any]
+    encode_texts: Callable[[list[str]], Tensor]
+    logit_scale: Callable[[], Tensor]
     """What the contrastive loss multiplies cosines by."""
 
 
@@ -102,7 +104,7 @@ class Model:
         """The names of the methods that it answers by."""
         return frozenset(name for name in PROTOCOLS if callable(getattr(self, name, None)))
 
-    def fingerprint(self) -> Mapping[str, Any] | None:
+    def fingerprint(self) -> Mapping[str, object] | None:
         """JSON data that changes whenever the outputs could: weights or revision, dtype, options.
 
         Outputs are stored and reused under it, and it is written to the results. With `None`, nothing
@@ -118,5 +120,6 @@ class Model:
     def load(self, device: str) -> None:
         """Load the weights onto `device`, such as `cpu` or `cuda:1`."""
 
-    def preprocess_ahead(self, image: Image) -> Any:
+    def preprocess_ahead(self, image: Image) -> object:
         """Work on one image that threads can do while earlier batches run. It arrives as `Input.preprocessed`."""
+        return None

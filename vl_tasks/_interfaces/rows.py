@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
 from vl_tasks._types.regions import Parsed
-from vl_tasks._types.requests import Request
+from vl_tasks._types.requests import Job
 
 CUT_OFF = "cut_off_in_reasoning"
 """The count of answers that end inside their reasoning, and the detail that marks one whose text has no tag."""
@@ -32,17 +32,20 @@ class Answer:
 class Prediction:
     """What a kind reads from an answer."""
 
-    value: Any
+    value: object
     """JSON data, as the metrics take it."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """Events to add up over the task, such as `{"unparsed": 1}`."""
 
 
-Inference = Generator[Sequence[Request], list[Any], list[Answer]]
+Inference = Job[list[Answer]]
 
 
 Parse = Callable[..., Parsed]
-"""`parse(text, **options)`, for the sample at hand. Options that the parser lacks are not passed on."""
+"""`parse(text, **options)`, for the sample at hand. Options that the parser lacks are not passed on.
+
+With `is_later_round=True` the text answers a later round, so it does not continue the task's `reply_start`.
+"""
 
 
 class SampleLine(TypedDict):

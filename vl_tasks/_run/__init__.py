@@ -1,0 +1,1 @@
+"""The order of the steps of `run`, `score` and their like."""

@@ -24,7 +24,10 @@ def warn_of_losses(name: str, rows: int, counts: Mapping[str, int]) -> None:
 
 
 def warn_of_answers(task: Task, lines: Sequence[SampleLine], rows: int) -> None:
-    """`lines` are scored lines of the task's `rows`: all of them, or its first chunk."""
+    """Logs the harness's and the kind's doubts about the answers.
+
+    `lines` are scored lines of the task's `rows`: all of them, or its first chunk.
+    """
     label = task.name if len(lines) == rows else f"{task.name}, in {len(lines)} of its {rows} rows"
     kinds_own = task.kind.answer_warnings(lines, [each.name for each in task.metrics])
     for sentence in (*_unfinished_texts(lines), *_unclosed_reasoning(lines), *kinds_own):

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from vl_tasks._base.errors import UsageError
+from vl_tasks._base.files import hash_value
 from vl_tasks._base.templates import template
 from vl_tasks._engine.adapters import relayed
-from vl_tasks._engine.keys import file_of, key_of
+from vl_tasks._engine.keys import file_of
 from vl_tasks._interfaces.rows import REPLY_START, Inference
 from vl_tasks._interfaces.setup import Setup
 from vl_tasks._spec.task import Task
 from vl_tasks._types import reasoning
 from vl_tasks._types.answers import Generation
+from vl_tasks._types.media import by_name
 from vl_tasks._types.messages import Message
 from vl_tasks._types.requests import Job, Request, Turn
 from vl_tasks._types.sample import Sample
@@ -45,11 +47,8 @@ class Conversations:
         self._reply_start = task.spec.reply_start
         self._examples = [self._example(row) for row in example_rows]
         if self._examples:
-            turns = [
-                turn for each in self._examples[: task.example_count] for turn in (*each.question, each.reply)
-            ]
             setup.facts["examples"] = [row.id for row in example_rows[: task.example_count]]
-            setup.facts["examples_hash"] = key_of(Request("generate", messages=turns))[:12]
+            setup.facts["examples_hash"] = _hash_of_rows(example_rows[: task.example_count], task.columns)
 
     def infer(self, samples: Sequence[Sample]) -> Inference:
         inference = self.task.kind.infer(samples, self.setup)
@@ -133,3 +132,15 @@ def _content(request: Request) -> Hashable:
     """Equal for the same words about the same files, whatever those are called."""
     parts = (part for turn in request.conversation for part in turn.parts)
     return tuple(part if isinstance(part, str) else (file_of(part).key,) for part in parts)
+
+
+def _hash_of_rows(rows: Sequence[Sample], columns: Collection[str]) -> str:
+    """By which `compare` tells other examples. It leaves out the wording, which may be each model's own."""
+    contents = [
+        [
+            {name: by_name(row[name]) for name in columns if name in row.values},
+            [media.key for media in row.media],
+        ]
+        for row in rows
+    ]
+    return hash_value(contents)[:12]

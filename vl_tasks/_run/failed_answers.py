@@ -6,15 +6,17 @@ from vl_tasks._types.sample import Sample
 
 
 def failed_answer(reason: str) -> Answer:
+    """What stands for the answer to a row that the model failed on."""
     return Answer(None, {MODEL_ERROR: reason})
 
 
 def has_failed(answer: Answer) -> bool:
+    """Whether this is such an answer."""
     return answer.output is None and MODEL_ERROR in answer.details
 
 
 def failed_prediction(kind: Kind, sample: Sample, answer: Answer) -> Prediction | None:
-    """`None` unless the model failed on this row."""
+    """The kind's wrong prediction if the model failed on this row, and else `None`."""
     if not has_failed(answer) or why_row_may_not_fail(kind, sample):
         return None
     return Prediction(kind.prediction_on_failure(sample), {"failed": 1})

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from vl_tasks._base.errors import HarnessError, UsageError, first_few
 from vl_tasks._base.progress import log
 from vl_tasks._engine.adapters import relayed
-from vl_tasks._engine.failures import Failure
+from vl_tasks._engine.failures import Failure, Outcome
 from vl_tasks._engine.keys import described, file_of, own_media, prompt_of
 from vl_tasks._interfaces.rows import Answer
 from vl_tasks._run.conversations import Conversations
@@ -36,9 +35,9 @@ class _RoundFailed(Exception):
 class _Attempt:
     """Passes a kind's rounds on, and stops at the first that has a failure."""
 
-    rounds: list[tuple[Sequence[Request], list[Any]]] = field(default_factory=list)
+    rounds: list[tuple[Sequence[Request], list[Outcome]]] = field(default_factory=list)
 
-    def ask(self, requests: Sequence[Request]) -> Job[list[Any]]:
+    def ask(self, requests: Sequence[Request]) -> Job[list[Outcome]]:
         answers = yield requests
         pairs = zip(requests, answers, strict=True)
         if failures := {request: answer for request, answer in pairs if isinstance(answer, Failure)}:

@@ -6,15 +6,15 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from vl_tasks._base.errors import UsageError, excerpt
 from vl_tasks._base.progress import log
 from vl_tasks._interfaces.columns import as_id
+from vl_tasks._types.json import Json
 from vl_tasks._types.media import Media
 from vl_tasks._types.sample import Sample
 
-Record = Mapping[str, Any]
+Record = Mapping[str, Json]
 
 _NAME_KEYS = ("file_name", "filename", "image_name", "image_path", "image")
 
@@ -59,7 +59,8 @@ def joined_by_file_names(
 def _id_and_name(row: Record) -> tuple[str, str] | None:
     id_keys = ("id",) if "output" in row else ("question_id", "image_id")
     identifier = next((row[key] for key in id_keys if key in row), None)
-    name = next((row[key] for key in _NAME_KEYS if isinstance(row.get(key), str) and row[key].strip()), None)
+    cells = map(row.get, _NAME_KEYS)
+    name = next((cell for cell in cells if isinstance(cell, str) and cell.strip()), None)
     try:
         return (str(as_id(identifier)), name) if name else None
     except ValueError:

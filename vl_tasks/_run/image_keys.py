@@ -19,7 +19,7 @@ _KEY_LENGTH = 16
 
 
 def image_keys(task: Task, data: TaskData, samples: Sequence[Sample]) -> list[list[str]]:
-    """Of these rows' images and videos: a hash of each file, or of its address if it is not at hand."""
+    """A key for each image and video of these rows: a hash of the file, or of its address if it is not at hand."""
     targets = [name for name, column in task.columns.items() if column.is_target]
     by_row = [
         [media for media in sample.media if not any(media is sample.values.get(name) for name in targets)]

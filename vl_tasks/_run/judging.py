@@ -1,10 +1,9 @@
-"""Runs the judge model that a caption metric needs, through the engine and its cache."""
+"""Runs the judge model that a metric needs, through the engine and its cache."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._data.loading import TaskData
@@ -18,10 +17,13 @@ from vl_tasks._run.lines import prediction_of
 from vl_tasks._run.models import ChosenModel, choose_model, open_store
 from vl_tasks._run.parsing import mark_cut_off
 from vl_tasks._spec.task import Task
+from vl_tasks._types.json import Json
 
 
 @dataclass(kw_only=True)
 class Judges:
+    """Chooses and runs the judge of each task that has one."""
+
     data_folders: DataFolders
     processes: Processes
     seed: int
@@ -40,7 +42,7 @@ class Judges:
             "device": self.processes.device,
             "cache_dir": self.data_folders.cache_dir,
         }
-        registry = task.registry.seen_from(task.document.origin("judge"))
+        registry = task.registry.seen_from(task.document.origin("judge").folder)
         try:
             chosen = choose_model(name, {}, registry, offered)
             if not serving_protocol(chosen.model, "embed"):
@@ -51,8 +53,8 @@ class Judges:
 
     def judge(
         self, task: Task, data: TaskData, answers: Sequence[Answer], dialect: str | None
-    ) -> dict[str, Any]:
-        """Puts the judge's cosines into each answer's details. Returns what the results record of it."""
+    ) -> dict[str, Json]:
+        """Puts the judge's figures into each answer's details. Returns what the results record of it."""
         if (chosen := self.of(task)) is None:
             return {}
         data.fetch_media(data.samples, skip_missing=False)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from vl_tasks._base.errors import UsageError
 from vl_tasks._interfaces.rows import Answer, Prediction, SampleLine
 from vl_tasks._run.failed_answers import failed_prediction
@@ -13,7 +11,8 @@ from vl_tasks._types.media import by_name
 from vl_tasks._types.sample import Sample
 
 
-def inputs_of(task: Task, sample: Sample) -> dict[str, Any]:
+def inputs_of(task: Task, sample: Sample) -> dict[str, object]:
+    """The row's own columns that are no target, with files as their names."""
     return {
         name: by_name(sample[name])
         for name, column in task.columns.items()
@@ -21,7 +20,8 @@ def inputs_of(task: Task, sample: Sample) -> dict[str, Any]:
     }
 
 
-def target_of(task: Task, sample: Sample, answer: Answer) -> Any:
+def target_of(task: Task, sample: Sample, answer: Answer) -> object:
+    """The kind's target. A faulty annotation is an error that names the row."""
     try:
         return task.kind.target(sample, answer)
     except ValueError as error:
@@ -29,6 +29,7 @@ def target_of(task: Task, sample: Sample, answer: Answer) -> Any:
 
 
 def prediction_of(task: Task, sample: Sample, answer: Answer, dialect: str | None) -> Prediction:
+    """The kind's prediction. An output of the wrong type is an error that names the row."""
     try:
         if failed := failed_prediction(task.kind, sample, answer):
             parser_for(task, dialect, sample, answer)  # notes the image's size, which the target may need
@@ -41,6 +42,7 @@ def prediction_of(task: Task, sample: Sample, answer: Answer, dialect: str | Non
 def unscored_line(
     task: Task, sample: Sample, answer: Answer, dialect: str | None, with_target: bool
 ) -> SampleLine:
+    """The line of one row, with its scores still empty."""
     prediction = prediction_of(task, sample, answer, dialect)
     events = {"truncated": answer.details.get("truncated"), **prediction.counts}
     return {

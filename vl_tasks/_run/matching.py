@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
 
 from vl_tasks._base.templates import template
 from vl_tasks._engine.acceptance import lacking_words
 from vl_tasks._engine.adapters import serving_protocol
 from vl_tasks._interfaces.model import CONVERSATION_FEATURES, Model
+from vl_tasks._interfaces.rows import REPLY_START, Answer, Parse
 from vl_tasks._interfaces.setup import Setup
 from vl_tasks._run.conversations import features_needed
-from vl_tasks._run.parsing import dialect_named, parser_for
+from vl_tasks._run.parsing import parser_for
 from vl_tasks._spec.task import Task
 from vl_tasks._types.media import by_name
 from vl_tasks._types.regions import Frame, Region
@@ -29,10 +29,12 @@ class GenericModel(Model):
 
 
 def protocol_for(task: Task, model: Model) -> str | None:
+    """The first of the kind's protocols that the model can serve."""
     return next((each for each in task.kind.protocols if serving_protocol(model, each)), None)
 
 
 def refusal(task: Task, model: Model, name: str) -> str | None:
+    """Why the model cannot do the task, as far as that shows without its rows."""
     kind, protocol = task.kind, protocol_for(task, model)
     if protocol is None:
         return (
@@ -52,6 +54,7 @@ def refusal(task: Task, model: Model, name: str) -> str | None:
 
 
 def parser_name(task: Task, model: Model) -> str:
+    """The name of the parser that reads this model's answers to this task."""
     return task.spec.parser.name if task.spec.parser else model.dialect
 
 
@@ -79,31 +82,36 @@ def prompt_source(task: Task, model: Model) -> str | None:
         if choice is not None:
             return choice
     parser = parser_name(task, model)
-    general = dialect_named(task, parser).general_prompts.get(task.spec.kind, task.kind.default_prompt)
+    general = task.dialect_named(parser).general_prompts.get(task.spec.kind, task.kind.default_prompt)
     if general and task.kind.needs_image_size and parser == "default":
         return general + _DEFAULT_SCALE
     return general
 
 
 def setup_for(task: Task, model: Model, seed: int, training: Sequence[Sample], device: str) -> Setup:
+    """What the task's kind is handed for this model."""
     source = prompt_source(task, model)
     targets = {name for name, column in task.kind.columns.items() if column.is_target}
 
-    def render(source: str, sample: Sample, **variables: Any) -> str:
+    def render(source: str, sample: Sample, **variables: object) -> str:
         try:
             prompt = template(source)
-            values: Mapping[str, Any] = {
-                name: by_name(value)
-                for name, value in sample.values.items()
-                if name in prompt.variables and name not in targets
+            own = sample.values
+            values = {
+                name: by_name(own[name]) for name in prompt.variables if name in own and name not in targets
             }
-            return prompt.render({**values, **variables})
+            return prompt.render(values | variables)
         except ValueError as error:
             raise task.document.error(("prompt",), f"{sample.where}: {error}.") from error
 
+    def parser(sample: Sample, answer: Answer) -> Parse:
+        if task.spec.reply_start:
+            answer.details[REPLY_START] = task.spec.reply_start
+        return parser_for(task, model.dialect, sample, answer)
+
     def write_regions(regions: Sequence[Region], frame: Frame) -> str:
         name = parser_name(task, model)
-        if (write := dialect_named(task, name).write) is None:
+        if (write := task.dialect_named(name).write) is None:
             raise ValueError(f"the dialect {name} does not say how it writes coordinates")
         return write(regions, frame)
 
@@ -113,7 +121,7 @@ def setup_for(task: Task, model: Model, seed: int, training: Sequence[Sample], d
         render=render,
         model_prompts=model_prompts(task, model),
         write_regions=write_regions,
-        parser=partial(parser_for, task, model.dialect),
+        parser=parser,
         generation=task.spec.generation.settings(seed),
         until=task.spec.generation.until or (),
         training=training,

@@ -14,7 +14,7 @@ from vl_tasks._spec.task import ChosenMetric, Task
 
 
 def usable_metrics(task: Task, has_match_probability: bool) -> list[ChosenMetric]:
-    """Checks what scoring needs. A default metric that lacks a match probability is only left out."""
+    """The task's metrics, once their needs are checked. A default one that lacks a match probability is left out."""
     try:
         task.kind.check()
     except UsageError as error:
@@ -36,6 +36,7 @@ def usable_metrics(task: Task, has_match_probability: bool) -> list[ChosenMetric
 
 
 def range_of(task: Task, metric: Metric) -> Range | None:
+    """The lowest and highest score that the metric declares for this task."""
     declared = metric.value_range
     return declared(task.kind.options) if callable(declared) else declared
 

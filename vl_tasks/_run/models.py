@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from vl_tasks._base.errors import HarnessError, UsageError, option_problem, unknown_name, wanted_by
 from vl_tasks._base.files import HashedFiles, hash_value
@@ -22,19 +21,24 @@ from vl_tasks._spec.schema import validate
 
 @dataclass(frozen=True)
 class ChosenModel:
+    """The model of a run, with what identifies it."""
+
     model: Model
     name: str
-    identity: dict[str, Any]
+    identity: Mapping[str, object]
     fingerprint: str | None
     """`None` if the model cannot say what it is, so that its outputs must not outlive the run."""
     files: HashedFiles
 
 
 def choose_model(
-    choice: object, arguments: Mapping[str, Any], registry: Registry, offered: Mapping[str, Any]
+    choice: object, arguments: Mapping[str, object], registry: Registry, offered: Mapping[str, object]
 ) -> ChosenModel:
-    """`offered` are the run's own values, passed to a factory that has parameters of those names."""
-    options: dict[str, Any] = {}
+    """Makes the model that a user has named or passed.
+
+    `offered` are the run's own values, passed to a factory that has parameters of those names.
+    """
+    options: dict[str, object] = {}
     files = HashedFiles()
     if isinstance(choice, str):
         plugin = choice.partition(":")[0]
@@ -61,8 +65,8 @@ def choose_model(
 
 
 def _with_options(
-    fingerprint: Mapping[str, Any] | None, options: Mapping[str, Any], name: str
-) -> dict[str, Any] | None:
+    fingerprint: Mapping[str, object] | None, options: Mapping[str, object], name: str
+) -> dict[str, object] | None:
     """The model's own fingerprint, with the options that it has no key for."""
     if fingerprint is None:
         return None
@@ -76,8 +80,8 @@ def _with_options(
 
 
 def _from_plugin(
-    choice: str, arguments: dict[str, Any], registry: Registry, offered: Mapping[str, Any]
-) -> tuple[Model, str, dict[str, Any]]:
+    choice: str, arguments: dict[str, object], registry: Registry, offered: Mapping[str, object]
+) -> tuple[Model, str, dict[str, object]]:
     """The model, its label, and all that the user gave its factory."""
     plugin, _, name = choice.partition(":")
     if plugin not in registry.models:
@@ -96,8 +100,10 @@ def _from_plugin(
         raise UsageError(f"--model: write {plugin}:NAME.")
     if name and not takes_name and arguments.setdefault("pretrained", name) != name:
         raise UsageError(f"--model names '{name}', but --model_args names '{arguments['pretrained']}'.")
-    names = [name] * takes_name
-    label = ":".join([plugin, *names, *([str(arguments["pretrained"])] if "pretrained" in arguments else [])])
+    names = [name] if takes_name else []
+    label = ":".join([plugin, *names])
+    if "pretrained" in arguments:
+        label += f":{arguments['pretrained']}"
     given = arguments | ({"NAME": name} if takes_name else {})
     arguments = _with_declared_options(factory, arguments, plugin)
     if wanted_by(factory, {"model_families": None}):
@@ -108,7 +114,7 @@ def _from_plugin(
     return _as_model(factory(*names, **arguments)), label, given
 
 
-def _with_declared_options(factory: object, arguments: dict[str, Any], plugin: str) -> dict[str, Any]:
+def _with_declared_options(factory: object, arguments: dict[str, object], plugin: str) -> dict[str, object]:
     """A factory that declares its `Options` gets them as one checked object, beside `pretrained`."""
     declared = getattr(factory, "Options", None)
     if not (isinstance(declared, type) and issubclass(declared, Options)):
@@ -118,7 +124,7 @@ def _with_declared_options(factory: object, arguments: dict[str, Any], plugin: s
     return name | {"options": validate(declared, from_dotted(rest, f"--model_args for {plugin}"))}
 
 
-def _from_object(choice: object, arguments: Mapping[str, Any], registry: Registry) -> Model:
+def _from_object(choice: object, arguments: Mapping[str, object], registry: Registry) -> Model:
     if isinstance(choice, type):
         raise UsageError(f"The model is the class {choice.__name__}. Pass an object of it.")
     if not isinstance(choice, Model):
@@ -146,6 +152,7 @@ def _as_model(candidate: object) -> Model:
 
 
 def open_store(data_folders: DataFolders, chosen: ChosenModel, no_cache: bool) -> OutputStore:
+    """The store of this model's outputs. Without a fingerprint or a cache it lasts only for the run."""
     if chosen.fingerprint and not no_cache:
         return OutputStore.open(data_folders.cache_dir, chosen.fingerprint, chosen.identity, chosen.files)
     if not no_cache:

@@ -1,7 +1,7 @@
 """A task's rows that are not scored: those to train on, and its few-shot examples."""
 
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from typing import Literal
 
@@ -10,9 +10,12 @@ from vl_tasks._data.data_folders import DataFolders
 from vl_tasks._data.loading import TaskData, load_samples
 from vl_tasks._spec.document import Document
 from vl_tasks._spec.task import Task
+from vl_tasks._types.sample import Sample
 
 _SPARE_EXAMPLES = 1
 """For a scored row that is itself among the examples."""
+_ROWS_READ_FOR_EACH = 20
+"""Several rows may ask the same question, which is then one example."""
 
 
 def with_other_rows(task: Task, key: Literal["train", "fewshot"], label: str) -> Task:
@@ -33,7 +36,7 @@ def with_other_rows(task: Task, key: Literal["train", "fewshot"], label: str) ->
 
 
 def load_examples(task: Task, data_folders: DataFolders, variables: Collection[str]) -> TaskData | None:
-    """The first rows of `fewshot.dataset`, if the task has examples. `variables` are those of its prompt."""
+    """The first distinct rows of `fewshot.dataset`, if the task has examples. `variables` are those of its prompt."""
     fewshot = task.spec.fewshot
     if not (fewshot and fewshot.n):
         return None
@@ -42,13 +45,18 @@ def load_examples(task: Task, data_folders: DataFolders, variables: Collection[s
     data = load_samples(
         replace(with_other_rows(task, "fewshot", "examples"), translation=None, kind=copy.copy(task.kind)),
         data_folders,
-        enough=wanted,
+        enough=wanted * _ROWS_READ_FOR_EACH,
         variables={*variables, *(template(fewshot.reply).variables if fewshot.reply else ())},
     )
-    if len(data.samples) < fewshot.n:
+    by_question: dict[Hashable, Sample] = {}
+    for row in data.samples:
+        by_question.setdefault((*row.media, *(str(row.values.get(name)) for name in sorted(variables))), row)
+        if len(by_question) == wanted:
+            break
+    if len(by_question) < fewshot.n:
         raise task.document.error(
             ("fewshot",),
-            f"{fewshot.n} examples are wanted, but {data.table.label} has {len(data.samples)} rows.",
+            f"{fewshot.n} examples are wanted, but {data.table.label} has {len(by_question)} rows that differ.",
         )
-    data.limit_to(wanted)
+    data.keep(list(by_question.values()))
     return data

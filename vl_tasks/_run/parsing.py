@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from vl_tasks._base.errors import excerpt, option_problem, unknown_name, wanted_by
+from vl_tasks._base.errors import excerpt, option_problem, wanted_by
 from vl_tasks._interfaces.columns import as_side
-from vl_tasks._interfaces.model import Dialect
 from vl_tasks._interfaces.rows import CUT_OFF, REPLY_START, Answer, Parse, Prediction
 from vl_tasks._spec.task import Task
 from vl_tasks._types import reasoning
 from vl_tasks._types.regions import Frame, Parsed
 from vl_tasks._types.sample import Sample
 
+_NO_FRAME = Frame(1, 1, input_size=(1, 1))
 _option_problem = cache(partial(option_problem, skip=2))
 
 
@@ -43,6 +43,10 @@ def predict(task: Task, dialect: str | None, sample: Sample, answer: Answer) -> 
     """The kind's prediction from the answer without its reasoning."""
     parse = parser_for(task, dialect, sample, answer)
     if "generate" not in task.kind.protocols:
+        return task.kind.predict(sample, answer, parse)
+    if isinstance(answer.output, str) and not (
+        answer.details.get(CUT_OFF) or reasoning.has_tag(answer.output)
+    ):
         return task.kind.predict(sample, answer, parse)
     is_cut_off = answer.details.get(CUT_OFF) or any(
         reasoning.answer_start(text) is None for text in _texts_in(answer.output)
@@ -82,43 +86,42 @@ def parser_for(task: Task, dialect: str | None, sample: Sample, answer: Answer) 
     return partial(_parse, task, dialect, answer.details)
 
 
-def dialect_named(task: Task, name: str) -> Dialect:
-    """A built-in task keeps the built-in parser that its file names, and one that has to fit built-in prompts."""
-    if task.spec.parser:
-        dialects = task.registry.seen_from(task.document.origin("parser")).dialects
-    else:
-        dialects = task.registry.seen_from(task.document.origin()).dialects
-        if not (name in dialects and dialects[name].prompts):
-            dialects = task.registry.dialects
-    if name not in dialects:
-        raise ValueError(unknown_name("parser", name, dialects))
-    return dialects[name]
-
-
-def _size(value: Any) -> tuple[int, int]:
+def _size(value: object) -> tuple[int, int]:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise ValueError(f"expected a width and a height, not {excerpt(value)}")
     return as_side(value[0]), as_side(value[1])
 
 
-def _parse(task: Task, dialect: str | None, details: dict[str, Any], text: Any, **hints: Any) -> Parsed:
+def _parse(
+    task: Task,
+    dialect: str | None,
+    details: dict[str, Any],
+    text: object,
+    *,
+    is_later_round: bool = False,
+    **hints: object,
+) -> Parsed:
     if not isinstance(text, str):
         raise ValueError(f"expected text, not {excerpt(text)}")
     _record_parser(task, dialect, details)
-    parser = dialect_named(task, str(details.get("parser", "default"))).parser
+    parser = task.dialect_named(str(details.get("parser", "default"))).parser
     options = details.get("parser_options") or {}
     if problem := _option_problem(parser, tuple(options)):
         raise ValueError(problem)
     start = reasoning.answer_start(text)
     if start is None or details.get(CUT_OFF):
         return Parsed()
-    if _pattern_skips_reasoning(task, details):
+    if start and _pattern_skips_reasoning(task, details):
         start = 0
     seen_at = _size(details["input_size"]) if details.get("input_size") else None
-    width, height = details["image_size"] if task.kind.needs_image_size else (1, 1)
-    frame = Frame(width, height, input_size=seen_at or (None if task.kind.needs_image_size else (1, 1)))
+    if task.kind.needs_image_size:
+        frame = Frame(*details["image_size"], input_size=seen_at)
+    else:
+        frame = Frame(1, 1, input_size=seen_at) if seen_at else _NO_FRAME
     # Coordinates need the brackets that a begun reply opened. An answer in words does without its "Answer:".
-    begun = str(details.get(REPLY_START, "")) if task.kind.needs_image_size and not start else ""
+    begun = ""
+    if task.kind.needs_image_size and not (start or is_later_round):
+        begun = str(details.get(REPLY_START, ""))
     parsed = parser(begun + text[start:], frame, **(wanted_by(parser, hints) | options if hints else options))
     return _shifted(parsed, start - len(begun)) if start or begun else parsed
 

@@ -27,6 +27,7 @@ Record = Mapping[str, Any]
 def join_predictions(
     task: Task, path: Path, data_folders: DataFolders, limit: float | None, skip_missing: bool
 ) -> tuple[TaskData, list[Answer]]:
+    """The task's rows that the file answers, and the answer to each."""
     rows = _read_rows(path)
     records, is_submission = _by_id(task, path, rows)
     # A partial run took the first rows, so a stream need not be read past the last one that it names.
@@ -142,7 +143,7 @@ def _answer(path: Path, record: Record, sample: Sample, saved: SavedInputs) -> A
     return Answer(record["output"], dict(details))
 
 
-def _problem_with(details: Mapping[str, Any]) -> str | None:
+def _problem_with(details: Mapping[str, object]) -> str | None:
     """Of the details that scoring takes apart. Sizes are checked where they are used."""
     if not isinstance(details.get("parser_options") or {}, Mapping):
         return "'parser_options' must be a JSON object"

@@ -141,7 +141,7 @@ class Preparation:
 
 
 def check_against_image(task: Task, sample: Sample, *, with_target: bool) -> None:
-    """Some annotations can only be checked against the image's size."""
+    """Checks the size that a row states, and its annotation, against its image."""
     size = list(sample[task.kind.image_column].size)
     if (stated := stated_size(task, sample)) and stated != size:
         raise UsageError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
@@ -15,10 +16,12 @@ from vl_tasks._base.files import hash_value
 from vl_tasks._base.progress import log
 from vl_tasks._base.spool import LazyList, Mapped, Spool
 from vl_tasks._data.loading import TaskData
-from vl_tasks._data.spooled_samples import media_of
+from vl_tasks._data.spooled_samples import SpooledSamples, media_of
+from vl_tasks._interfaces.kind import Kind
 from vl_tasks._interfaces.rows import Answer, SampleLine
 from vl_tasks._results.gallery import gallery
-from vl_tasks._results.results import SAMPLES_VERSION, TaskResult, row_hash
+from vl_tasks._results.results import TaskResult
+from vl_tasks._results.samples import SAMPLES_VERSION, row_hash
 from vl_tasks._run.answer_warnings import warn_of_answers, warn_of_losses
 from vl_tasks._run.column_hashes import ColumnHasher
 from vl_tasks._run.image_keys import image_keys
@@ -78,7 +81,10 @@ class Scorer:
 
     @cached_property
     def _clusters(self) -> NDArray[numpy.intp]:
-        return numbered(map(self._task.kind.cluster, self._data.samples))
+        kind, samples = self._task.kind, self._data.samples
+        if isinstance(samples, SpooledSamples) and type(kind).cluster is Kind.cluster:
+            return numbered(media or row for row, media in enumerate(samples.own_media()))
+        return numbered(map(kind.cluster, samples))
 
     @cached_property
     def _context(self) -> str | None:
@@ -187,8 +193,6 @@ class Scorer:
         metrics = {each.name: each.metric for each in task.metrics if each.name in estimates}
         chances = {name: task.kind.chance_of(name, samples) for name in metrics}
         chances = {name: metrics[name].chance if own is None else own for name, own in chances.items()}
-        headline = next(iter(metrics), None)
-        higher_is_better = headline is None or metrics[headline].higher_is_better
         counts["skipped"] = data.skipped
         if data.unreadable:
             counts["unreadable"] = data.unreadable
@@ -201,7 +205,7 @@ class Scorer:
             published=task.spec.published,
             overrides=task.overrides,
             blind_twin_of=task.blind_twin_of,
-            gallery=partial(gallery, task.kind, samples, lines, headline, higher_is_better),
+            gallery=partial(gallery, task, samples, lines, estimates),
             media_hash=_media_hash(samples),
             column_hashes={
                 name: hash_value(self._column_hashes[name]) for name in sorted(self._column_hashes)
@@ -226,7 +230,7 @@ class _ScoredLines(LazyList[SampleLine]):
     def __init__(self, lines: Sequence[SampleLine], estimates: Mapping[str, Estimate]) -> None:
         self._length = len(lines)
         self._line_at = lines.item if isinstance(lines, Spool) else lines.__getitem__
-        self._scores = {name: each.rows for name, each in estimates.items() if each.rows}
+        self._scores = {name: each.rows for name, each in estimates.items() if each.rows is not None}
 
     def __len__(self) -> int:
         return self._length
@@ -234,7 +238,7 @@ class _ScoredLines(LazyList[SampleLine]):
     def item(self, position: int) -> SampleLine:
         line = self._line_at(position)
         for name, scores in self._scores.items():
-            if (score := scores[position]) is not None:
+            if not math.isnan(score := scores.item(position)):
                 line["scores"][name] = score
         return line
 

@@ -19,6 +19,7 @@ from vl_tasks._run.translations import by_language
 from vl_tasks._spec.catalog import Catalog, Selection
 from vl_tasks._spec.document import plain_scalar
 from vl_tasks._spec.task import Task, build_tasks
+from vl_tasks._types.json import Json
 
 PathLike = str | os.PathLike[str]
 Names = PathLike | Sequence[PathLike]
@@ -28,13 +29,14 @@ _NEXT_PAIR = re.compile(r",\s*(?=[\w.-]+=)")
 
 
 def as_names(names: Names | None) -> list[str]:
+    """The names in a text with commas, or in a list."""
     if isinstance(names, str):
         return [name.strip() for name in names.split(",") if name.strip()]
     return [os.fspath(name) for name in ([names] if isinstance(names, os.PathLike) else names or ())]
 
 
 def as_arguments(arguments: Arguments, flag: str) -> dict[str, Any]:
-    """`a=1,b=text` or a JSON object. A value may hold commas, or be a list such as `[a,b]`."""
+    """The pairs of `a=1,b=text` or of a JSON object. A value may hold commas, or be a list such as `[a,b]`."""
     if not isinstance(arguments, str):
         return dict(arguments or {})
     text = arguments.strip().removesuffix(",")
@@ -43,7 +45,7 @@ def as_arguments(arguments: Arguments, flag: str) -> dict[str, Any]:
             return json.loads(text)
         except ValueError as error:
             raise UsageError(f"{flag}: not valid JSON: {error}.") from error
-    parsed: dict[str, Any] = {}
+    parsed: dict[str, Json] = {}
     for pair in _NEXT_PAIR.split(text) if text else ():
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not (key and equals):
@@ -54,7 +56,7 @@ def as_arguments(arguments: Arguments, flag: str) -> dict[str, Any]:
     return parsed
 
 
-def _value(text: str) -> Any:
+def _value(text: str) -> Json:
     if text.startswith(("[", '"', '{"')):
         try:
             return json.loads(text)
@@ -64,9 +66,9 @@ def _value(text: str) -> Any:
     return plain_scalar(text)
 
 
-def merged_arguments(texts: Sequence[str], flag: str) -> dict[str, Any]:
-    """Of a `K=V` flag that was given any number of times."""
-    merged: dict[str, Any] = {}
+def merged_arguments(texts: Sequence[str], flag: str) -> dict[str, Json]:
+    """The pairs of a `K=V` flag that was given any number of times."""
+    merged: dict[str, Json] = {}
     for text in texts:
         for key, value in as_arguments(text, flag).items():
             if merged.get(key, value) != value:  # the values are not shown, since one may be a secret
@@ -93,16 +95,19 @@ def rows_needed(limit: float | None) -> int | None:
 
 
 def as_count(value: int | str, flag: str, other_choice: str = "") -> int:
+    """A whole number from 1 up. `other_choice` is what else the flag takes, for the message."""
     if not str(value).isdecimal() or int(value) < 1:
         raise UsageError(f"{flag}: expected a positive whole number{other_choice}, not '{value}'.")
     return int(value)
 
 
 def as_batch_size(value: int | str) -> int | None:
+    """A batch size, or `None` for an automatic one."""
     return None if value == "auto" else as_count(value, "--batch_size", " or 'auto'")
 
 
 def as_seed(seed: int | str) -> int:
+    """A whole number from 0 up."""
     if not str(seed).isdecimal():
         raise UsageError(f"--seed: expected one whole number from 0 up, not '{seed}'.")
     return int(seed)
@@ -111,6 +116,7 @@ def as_seed(seed: int | str) -> int:
 def open_data_folders(
     cache_dir: PathLike | None, data_dir: PathLike | None, *, may_fetch: bool
 ) -> DataFolders:
+    """The cache folder and the data folder, checked."""
     data = Path(data_dir).expanduser().absolute() if data_dir else None
     if data and not data.is_dir():
         raise UsageError(f"--data_dir: {data_dir} is not a folder.")
@@ -122,6 +128,7 @@ def open_data_folders(
 
 
 def open_catalog(registry: Registry, include_path: Names | None) -> Catalog:
+    """The tasks of all plugins, and those under `--include_path`."""
     more = [Path(path).expanduser() for path in as_names(include_path)]
     return Catalog(registry.built_in_folders, [*registry.task_folders, *more])
 
@@ -130,10 +137,11 @@ def choose_tasks(
     registry: Registry,
     names: Iterable[str],
     include_path: Names | None,
-    task_args: Mapping[str, Any] | None = None,
-    gen_kwargs: Mapping[str, Any] | None = None,
+    task_args: Mapping[str, Json] | None = None,
+    gen_kwargs: Mapping[str, Json] | None = None,
     trust_remote_code: bool = False,
 ) -> tuple[Selection, list[Task]]:
+    """The groups that these names select, and their tasks, checked and with the flags applied."""
     catalog = open_catalog(registry, include_path)
     selection = catalog.select(list(names))
     catalog.warn_of_broken_files()

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from vl_tasks._base.errors import HarnessError
 from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData
+from vl_tasks._data.spooled_samples import selected
 from vl_tasks._engine.blinding import blinded
 from vl_tasks._interfaces.rows import Answer
 from vl_tasks._results.results import TaskResult
@@ -18,7 +19,10 @@ from vl_tasks._types.sample import Sample
 
 
 class TaskRun:
-    """Each chunk is scored before the next is asked, so only one is in memory. Most tasks are a single chunk."""
+    """One task's inference and scoring.
+
+    Each chunk is scored before the next is asked, so only one is in memory. Most tasks are a single chunk.
+    """
 
     def __init__(
         self,
@@ -66,4 +70,4 @@ class TaskRun:
         return blinded(job) if self._is_blind else job
 
     def _samples(self, rows: Sequence[int]) -> list[Sample]:
-        return [self.data.samples[row] for row in rows]
+        return list(selected(self.data.samples, rows))

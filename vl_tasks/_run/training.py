@@ -15,6 +15,7 @@ from vl_tasks._types.sample import Sample, all_media
 
 
 def load_training_rows(task: Task, data_folders: DataFolders, limit: float | None) -> TaskData:
+    """The rows that the task's `train` names."""
     return load_samples(
         with_other_rows(task, "train", "training rows"),
         data_folders,
@@ -26,6 +27,7 @@ def load_training_rows(task: Task, data_folders: DataFolders, limit: float | Non
 def prepare_training_rows(
     task: Task, data: TaskData, limit: float | None, seed: int, skip_missing: bool, skip_unreadable: bool
 ) -> None:
+    """Chooses the training rows, fetches their media, and drops those whose image is also scored."""
     training = data.training
     assert training is not None
     if skip_missing:
@@ -68,12 +70,13 @@ def _choose(task: Task, data: TaskData, limit: float | None, seed: int) -> list[
 
 
 def fetch_training_media(task: Task, data: TaskData, limit: float | None, seed: int) -> None:
-    """What can be had for a task that cannot be run now, so that a run with `--skip_missing` finds it."""
+    """Fetches what can be had for a task that cannot be run now, so that a run with `--skip_missing` finds it."""
     if data.training:
         data.training.fetch_media(_choose(task, data, limit, seed), skip_missing=True)
 
 
 def tuning_fingerprint_of(task: Task, data: TaskData) -> Mapping[str, Json]:
+    """What decides the task's tuned weights. A faulty training row is an error that names it."""
     assert data.training is not None
     try:
         return task.kind.tuning_fingerprint(data.training.samples)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._base.files import json_bytes, write_atomically
@@ -17,6 +16,7 @@ from vl_tasks._run import settings
 from vl_tasks._run.models import choose_model, open_store
 from vl_tasks._run.translations import LANGUAGE
 from vl_tasks._spec.task import Task
+from vl_tasks._types.json import Json
 from vl_tasks._types.requests import Job, Request
 from vl_tasks._types.sample import Sample
 
@@ -35,6 +35,7 @@ def translate(
     cache_dir: str | None = None,
     trust_remote_code: bool = False,
 ) -> None:
+    """Translates the tasks' texts into each language, and writes them to one file."""
     path, codes = Path(output_path or "translations.jsonl"), list(dict.fromkeys(settings.as_names(languages)))
     if path.exists() or path.suffix != ".jsonl":
         raise UsageError(f"--output_path: name a .jsonl file that does not exist yet, not {path}.")
@@ -70,7 +71,7 @@ def translate(
     print(f"{len(records)} rows are in {path}. Use them with --task_args translations={path}")
 
 
-def _job(task: Task, samples: Sequence[Sample], language: str, model: str) -> Job[list[dict[str, Any]]]:
+def _job(task: Task, samples: Sequence[Sample], language: str, model: str) -> Job[list[dict[str, Json]]]:
     originals = [
         {name: s[name] for name in task.kind.translated_columns if name in s.values} for s in samples
     ]

@@ -21,7 +21,7 @@ Record = Mapping[str, Any]
 
 
 def by_language(selection: Selection, tasks: Sequence[Task]) -> list[Task]:
-    """Adds the new groups to the selection."""
+    """The tasks, with one for each language in place of a translated one. Their groups are added to the selection."""
     expanded, groups = [], {}
     for task in tasks:
         if task.spec.translations is None:
@@ -47,7 +47,7 @@ def _read(path: Path, task: str) -> dict[str, dict[str, Record]]:
     """By language and id. A file of several tasks' translations names the task in each record."""
     if not path.is_file():
         raise UsageError(f"no such file: {path}.")
-    by_task: dict[Any, dict[str, dict[str, Record]]] = defaultdict(lambda: defaultdict(dict))
+    by_task: dict[str, dict[str, dict[str, Record]]] = defaultdict(lambda: defaultdict(dict))
     for number, record in enumerate(read_rows(path), 1):
         if not (
             isinstance(record, Mapping)

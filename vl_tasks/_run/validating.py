@@ -14,6 +14,7 @@ from vl_tasks._data.loading import TaskData
 from vl_tasks._data.sources import NotDownloaded
 from vl_tasks._interfaces.model import Model
 from vl_tasks._interfaces.rows import Answer
+from vl_tasks._run.conversations import Conversations
 from vl_tasks._run.lines import target_of
 from vl_tasks._run.matching import protocol_for, setup_for
 from vl_tasks._run.parsing import stated_size
@@ -26,7 +27,9 @@ from vl_tasks._types.video import decode
 
 
 def check_data(task: Task, data: TaskData, model: Model, limit: int | None) -> list[Media]:
-    """Raises what a run would raise, and warns as it would. Returns the media that a run has yet to fetch.
+    """Checks a task's rows and media.
+
+    Raises what a run would raise, and warns as it would. Returns the media that a run has yet to fetch.
 
     `data` is left with the rows whose media are at hand.
     """
@@ -41,6 +44,14 @@ def check_data(task: Task, data: TaskData, model: Model, limit: int | None) -> l
         with suppress(NotDownloaded):  # `_check_media` tells which files a run could fetch
             prepare_training_rows(task, data, limit, 0, skip_missing=False, skip_unreadable=False)
         unfetched = _check_media(task, data.training)
+    if data.examples:
+        rows_of_examples = data.examples.samples
+        unfetched += _check_media(task, data.examples)
+        if len(data.examples.samples) == len(rows_of_examples):
+            Conversations(
+                task, setup_for(task, model, 0, (), "cpu"), rows_of_examples
+            )  # which writes their replies
+        data.examples.keep(rows_of_examples)
     if not (data.training and unfetched):
         _check_requests(task, data, rows, model)
     return unfetched
@@ -68,6 +79,7 @@ def _check_annotation(task: Task, sample: Sample, *, has_media: bool) -> None:
 
 
 def target_needs_media(task: Task) -> bool:
+    """Whether a row's target can be made only with its files at hand."""
     return task.kind.needs_image_size or _has_media_target(task)
 
 

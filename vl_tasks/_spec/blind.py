@@ -11,7 +11,7 @@ from vl_tasks._spec.task import Task
 
 
 def with_blind_twins(selection: Selection, tasks: Sequence[Task]) -> list[Task]:
-    """Adds the groups' twins to the selection."""
+    """The tasks, each with its twin for `--blind`. The groups' twins are added to the selection."""
     names = {*(task.name for task in tasks), *selection.groups}
     if taken := names & {*map(_twin, names)}:
         raise UsageError(f"--blind: there is already a task named '{min(taken)}'.")

@@ -24,6 +24,8 @@ _SUFFIXES = (".yaml", ".yml")
 
 @dataclass(frozen=True)
 class Entry:
+    """A task or group in the catalogue, not yet checked."""
+
     name: str
     path: Path
     document: Document = field(compare=False)
@@ -35,6 +37,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Group:
+    """A checked group, with the names of its members."""
+
     spec: GroupSpec
     members: tuple[str, ...]
     blind_twin_of: str | None = None
@@ -42,6 +46,8 @@ class Group:
 
 @dataclass
 class Selection:
+    """The tasks and groups that `--tasks` names."""
+
     tasks: dict[str, Entry] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)
     """A group comes after the groups that it holds."""

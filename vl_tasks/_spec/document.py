@@ -35,6 +35,8 @@ _CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null"
 
 @dataclass(frozen=True)
 class Origin:
+    """Where a key was written: a line of a file, or a flag."""
+
     label: str
     folder: Path
     """Where a relative path in this value starts."""
@@ -42,6 +44,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class Document:
+    """The data of a task file, with the origin of each key."""
+
     data: dict[str, Any]
     origins: Mapping[Key, Origin]
 
@@ -114,7 +118,7 @@ def _short_form_key(key: Key) -> str | None:
     return next((inner for place, inner in _SHORT_FORMS.items() if place.fullmatch(dotted)), None)
 
 
-def written_size(data: Any) -> tuple[int, int]:
+def written_size(data: object) -> tuple[int, int]:
     """How many values and characters it has."""
     if not isinstance(data, list | dict):
         return 1, len(data) if isinstance(data, str) else 0
@@ -122,8 +126,11 @@ def written_size(data: Any) -> tuple[int, int]:
     return 1 + sum(values for values, _ in sizes), sum(characters for _, characters in sizes)
 
 
-def plain_scalar(text: str) -> Any:
-    """Only what is unmistakably a number or a constant is one: `no`, `on` and `007` stay text."""
+def plain_scalar(text: str) -> bool | int | float | str | None:
+    """The value of an unquoted text.
+
+    Only what is unmistakably a number or a constant is one: `no`, `on` and `007` stay text.
+    """
     if text in _CONSTANTS:
         return _CONSTANTS[text]
     if _INTEGER.fullmatch(text):
@@ -131,20 +138,22 @@ def plain_scalar(text: str) -> Any:
     return float(text) if _DECIMAL.fullmatch(text) else text
 
 
-def from_dotted(values: Mapping[str, Any], label: str) -> Document:
+def from_dotted(values: Mapping[str, object], label: str) -> Document:
     """A document of flag values such as `{"dataset.split": "test"}`."""
     origin = Origin(label, Path.cwd())
     document = Document({}, {})
     for dotted, value in values.items():
         key = tuple(dotted.split("."))
-        for name in reversed(key):
-            value = {name: value}
+        nested = {key[-1]: value}
+        for name in reversed(key[:-1]):
+            nested = {name: nested}
         origins: dict[Key, Origin] = {key[:n]: origin for n in range(1, len(key) + 1)}
-        document = document.overlaid(Document(value, origins))
+        document = document.overlaid(Document(nested, origins))
     return document
 
 
 def read_document(path: Path) -> Document:
+    """Reads a YAML file strictly."""
     try:
         with path.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)

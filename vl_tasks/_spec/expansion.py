@@ -16,6 +16,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def expand(document: Document) -> list[Document]:
+    """A document for each combination of the values under `expand`."""
     if "expand" not in document.data:
         return [document]
     axes = document.data["expand"]
@@ -53,7 +54,7 @@ def _check_size(document: Document, choices: Sequence[Sequence[tuple[str, Docume
         )
 
 
-def _choices(document: Document, variable: str, values: Any) -> list[tuple[str, Document]]:
+def _choices(document: Document, variable: str, values: object) -> list[tuple[str, Document]]:
     if values and isinstance(values, list) and all(isinstance(value, str | int | float) for value in values):
         return [(str(value), Document({}, {})) for value in values]
     if values and isinstance(values, dict) and all(isinstance(keys, dict | None) for keys in values.values()):
@@ -63,7 +64,7 @@ def _choices(document: Document, variable: str, values: Any) -> list[tuple[str, 
     )
 
 
-def _substitute(data: Any, key: Key, values: Mapping[str, str], document: Document) -> Any:
+def _substitute(data: object, key: Key, values: Mapping[str, str], document: Document) -> Any:
     def value_of(match: re.Match[str]) -> str:
         if match[1] not in values:
             raise document.error(key, unknown_name("variable", match[1], values))

@@ -37,6 +37,7 @@ class _Untitled(GenerateJsonSchema):
 
 
 def task_file_schema(registry: Registry) -> Schema:
+    """The schema, for the plugins of this registry."""
     common: Schema = (
         _keys(GroupSpec) | _keys(TaskSpec) | {"include": {"type": "string"}, "expand": {"type": "object"}}
     )

@@ -52,14 +52,18 @@ class Source(Options):
 
 
 class MediaRoot(Source):
+    """Where the images or videos lie whose names fit `match`."""
+
     match: str = "*"
 
 
 class Dataset(Source):
+    """Where a task's rows are, and how they are read."""
+
     name: str | None = None
     split: str | None = None
     format: str | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, object] = {}
     files: dict[str, Annotated[Source, _shorthand("path")]] = {}
     unnest: Annotated[tuple[str, ...], _one_or_many] = ()
     filter: str | None = None
@@ -89,7 +93,7 @@ class FewShot(Options):
 
 
 class Decoding(Options):
-    """Settings that are left out stay as the model has them."""
+    """How text is generated. Settings that are left out stay as the model has them."""
 
     max_new_tokens: PositiveInt | None = None
     min_new_tokens: int | None = None
@@ -120,19 +124,25 @@ class Decoding(Options):
 
 
 class ParserChoice(Options):
+    """A parser by name, with its options."""
+
     name: str
-    options: dict[str, Any] = {}
+    options: dict[str, object] = {}
 
 
 class Reference(Options):
+    """A model's published scores on a task."""
+
     model: str
     scores: dict[str, float]
     source: str
-    task_args: dict[str, Any] = {}
+    task_args: dict[str, object] = {}
     """What a run has to override to follow that source's protocol."""
 
 
 class TaskSpec(Options):
+    """The keys that a task file has, whatever its kind."""
+
     task: Annotated[str, Field(pattern=NAME_PATTERN)]
     kind: str
     dataset: Annotated[Dataset, _shorthand("path")]
@@ -159,6 +169,8 @@ CONVERSATION_KEYS = ("system", "reply_start", "fewshot")
 
 
 class GroupSpec(Options):
+    """The keys of a group file."""
+
     group: Annotated[str, Field(pattern=NAME_PATTERN)]
     tasks: Annotated[tuple[str, ...], Field(min_length=1)]
     aggregate: Literal["mean", "weighted_mean", "none"]
@@ -174,7 +186,10 @@ _HINTS = {"aggregate": " State how the members combine: mean, weighted_mean (by 
 
 
 def validate(schema: type[Schema], document: Document, also_known: tuple[str, ...] = ()) -> Schema:
-    """`also_known` are top-level keys that are checked elsewhere, so that they can be suggested."""
+    """The document as that schema, or else an error that names the file, the line and the key.
+
+    `also_known` are top-level keys that are checked elsewhere, so that they can be suggested.
+    """
     try:
         return schema.model_validate(document.data)
     except ValidationError as failure:
@@ -210,7 +225,7 @@ def _schema_at(schema: type[BaseModel], location: Key) -> type[BaseModel]:
     return schema
 
 
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
     if typing.get_origin(annotation) is None and isinstance(annotation, type):
         if issubclass(annotation, BaseModel):
             yield annotation

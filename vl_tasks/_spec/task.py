@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from vl_tasks._base.errors import UsageError, option_problem, unknown_name, wanted_by
 from vl_tasks._base.templates import template
+from vl_tasks._interfaces.model import Dialect
 from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Entry
 from vl_tasks._spec.document import Document, Key, changed_by, from_dotted
 from vl_tasks._spec.foreign_keys import foreign_key
 from vl_tasks._spec.schema import CONVERSATION_KEYS, Columns, Dataset, Decoding, TaskSpec, validate
+from vl_tasks._types.json import Json
 from vl_tasks._types.regions import Frame
 
 if TYPE_CHECKING:
@@ -26,10 +28,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ChosenMetric:
+    """A metric as a task names it, with its argument."""
+
     name: str
     """As written, such as `accuracy@0.5`."""
     metric: Metric
-    arguments: tuple[Any, ...]
+    arguments: tuple[object, ...]
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,10 @@ class Task:
     document: Document
     registry: Registry
     trust_remote_code: bool
-    translation: tuple[str, Mapping[str, Mapping[str, Any]]] | None = None
+    translation: tuple[str, Mapping[str, Mapping[str, object]]] | None = None
     """The language, and the translated rows by id."""
     blind_twin_of: str | None = None
-    overrides: Mapping[str, Any] = field(default_factory=dict)
+    overrides: Mapping[str, Json] = field(default_factory=dict)
     """What flags have changed in its protocol."""
     _resolved: dict[str, ChosenMetric] = field(default_factory=dict)
 
@@ -60,6 +64,20 @@ class Task:
     def example_count(self) -> int:
         """How many examples come before each question."""
         return self.spec.fewshot.n if self.spec.fewshot else 0
+
+    def dialect_named(self, name: str) -> Dialect:
+        """The dialect or parser of that name, for this task. Raises `ValueError` if there is none."""
+        if name not in self._dialects:
+            raise ValueError(unknown_name("parser", name, self._dialects))
+        return self._dialects[name]
+
+    @cached_property
+    def _dialects(self) -> Mapping[str, Dialect]:
+        """A built-in task keeps the built-in parser that its file names, and those of built-in prompts."""
+        if self.spec.parser:
+            return self.registry.seen_from(self.document.origin("parser").folder).dialects
+        own = self.registry.seen_from(self.document.origin().folder).dialects
+        return self.registry.dialects | {name: dialect for name, dialect in own.items() if dialect.prompts}
 
     @property
     def config(self) -> dict[str, Any]:
@@ -80,7 +98,7 @@ class Task:
         return [self._resolved[name] for name in names]
 
     def _metric(self, written: str, folder: Path) -> ChosenMetric:
-        known = self.registry.seen_from(self.document.origin("metrics")).metrics_of(
+        known = self.registry.seen_from(self.document.origin("metrics").folder).metrics_of(
             self.spec.kind, self.kind.prediction_type
         )
         for name, metric in known.items():
@@ -104,11 +122,14 @@ class Task:
 def build_tasks(
     entries: Sequence[Entry],
     registry: Registry,
-    task_args: Mapping[str, Any] | None = None,
-    gen_kwargs: Mapping[str, Any] | None = None,
+    task_args: Mapping[str, Json] | None = None,
+    gen_kwargs: Mapping[str, Json] | None = None,
     trust_remote_code: bool = False,
 ) -> list[Task]:
-    """A task argument applies to every task whose kind has that key, and has to apply to one at least."""
+    """The checked tasks of these entries, with the flags applied.
+
+    A task argument applies to every task whose kind has that key, and has to apply to one at least.
+    """
     task_args, tasks = task_args or {}, []
     known: set[str] = set()
     decoding = from_dotted({f"generation.{k}": v for k, v in (gen_kwargs or {}).items()}, "--gen_kwargs")
@@ -160,7 +181,7 @@ def _kind_of(document: Document, registry: Registry) -> type[Kind]:
         raise document.error(("kind",), f"every task needs a kind: {', '.join(registry.kinds)}.")
     if name not in registry.kinds:
         raise document.error(("kind",), unknown_name("kind", name, registry.kinds))
-    return registry.seen_from(document.origin("kind")).kinds[name]
+    return registry.seen_from(document.origin("kind").folder).kinds[name]
 
 
 def _keys_without_use(kind: type[Kind]) -> dict[str, str]:
@@ -269,7 +290,7 @@ def _check_prompts(task: Task) -> None:
 
 
 def _check_parser(task: Task) -> None:
-    choice, parsers = task.spec.parser, task.registry.seen_from(task.document.origin("parser")).parsers
+    choice, parsers = task.spec.parser, task.registry.seen_from(task.document.origin("parser").folder).parsers
     if choice is None:
         return
     if choice.name not in parsers:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vl_tasks._types import reasoning
+from vl_tasks._types.regions import Parsed
 
 
 @dataclass(frozen=True)
@@ -56,3 +57,7 @@ class Embedding:
         """The cosine of the two vectors, computed in float64."""
         a, b = self.vector.astype("float64"), other.vector.astype("float64")
         return float(a @ b / ((a @ a) * (b @ b)) ** 0.5)
+
+
+Output = Generation | Score | Embedding | Parsed
+"""A checked answer, as the engine stores it and sends it to a kind."""

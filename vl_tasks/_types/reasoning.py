@@ -25,8 +25,15 @@ _LEADING_BLOCK = re.compile(r"\s*+<reasoning>(?:.*?(?P<closing></reasoning>\s*))
 _TAG_IN_PATTERN = re.compile(r"(?:think(?:ing)?|thought|reasoning|channel)\)?\\*[>\]|\u25b7]", re.IGNORECASE)
 
 
+def has_tag(text: str) -> bool:
+    """Whether a text may hold reasoning. Every tag starts with one of three characters, which most answers lack."""
+    return "<" in text or "[" in text or "\u25c1" in text
+
+
 def answer_start(text: str) -> int | None:
     """The position after all reasoning, or `None` if the text ends inside its reasoning."""
+    if not has_tag(text):
+        return 0
     start = max((closing.end() for closing in _ANY_CLOSING.finditer(text)), default=0)
     if block := _LEADING_BLOCK.match(text, start):
         return block.end() if block["closing"] else None
@@ -40,7 +47,8 @@ def without_reasoning(text: str) -> str:
 
 
 def closes_reasoning(text: str) -> bool:
-    return bool(_ANY_CLOSING.search(text))
+    """Whether the text has a tag that ends reasoning."""
+    return has_tag(text) and bool(_ANY_CLOSING.search(text))
 
 
 def names_a_tag(pattern: str) -> bool:

@@ -47,12 +47,12 @@ class Request:
             return
         match self.messages[0].parts:
             case (Media() as image,):
-                self._simplify(image, None)
+                self._set(image=image, messages=())
             case (Media() as image, str() as prompt):
-                self._simplify(image, prompt)
+                self._set(image=image, prompt=prompt, messages=())
 
-    def _simplify(self, image: Media, prompt: str | None) -> None:
-        for name, value in (("image", image), ("prompt", prompt), ("messages", ())):
+    def _set(self, **values: object) -> None:
+        for name, value in values.items():
             object.__setattr__(self, name, value)
 
     @property

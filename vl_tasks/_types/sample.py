@@ -1,3 +1,5 @@
+"""A row of a task, with its cells converted."""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
