@@ -1,35 +1,36 @@
-"""`run`, `score` and `data`."""
+"""The commands `run`, `score` and `data`. Their `flags` come from argparse."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from vl_tasks._base.progress import in_parallel, log
 from vl_tasks._registry import Registry
 from vl_tasks._results.folder import new_folder_name
-from vl_tasks._results.table import print_results
-from vl_tasks._run import api, running, settings
+from vl_tasks._results.record import RunRecord
+from vl_tasks._results.score_table import print_results
+from vl_tasks._run import rescoring, running, settings
 from vl_tasks._run.config import RunConfig
 from vl_tasks._run.preparing import fetch_all
 from vl_tasks._types.sample import all_media
 from vl_tasks._types.video import decode
 
 
-def run(model: str, output_path: str | None = None, **arguments: Any) -> None:
+def run(model: str, output_path: str | None = None, **flags: Any) -> None:
+    """Runs a model on tasks, and prints the table."""
     folder = output_path or new_folder_name(model)
-    if finished := running.run(RunConfig.of(model, output_path=folder, **arguments)):
-        _show(finished.document, folder)
+    if finished := running.run(RunConfig.of(model, output_path=folder, **flags)):
+        _show(finished.record, folder)
 
 
-def score(predictions: str, output_path: str | None = None, **arguments: Any) -> None:
+def score(predictions: str, output_path: str | None = None, **flags: Any) -> None:
+    """Scores saved outputs, and prints the table."""
     folder = output_path or new_folder_name(f"score_{Path(predictions).stem}")
-    _show(api.score(predictions=predictions, output_path=folder, **arguments), folder)
+    _show(rescoring.score(predictions=predictions, output_path=folder, **flags).record, folder)
 
 
-def _show(document: Mapping[str, Any], folder: str | Path) -> None:
-    if document:
-        print_results(document)
-        log.info("Results, samples and report.html are in %s", folder)
+def _show(record: RunRecord, folder: str | Path) -> None:
+    print_results(record)
+    log.info("Results, samples and report.html are in %s", folder)
 
 
 def data(
@@ -40,10 +41,9 @@ def data(
     cache_dir: str | None = None,
     trust_remote_code: bool = False,
 ) -> None:
-    data_folders, count = (
-        settings.open_data_folders(cache_dir, data_dir, may_fetch=True),
-        settings.as_limit(limit),
-    )
+    """Downloads the rows and media of tasks, and checks that each file can be read."""
+    data_folders = settings.open_data_folders(cache_dir, data_dir, may_fetch=True)
+    count = settings.as_limit(limit)
     names = settings.as_names(tasks)
     _, chosen = settings.choose_tasks(Registry(), names, include_path, trust_remote_code=trust_remote_code)
     for task, loaded in fetch_all(chosen, data_folders, count):

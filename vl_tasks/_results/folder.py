@@ -7,24 +7,25 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import jsonlines
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._base.files import atomic_writer, file_state, hash_file, json_bytes, write_atomically
-
-Document = Mapping[str, Any]
-
-_ABOUT_THE_WHOLE_RUN = ("model", "config", "environment")
+from vl_tasks._interfaces.rows import SampleLine
+from vl_tasks._results import layout
+from vl_tasks._results.record import RunRecord
 
 
 def new_folder_name(model: str) -> Path:
-    name = re.sub(r"[^\w.+-]+", "_", re.split(r"[:/\\]", model.rstrip("/\\"))[-1])[:80]
+    """A folder under `results/` that does not exist yet, named after the model and the time."""
+    last_part = re.split(r"[:/\\]", model.rstrip("/\\"))[-1]
+    name = re.sub(r"[^\w.+-]+", "_", last_part)[:80]
     stem = f"{name}_{datetime.now():%Y%m%d_%H%M%S}_{os.getpid()}"
     candidates = (Path("results") / (f"{stem}_{n}" if n else stem) for n in itertools.count())
     return next(path for path in candidates if not path.exists())
@@ -37,26 +38,24 @@ class OutputFolder:
         self.path, self._results = path, path / "results.json"
         self._own_samples: dict[Path, tuple[str, str]] = {}
         """The state and the hash of each samples file that this run has written."""
+        self._last_written: tuple[bytes, RunRecord] | None = None
+        """Saves decoding `results.json` after each task, unless another run has changed it."""
 
-    def check(self, document: Document) -> dict[str, Any] | None:
-        """Refuses a folder that this run may not write to. Returns the results that are there already."""
+    def check(self, record: RunRecord) -> RunRecord | None:
+        """Refuses a folder that this run may not write to. Returns the record that is there already."""
         nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise UsageError(f"--output_path: {nearest} is not a folder that can be written to.")
         if not self._results.exists():
             return None
-        try:
-            earlier = json.loads(self._results.read_bytes())
-            version, model, date = int(earlier["format_version"]), dict(earlier["model"]), earlier["date"]
-        except (ValueError, KeyError, TypeError):
-            raise self._refusal("a results.json that vl-harness did not write") from None
-        if version > document["format_version"]:
-            raise self._refusal("a run of a later release of vl-harness")
-        fingerprint = document["model"]["fingerprint"]
-        if date != document["date"] and (fingerprint is None or fingerprint != model.get("fingerprint")):
-            is_namesake = model.get("name") == document["model"]["name"]
-            other = ", whose weights, options or libraries may differ" if is_namesake else ""
-            raise self._refusal(f"a run of {model.get('name')}{other}")
+        earlier = self.read_record()
+        is_this_run = earlier.date == record.date
+        fingerprint = record.model.fingerprint
+        is_this_model = fingerprint is not None and fingerprint == earlier.model.fingerprint
+        if not (is_this_run or is_this_model):
+            is_namesake = earlier.model.name == record.model.name
+            doubt = ", whose weights, options or libraries may differ" if is_namesake else ""
+            raise self._refusal(f"a run of {earlier.model.name}{doubt}")
         for path, (state, digest) in self._own_samples.items():
             if path.exists() and file_state(path) != state and hash_file(path) != digest:
                 raise self._refusal(f"another run, which has just replaced this one's {path.stem}")
@@ -66,16 +65,19 @@ class OutputFolder:
         return UsageError(f"--output_path: {self.path} holds {what}. Choose another folder.")
 
     def save_samples(
-        self, document: Document, task: str, lines: Iterable[Mapping[str, Any]], submission: Any
+        self, record: RunRecord, task: str, lines: Iterable[SampleLine], submission: object
     ) -> None:
-        """The task's earlier results go first, so that a kill cannot leave them beside the new samples."""
+        """Writes a task's samples, and its submission if it has one.
+
+        The task's earlier results are removed first, so that a kill cannot leave them beside the new samples.
+        """
         path, submission_path = self._samples_of(task), self.path / "submissions" / f"{task}.json"
         with _locked(self.path):
-            earlier = self.check(document)
+            earlier = self.check(record)
             if earlier is None:
-                self._write_results(_without(document, {task}))  # from now on the folder is this model's
-            elif task in earlier["results"]:
-                self._write_results(_without(earlier, {task}) | {"complete": False})
+                self._write(record.without({task}))  # from now on the folder is this model's
+            elif task in earlier.scored:
+                self._write(replace(earlier.without({task}), is_complete=False))
             with atomic_writer(path) as stream:
                 jsonlines.Writer(stream, dumps=json_bytes).write_all(lines)
             self._own_samples[path] = file_state(path), hash_file(path)
@@ -85,45 +87,44 @@ class OutputFolder:
                 # In ASCII, which the benchmarks' own tools read in any locale.
                 write_atomically(submission_path, json.dumps(submission).encode())
 
-    def save_results(self, document: Document, sections: Sequence[str]) -> dict[str, Any]:
-        """Tasks of an earlier run stay, unless this run scored them again. A group over those is dropped."""
-        merged = dict(document)
+    def save_results(self, record: RunRecord) -> RunRecord:
+        """Writes `results.json`, and returns what it holds: this run, and what is left of earlier ones."""
         with _locked(self.path):
-            if earlier := self.check(document):
-                kept = _without(earlier, set(document["results"]))
-                merged |= {section: kept.get(section, {}) | document[section] for section in sections}
-            self._write_results(merged)
+            earlier = self.check(record)
+            merged = record.added_to(earlier) if earlier else record.without(())
+            self._write(merged)
         return merged
 
-    def _write_results(self, document: Document) -> None:
-        write_atomically(self._results, json_bytes(document, indent=2) + b"\n")
+    def _write(self, record: RunRecord) -> None:
+        """The record is kept, so it has to be a copy that the run does not add to."""
+        content = layout.encode(record)
+        write_atomically(self._results, content)
+        self._last_written = content, record
 
     def _samples_of(self, task: str) -> Path:
         return self.path / "samples" / f"{task}.jsonl"
 
-    def read_results(self) -> dict[str, Any]:
-        return json.loads(self._results.read_bytes())
+    def read_record(self) -> RunRecord:
+        """What `results.json` holds now."""
+        content = self._results.read_bytes()
+        if self._last_written and self._last_written[0] == content:
+            return self._last_written[1]
+        try:
+            return layout.decode(content)
+        except layout.LaterResults:
+            raise self._refusal("a run of a later release of vl-harness") from None
+        except layout.DamagedResults as error:
+            raise self._refusal(
+                f"a results.json that vl-harness did not write, or that is damaged ({error})"
+            ) from None
 
-    def read_samples(self) -> dict[str, list[Any]]:
+    def read_samples(self) -> dict[str, list[SampleLine]]:
+        """All lines of every task."""
         samples = {}
-        for task in self.read_results()["counts"]:
-            with jsonlines.open(self._samples_of(task), loads=json.loads) as lines:
-                samples[task] = list(lines)
+        for task in self.read_record().tasks:
+            with self._samples_of(task.name).open("rb") as stream:
+                samples[task.name] = [json.loads(line) for line in stream]
         return samples
-
-
-def _without(document: Document, tasks: set[str]) -> dict[str, Any]:
-    """The results without these tasks, and without the groups over them."""
-    dropped = set(tasks)
-    for group, members in document["group_subtasks"].items():  # a group comes after those that it holds
-        if dropped.intersection(members):
-            dropped.add(group)
-    return {
-        key: {name: each for name, each in value.items() if name not in dropped}
-        if isinstance(value, dict) and key not in _ABOUT_THE_WHOLE_RUN
-        else value
-        for key, value in document.items()
-    }
 
 
 @contextmanager

@@ -2,128 +2,194 @@
 
 from __future__ import annotations
 
-import heapq
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from typing import TypedDict
 
-from vl_tasks._interfaces.kind import Kind
+import numpy
+
+from vl_tasks._base.errors import describe
+from vl_tasks._base.progress import log
+from vl_tasks._data.spooled_samples import media_of
 from vl_tasks._interfaces.rows import MODEL_ERROR, SampleLine
-from vl_tasks._interfaces.views import Picture
-from vl_tasks._results.pictures import PREDICTED_COLOUR, SMALL, TRUE_COLOUR, class_colour, overlay, picture
+from vl_tasks._results.pictures import SMALL, Photo, draw, photo, shortened
+from vl_tasks._spec.task import Task
+from vl_tasks._stats.estimates import Estimate
 from vl_tasks._types.media import Media
-from vl_tasks._types.sample import Sample, all_media
+from vl_tasks._types.sample import Sample
+from vl_tasks._types.statistics import Floats
 
 WORST, BEST = 20, 4
-_MOST_CHARACTERS = 400
+_MOST_PICTURES = 8
 _MOST_FIELDS = 12
-_MOST_BOXES = 30
+_MOST_ITEMS = 50
+"""Of a list in a field, and of a row's searches and their hits."""
+_MOST_CHARACTERS = 400
+
+
+class Hit(TypedDict):
+    text: str
+    picture: Photo | None
+
+
+class Search(TypedDict):
+    """A query, and what was found for it."""
+
+    query: str
+    hits: list[Hit]
+
+
+class Example(TypedDict):
+    """One row's card in the report."""
+
+    id: str
+    scores: dict[str, float]
+    events: list[str]
+    pictures: list[Photo]
+    fields: list[tuple[str, str]]
+    searches: list[Search]
+
+
+class Gallery(TypedDict):
+    """A task's cards. If its rows cannot be ranked, `worst` has the first ones."""
+
+    is_ranked: bool
+    worst: list[Example]
+    best: list[Example]
 
 
 def gallery(
-    kind: Kind,
-    samples: Sequence[Sample],
-    lines: Sequence[SampleLine],
-    headline: str | None,
-    higher_is_better: bool,
-) -> dict[str, Any]:
-    merits = _merits(kind, lines, headline, higher_is_better)
-    ranked = [row for row, merit in enumerate(merits) if merit is not None]
-    worst = heapq.nsmallest(WORST, ranked, key=merits.__getitem__) or list(range(min(WORST, len(lines))))
-    best = heapq.nlargest(BEST, (row for row in ranked if row not in worst), key=merits.__getitem__)
-    has_hits = any("top_hits" in lines[row]["details"] for row in worst + best)
-    media = {each.unique_name: each for each in all_media(samples)} if has_hits else {}
-    return {
-        "is_ranked": bool(ranked),
-        "worst": [_example(kind, samples[row], lines[row], media) for row in worst],
-        "best": [_example(kind, samples[row], lines[row], media) for row in best],
-    }
+    task: Task, samples: Sequence[Sample], lines: Sequence[SampleLine], estimates: Mapping[str, Estimate]
+) -> Gallery:
+    """The worst and the best rows by the first of the `estimates`. Only those rows are read."""
+    maker = _GalleryMaker(task, samples, lines)
+    merits = maker.merits(estimates)
+    worst = _lowest(merits, WORST)
+    best = [row for row in _lowest([-each for each in merits], WORST + BEST) if row not in worst][:BEST]
+    return Gallery(
+        is_ranked=bool(worst),
+        worst=[maker.example(row) for row in worst or range(min(WORST, len(lines)))],
+        best=[maker.example(row) for row in best],
+    )
 
 
-def _merits(
-    kind: Kind, lines: Sequence[SampleLine], headline: str | None, higher_is_better: bool
-) -> list[Any]:
-    """For each row something to sort by, or `None`."""
-    if headline is None:
-        return [None] * len(lines)
-    if (own := kind.report_merits(lines, headline)) is not None:
-        return list(own)
-    sign = 1 if higher_is_better else -1
-    # The other scores order the rows that the headline ties, as IoU does those under the threshold.
-    return [
-        (sign * scores[headline], sign * sum(scores.values()))
-        if headline in (scores := line["scores"])
-        else None
-        for line in lines
-    ]
+def _lowest(keys: Sequence[Floats], count: int) -> list[int]:
+    """The rows with the lowest first key, unless that is NaN. Ties go by the next key, and then by position."""
+    if not keys:
+        return []
+    rows = numpy.lexsort(keys[::-1])[:count]  # NaN sorts last
+    return rows[~numpy.isnan(keys[0][rows])].tolist()
 
 
-def _example(kind: Kind, sample: Sample, line: SampleLine, media: Mapping[str, Media]) -> dict[str, Any]:
-    views = kind.report_pictures(sample, line)
-    pictures = [drawn for drawn in map(_drawn, views) if drawn]
-    shown = {view.media for view in views if pictures}
-    hidden = {*kind.size_columns}
-    hidden |= {name for name, value in sample.values.items() if isinstance(value, Media) and value in shown}
-    fields = {name: value for name, value in line["inputs"].items() if name not in hidden}
-    if MODEL_ERROR in line["details"]:
-        fields["error"] = line["details"][MODEL_ERROR]
-    else:
-        fields |= kind.report_fields(sample, line)
-    return {
-        "id": _text(line["id"], 60),
-        "scores": dict(list(line["scores"].items())[:2]),
-        "events": [name.replace("_", " ") for name in line["counts"]][:_MOST_FIELDS],
-        "pictures": pictures,
-        "fields": [[name, _text(value)] for name, value in fields.items() if value is not None][
-            -_MOST_FIELDS:
-        ],
-        "searches": [
-            {
-                "query": _text(search["query"]),
-                "hits": [
-                    {
-                        "text": _text(hit.get("text") or "", 150),
-                        "picture": picture(media.get(hit.get("file")), SMALL),
-                    }
-                    for hit in search["hits"]
-                ],
-            }
-            for search in line["details"].get("top_hits", ())
-        ],
-    }
+class _GalleryMaker:
+    """Asks the kind what to show. A fault in its answer costs that part of the report, and never the scores."""
+
+    def __init__(self, task: Task, samples: Sequence[Sample], lines: Sequence[SampleLine]) -> None:
+        self._task, self._kind, self._samples, self._lines = task, task.kind, samples, lines
+        self._faulty_parts: set[str] = set()
+
+    @contextmanager
+    def _warning_of_faults(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if part not in self._faulty_parts:
+                self._faulty_parts.add(part)
+                log.warning(
+                    "%s: the report lacks something, since the %s of the kind '%s' failed. "
+                    "The scores are not affected. %s",
+                    self._task.name,
+                    part,
+                    self._task.spec.kind,
+                    describe(error),
+                )
+            log.debug("The kind's %s failed:", part, exc_info=error)
+
+    def merits(self, estimates: Mapping[str, Estimate]) -> list[Floats]:
+        """The keys by which the rows are sorted, from worst to best. None, if they cannot be."""
+        headline = next(iter(estimates), None)
+        if headline is None:
+            return []
+        with self._warning_of_faults("report_merits"):
+            own = self._kind.report_merits(self._lines, headline)
+            if own is not None:
+                if len(own) != len(self._lines):
+                    raise ValueError(f"it gave {len(own)} merits for {len(self._lines)} rows")
+                return [numpy.array(own, dtype=float)]
+        scores = estimates[headline].rows
+        if scores is None:
+            return []
+        # The other scores order the rows that the headline ties, as IoU does those under the threshold.
+        totals = numpy.zeros(len(scores))
+        for estimate in estimates.values():
+            if estimate.rows is not None:
+                totals += numpy.nan_to_num(estimate.rows)
+        metric = next(each.metric for each in self._task.metrics if each.name == headline)
+        return [scores, totals] if metric.higher_is_better else [-scores, -totals]
+
+    def example(self, row: int) -> Example:
+        sample, line = self._samples[row], self._lines[row]
+        pictures, shown = self._pictures(sample, line)
+        hidden = set(self._kind.size_columns)
+        hidden.update(
+            name for name, value in sample.values.items() if isinstance(value, Media) and value in shown
+        )
+        fields: dict[str, object] = {
+            name: each for name, each in line["inputs"].items() if name not in hidden
+        }
+        if MODEL_ERROR in line["details"]:
+            fields["error"] = line["details"][MODEL_ERROR]
+        else:
+            with self._warning_of_faults("report_fields"):
+                fields.update(self._kind.report_fields(sample, line))
+        texts = [(str(name), _text(value)) for name, value in fields.items() if value is not None]
+        return Example(
+            id=_text(line["id"], 60),
+            scores=dict(islice(line["scores"].items(), 2)),
+            events=[name.replace("_", " ") for name in line["counts"]][:_MOST_FIELDS],
+            pictures=pictures,
+            fields=texts[-_MOST_FIELDS:],  # the outcome comes last, and matters most
+            searches=self._searches(line),
+        )
+
+    def _pictures(self, sample: Sample, line: SampleLine) -> tuple[list[Photo], set[Media]]:
+        """The row's pictures, and the files that they show."""
+        pictures, shown = [], set()
+        with self._warning_of_faults("report_pictures"):
+            for picture in islice(self._kind.report_pictures(sample, line), _MOST_PICTURES):
+                if drawn := draw(picture):
+                    pictures.append(drawn)
+                    shown.add(picture.media)
+        return pictures, shown
+
+    def _searches(self, line: SampleLine) -> list[Search]:
+        searches = []
+        with self._warning_of_faults("detail 'top_hits'"):
+            for search in line["details"].get("top_hits", ())[:_MOST_ITEMS]:
+                hits = [self._hit(hit) for hit in search["hits"][:_MOST_ITEMS]]
+                searches.append(Search(query=_text(search["query"]), hits=hits))
+        return searches
+
+    def _hit(self, hit: Mapping[str, str]) -> Hit:
+        media = self._media_by_name.get(hit["file"]) if "file" in hit else None
+        return Hit(text=_text(hit.get("text") or "", 150), picture=photo(media, SMALL))
+
+    @cached_property
+    def _media_by_name(self) -> dict[str, Media]:
+        return {media.unique_name: media for media in media_of(self._samples)}
 
 
-def _drawn(view: Picture) -> dict[str, Any] | None:
-    photo = picture(view.media)
-    if photo is None:
-        return None
-    boxes, masks = [], []
-    for role, colour, regions in (
-        ("true", TRUE_COLOUR, view.true),
-        ("predicted", PREDICTED_COLOUR, view.predicted),
-    ):
-        by_colour = defaultdict(list)
-        for region in regions if view.classes else regions[:_MOST_BOXES]:
-            if region.box:
-                boxes.append({"role": role, "box": list(region.box), "label": _text(region.label, 30)})
-            elif region.mask:
-                own_colour = class_colour(view.classes.index(region.label)) if view.classes else colour
-                by_colour[own_colour].append(region.mask)
-        if by_colour:
-            masks.append([role, overlay(by_colour)])
-    extras = {"title": view.title, "boxes": boxes, "masks": masks}
-    return photo | {name: value for name, value in extras.items() if value}
+def _text(value: object, length: int = _MOST_CHARACTERS) -> str:
+    return shortened(_spelt_out(value), length)
 
 
-def _text(value: Any, length: int = _MOST_CHARACTERS) -> str:
-    text = _spelt(value)
-    return text if len(text) <= length else text[:length] + "…"
-
-
-def _spelt(value: Any) -> str:
+def _spelt_out(value: object) -> str:
     if isinstance(value, dict):
-        return "\n".join(f"{key}: {_spelt(each)}" for key, each in list(value.items())[:_MOST_FIELDS])
+        return "\n".join(f"{key}: {_spelt_out(each)}" for key, each in islice(value.items(), _MOST_FIELDS))
     if isinstance(value, list | tuple):
         are_sentences = any(isinstance(each, str) and " " in each for each in value[:_MOST_FIELDS])
-        return ("\n" if are_sentences else ", ").join(map(_spelt, value[:50]))
+        separator = "\n" if are_sentences else ", "
+        return separator.join(map(_spelt_out, value[:_MOST_ITEMS]))
     return f"{value:.4g}" if isinstance(value, float) else str(value)

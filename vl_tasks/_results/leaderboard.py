@@ -11,13 +11,21 @@ from statistics import fmean
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._results.page import render
+from vl_tasks._results.record import Interval, RunRecord
 from vl_tasks._results.runs import Run
 from vl_tasks._results.table import markdown_table, plain
 
+_PARTIAL, _UNRANKED = "*", "†"
 _NOTES = {
-    "*": "partial: not comparable with published figures",
-    "†": "other rows or another protocol than the column's first run, so not ranked",
+    _PARTIAL: "partial: not comparable with published figures",
+    _UNRANKED: "other rows or another protocol than the column's first run, so not ranked",
 }
+_MARKDOWN_SYNTAX = re.compile(
+    r"""[\\`*\[\]<>&~$]
+    | (?<![^\W_])_ | _(?![^\W_])  # an underscore, unless it is inside a word
+    """,
+    re.VERBOSE,
+)
 _LATEX = {
     **{each: f"\\{each}" for each in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -28,10 +36,13 @@ _LATEX = {
 
 @dataclass
 class Cell:
+    """One run's score in one column."""
+
     value: float
-    interval: Sequence[float] | None
+    interval: Interval | None
     scale: float
     marks: str
+    """The signs of the notes that apply."""
     rank: int | None = None
 
     @property
@@ -40,23 +51,18 @@ class Cell:
 
     @property
     def spread(self) -> str:
-        return (
-            f"({self.scale * self.interval[0]:.1f} to {self.scale * self.interval[1]:.1f})"
-            if self.interval
-            else ""
-        )
+        if self.interval is None:
+            return ""
+        low, high = self.interval
+        return f"({self.scale * low:.1f} to {self.scale * high:.1f})"
 
 
 class Leaderboard:
     """A column for each task or group, on its headline metric. Runs are sorted by their mean rank."""
 
     def __init__(self, runs: Sequence[Run], names: Sequence[str] | None) -> None:
-        chosen = names or dict.fromkeys(name for run in runs for name in _outermost(run))
-        self.columns = [
-            (name, metrics[0])
-            for name in chosen
-            if (metrics := [m for run in runs for m in run.metrics(name) if run.value(name, m) is not None])
-        ]
+        chosen = names or dict.fromkeys(name for run in runs for name in _outermost(run.record))
+        self.columns = [(name, metric) for name in chosen if (metric := _first_defined_metric(runs, name))]
         if not self.columns:
             raise UsageError("The runs have no scores.")
         rows = list(zip(*(_column(runs, *column) for column in self.columns), strict=True))
@@ -70,6 +76,7 @@ class Leaderboard:
         self.notes += [f"{mark} {text}." for mark, text in _NOTES.items() if mark in marks]
 
     def files(self) -> dict[str, str]:
+        """The text of the leaderboard in each format, by the file's suffix."""
         return {
             "html": render("leaderboard.html", board=self),
             "md": self.as_markdown() + "\n",
@@ -111,35 +118,41 @@ class Leaderboard:
         return "\ufeff" + stream.getvalue()
 
 
-def _outermost(run: Run) -> Iterator[str]:
-    """A group stands for its members if it has a score of its own."""
-    covered = {
-        member for name in run.document["groups"] if run.metrics(name) for member in run.members(name) or ()
-    }
-    return (
-        name for name in run.document["results"] if name not in covered and name not in run.document["blind"]
-    )
+def _outermost(record: RunRecord) -> Iterator[str]:
+    """The names that get a column. A group stands for its members if it has a score of its own."""
+    covered = {member for group in record.groups if group.metrics for member in group.members}
+    return (name for name, each in record.scored.items() if name not in covered and not each.blind_twin_of)
+
+
+def _first_defined_metric(runs: Sequence[Run], name: str) -> str | None:
+    for run in runs:
+        if name in run.record.scored:
+            for metric, score in run.record.scored[name].metrics.items():
+                if score.value is not None:
+                    return metric
+    return None
 
 
 def _column(runs: Sequence[Run], name: str, metric: str) -> list[Cell | None]:
-    having = [run for run in runs if run.value(name, metric) is not None]
+    """Each run's cell. The first whole run, or else the first, sets the rows and protocol that are ranked."""
+    values = {run: value for run in runs if (value := run.record.value(name, metric)) is not None}
+    standard = min(values, key=lambda run: run.record.scored[name].is_partial)
     cells: dict[Run, Cell] = {}
-    # A whole run sets the standard, if there is one.
-    standard = min(having, key=lambda run: run.document["partial"][name], default=runs[0])
-    for run in having:
-        document = run.document
-        marks = "*" * document["partial"][name] + "†" * any(standard.differences(run, name))
-        value, scale = document["results"][name][f"{metric},none"], document["table_scales"][name][metric]
-        cells[run] = Cell(value, document["intervals"][name][metric], scale, marks)
-    ranked = [cell for cell in cells.values() if "†" not in cell.marks]
+    for run, value in values.items():
+        scored = run.record.scored[name]
+        marks = _PARTIAL if scored.is_partial else ""
+        if any(standard.differences(run, name)):
+            marks += _UNRANKED
+        cells[run] = Cell(value, scored.metrics[metric].interval, scored.metrics[metric].table_scale, marks)
+    ranked = [cell for cell in cells.values() if _UNRANKED not in cell.marks]
+    sign = 1 if standard.record.scored[name].metrics[metric].higher_is_better else -1
     for cell in ranked:
-        sign = 1 if standard.document["higher_is_better"][name][metric] else -1
         cell.rank = 1 + sum(sign * other.value > sign * cell.value for other in ranked)
     return [cells.get(run) for run in runs]
 
 
 def _for_markdown(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", plain(text))
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", plain(text))
 
 
 def _for_latex(text: str) -> str:
@@ -147,4 +160,5 @@ def _for_latex(text: str) -> str:
 
 
 def _for_spreadsheet(text: str) -> str:
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + plain(text)
+    looks_like_a_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{plain(text)}" if looks_like_a_formula else plain(text)

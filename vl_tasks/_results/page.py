@@ -1,103 +1,121 @@
-"""`report.html`: one file that needs no network and runs no script, made from `results.json` and the galleries."""
+"""`report.html`: one file that needs no network and runs no script, made from the record and the galleries."""
 
 from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from vl_tasks._base.files import json_bytes, write_atomically
-from vl_tasks._results.table import footnote, results_table
+from vl_tasks._results.gallery import Example, Gallery
+from vl_tasks._results.record import Interval, RunRecord, ScoredRecord
+from vl_tasks._results.score_table import footnote, results_table
 
 GALLERY_VERSION = 1
 MAX_GALLERY_BYTES = 8 << 20
 """For all tasks together."""
 
-Document = Mapping[str, Any]
+
+@dataclass(frozen=True)
+class _Bar:
+    name: str
+    value: float
+    interval: Interval | None
+    chance: float | None
+    is_partial: bool
 
 
-def render(template: str, **values: Any) -> str:
+@dataclass(frozen=True)
+class _Chart:
+    group: str
+    """Empty for the tasks outside any group."""
+    metric: str
+    bars: Sequence[_Bar]
+    scale: float
+    low: float
+    high: float
+
+
+def render(template: str, **values: object) -> str:
+    """Fills one of the HTML templates. Every value is escaped."""
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     return environment.get_template(template).render(values)
 
 
-def save_gallery(folder: Path, task: str, gallery: Mapping[str, Any]) -> None:
-    write_atomically(
-        folder / "gallery" / f"{task}.json", json_bytes({"format_version": GALLERY_VERSION, **gallery})
-    )
+def save_gallery(folder: Path, task: str, gallery: Gallery) -> None:
+    """Writes a task's gallery, from which the report can be made again without the data."""
+    write_atomically(_gallery_path(folder, task), json_bytes({"format_version": GALLERY_VERSION, **gallery}))
 
 
-def write_report(folder: Path, document: Document) -> None:
-    header, rows = results_table(document)
-    tasks = list(document["counts"])
+def write_report(folder: Path, record: RunRecord) -> None:
+    """Writes `report.html` into a run's folder."""
+    header, rows = results_table(record)
+    tasks = record.tasks
     page = render(
         "report.html",
-        document=document,
+        record=record,
         header=header,
         rows=rows,
-        footnote=footnote(document),
-        charts=list(_charts(document)),
-        galleries={task: _gallery(folder, task, MAX_GALLERY_BYTES // len(tasks)) for task in tasks},
+        footnote=footnote(record),
+        charts=list(_charts(record)),
+        galleries=[
+            (task, _read_gallery(folder, task.name, MAX_GALLERY_BYTES // len(tasks))) for task in tasks
+        ],
     )
     write_atomically(folder / "report.html", page.encode(errors="replace"))
 
 
-def _gallery(folder: Path, task: str, room: int) -> dict[str, Any] | None:
-    """As much of it as fits. `None` if the folder has none that this release can read."""
+def _gallery_path(folder: Path, task: str) -> Path:
+    return folder / "gallery" / f"{task}.json"
+
+
+def _read_gallery(folder: Path, task: str, room: int) -> Gallery | None:
+    """As much of a gallery as fits in `room` bytes. `None` if the folder has none that this release can read."""
     try:
-        gallery = json.loads((folder / "gallery" / f"{task}.json").read_bytes())
-    except (OSError, ValueError):
+        saved = json.loads(_gallery_path(folder, task).read_bytes())
+        if saved["format_version"] > GALLERY_VERSION:
+            return None
+        is_ranked, worst, best = saved["is_ranked"], saved["worst"], saved["best"]
+    except (OSError, ValueError, KeyError, TypeError):
         return None
-    if gallery["format_version"] > GALLERY_VERSION:
-        return None
-    for part in ("worst", "best"):
-        kept = []
-        for example in gallery[part]:
-            if (room := room - len(json.dumps(example))) >= 0:
-                kept.append(example)
-        gallery[part] = kept
-    return gallery
+    kept: list[Example] = []
+    for example in (*worst, *best):
+        room -= len(json.dumps(example))
+        if room < 0:
+            break
+        kept.append(example)
+    return Gallery(is_ranked=is_ranked, worst=kept[: len(worst)], best=kept[len(worst) :])
 
 
-def _charts(document: Document) -> Iterator[dict[str, Any]]:
-    """One for each group, and one for the other tasks, as far as several share a headline metric."""
-    groups = dict(document["group_subtasks"])
-    grouped = {member for members in groups.values() for member in members}
-    groups[""] = [task for task in document["counts"] if task not in grouped]
-    for group, members in groups.items():
-        by_metric = defaultdict(list)
-        for member in members:
-            metric = next(iter(document["intervals"].get(member, ())), None)
-            if metric and document["results"][member][f"{metric},none"] is not None:
-                by_metric[metric].append(member)
-        for metric, names in by_metric.items():
-            if len(names) > 1:
-                yield _chart(document, group, metric, names)
+def _charts(record: RunRecord) -> Iterator[_Chart]:
+    """Charts of each group's members, and then of the tasks outside any group."""
+    for group in record.groups:
+        yield from _charts_of(group.name, (record.scored[member] for member in group.members))
+    grouped = {member for group in record.groups for member in group.members}
+    yield from _charts_of("", (task for task in record.tasks if task.name not in grouped))
 
 
-def _chart(document: Document, group: str, metric: str, names: Sequence[str]) -> dict[str, Any]:
-    bars = [
-        {
-            "name": name.removeprefix(f"{group}_").replace("_", " "),
-            "value": document["results"][name][f"{metric},none"],
-            "interval": document["intervals"][name][metric],
-            "chance": document["chance"][name].get(metric),
-            "is_partial": document["partial"][name],
-        }
-        for name in names
-    ]
-    ends = [0, 1, *(end for bar in bars for end in (bar["value"], *(bar["interval"] or ())))]
-    scale = document["table_scales"][names[0]][metric]
-    return {
-        "group": group,
-        "metric": metric,
-        "bars": bars,
-        "low": min(ends),
-        "high": max(ends),
-        "scale": scale,
-    }
+def _charts_of(group: str, members: Iterable[ScoredRecord]) -> Iterator[_Chart]:
+    """One for each headline metric that several members share."""
+    bars_by_metric: dict[str, list[_Bar]] = defaultdict(list)
+    scales: dict[str, float] = {}
+    for member in members:
+        if member.headline is None:
+            continue
+        score = member.metrics[member.headline]
+        if score.value is not None:
+            name = member.name.removeprefix(f"{group}_").replace("_", " ")
+            bar = _Bar(name, score.value, score.interval, score.chance, member.is_partial)
+            bars_by_metric[member.headline].append(bar)
+            scales.setdefault(member.headline, score.table_scale)
+    for metric, bars in bars_by_metric.items():
+        if len(bars) > 1:
+            ends = [0.0, 1.0]
+            for bar in bars:
+                ends += [bar.value, *(bar.interval or ())]
+            yield _Chart(group, metric, bars, scales[metric], min(ends), max(ends))

@@ -1,8 +1,7 @@
-"""Assembles `results.json`: lm-eval's layout, with our own sections beside it. See docs/formats.md."""
+"""Builds the record of a run from its scored tasks, adds the groups' means, and saves it."""
 
 from __future__ import annotations
 
-import math
 import platform
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,21 +9,29 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
 from statistics import fmean
-from typing import Any
 
-from vl_tasks._base.files import hash_value
 from vl_tasks._interfaces.metric import Metric, Range
 from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._results.folder import OutputFolder
-from vl_tasks._results.members import images_of, task_shares
+from vl_tasks._results.gallery import Gallery
 from vl_tasks._results.page import save_gallery, write_report
+from vl_tasks._results.record import (
+    GroupRecord,
+    MetricRecord,
+    ModelRecord,
+    PublishedFigure,
+    RunRecord,
+    ScoredRecord,
+    TaskRecord,
+)
+from vl_tasks._results.samples import SAMPLES_VERSION, images_of, row_hash
 from vl_tasks._spec.catalog import Group
 from vl_tasks._spec.schema import Reference
 from vl_tasks._stats.estimates import Estimate
-from vl_tasks._stats.groups import Members
+from vl_tasks._stats.groups import Images, Members
+from vl_tasks._types.json import Json
 
-RESULTS_VERSION = 1
-SAMPLES_VERSION = 1
+__all__ = ["SAMPLES_VERSION", "Results", "TaskResult", "row_hash"]
 
 _PACKAGES = (
     "vl-harness",
@@ -36,111 +43,78 @@ _PACKAGES = (
     "pillow",
     "numpy",
 )
-SECTIONS = (
-    "results",
-    "groups",
-    "group_subtasks",
-    "configs",
-    "versions",
-    "n-shot",
-    "higher_is_better",
-    "n-samples",
-    "task_hashes",
-    "media_hashes",
-    "column_hashes",
-    "intervals",
-    "ranges",
-    "table_scales",
-    "chance",
-    "published",
-    "blind",
-    "machine_translated",
-    "counts",
-    "facts",
-    "partial",
-    "requests",
-    "sources",
-    "commits",
-    "left_out",
-)
 
 
 @dataclass(kw_only=True)
 class TaskResult:
+    """A task as scoring hands it over. A field without a note is that of `TaskRecord` or `MetricRecord`."""
+
     name: str
-    config: dict[str, Any]
-    estimates: dict[str, Estimate]
-    metrics: dict[str, Metric]
+    config: Mapping[str, Json]
+    estimates: Mapping[str, Estimate]
+    metrics: Mapping[str, Metric]
     is_partial: bool
     lines: Sequence[SampleLine]
-    submission: Any
+    """Those of a long task lie on disk."""
+    submission: object
+    """The predictions in the benchmark's own format, as JSON data, or `None`."""
     original: int | None
-    counts: dict[str, int]
+    """How many rows the data has, if that is known."""
+    counts: Mapping[str, int]
     source: str
     commits: Mapping[str, Sequence[str]]
     data_hash: str
+    """The `rows_hash` of the lines."""
     media_hash: str | None
-    column_hashes: dict[str, str]
-    ranges: dict[str, Range]
-    chances: dict[str, float]
+    column_hashes: Mapping[str, str]
+    ranges: Mapping[str, Range]
+    chances: Mapping[str, float]
     published: Sequence[Reference]
-    overrides: Mapping[str, Any]
-    gallery: Callable[[], dict[str, Any]]
+    """All that the task file lists, for any model."""
+    overrides: Mapping[str, Json]
+    """The keys that the user set with `--task_args` and `--gen_kwargs`."""
+    gallery: Callable[[], Gallery]
+    """Called only if there is a folder to save it in."""
     example_count: int = 0
     translated_into: str | None = None
     blind_twin_of: str | None = None
 
 
-def row_hash(line: Mapping[str, Any]) -> str:
-    return hash_value([line["id"], line["inputs"], line["target"]])
-
-
-def rows_hash(lines: Iterable[Mapping[str, Any]]) -> str:
-    return hash_value([*map(row_hash, lines)])
-
-
 class Results:
-    """Grows task by task, and is saved after each."""
+    """A run in progress. Its `record` grows task by task, and is saved after each."""
 
     def __init__(
         self,
-        model: Mapping[str, Any],
-        config: Mapping[str, Any],
+        model: ModelRecord,
+        config: Mapping[str, Json],
         folder: OutputFolder | None,
         groups: Mapping[str, Group],
     ) -> None:
+        self.record = RunRecord(model=model, config=config, environment=_environment(), date=time.time())
+        self.samples: dict[str, Sequence[SampleLine]] = {}
         self._folder, self._groups = folder, groups
         self._averaged = {
             member for group in groups.values() if group.spec.aggregate != "none" for member in group.members
         }
         self._estimates: dict[str, dict[str, Estimate]] = {}
-        self._metrics: dict[str, dict[str, Metric]] = {}
-        self._overrides: dict[str, list[Mapping[str, Any]]] = {}
-        self.samples: dict[str, Sequence[SampleLine]] = {}
-        self.document: dict[str, Any] = {
-            "format_version": RESULTS_VERSION,
-            "complete": False,
-            **{section: {} for section in SECTIONS},
-            "model_name": model["name"],
-            "model": dict(model),
-            "config": dict(config),
-            "environment": _environment(),
-            "date": time.time(),
-            "model_loaded_date": None,
-        }
+        """Of the tasks that a group takes a mean over."""
+        self._images: dict[str, Images] = {}
+        self._overrides: dict[str, list[Mapping[str, Json]]] = {}
+        """For a task its own, and for a group those of all its tasks."""
         if folder:
-            folder.check(self.document)
+            folder.check(self.record)
 
     @property
     def left_out(self) -> dict[str, str]:
-        return self.document["left_out"]
+        """The reason for each task that is not run."""
+        return self.record.left_out
 
     def leave_out(self, name: str, reason: str) -> None:
         self.left_out[name] = reason
 
     def note_model_loaded(self, date: float | None) -> None:
         """Keeps the first date at which weights were loaded."""
-        self.document["model_loaded_date"] = self.document["model_loaded_date"] or date
+        self.record.model_loaded_date = self.record.model_loaded_date or date
 
     def is_averaged(self, task: str) -> bool:
         """Whether a group takes a mean over this task."""
@@ -152,145 +126,139 @@ class Results:
         *,
         computed: int = 0,
         reused: int = 0,
-        facts: Mapping[str, Any] | None = None,
+        facts: Mapping[str, Json] | None = None,
     ) -> None:
-        name, effective = result.name, len(result.lines)
-        estimates = result.estimates
-        if (
-            name not in self._averaged
-        ):  # what a metric has prepared can be large, and only a group would need it again
-            estimates = {metric: replace(each, variation=None) for metric, each in estimates.items()}
-        self._enter(name, estimates, result.metrics, result.original, effective, result.is_partial)
-        for section, value in {
-            "configs": result.config,
-            "versions": result.config.get("version", 0),
-            "n-shot": result.example_count,
-            "task_hashes": result.data_hash,
-            "media_hashes": result.media_hash,
-            "column_hashes": result.column_hashes,
-            "ranges": {
-                metric: [end if math.isfinite(end) else None for end in ends]
-                for metric, ends in result.ranges.items()
-            },
-            "chance": result.chances,
-            "counts": result.counts,
-            "requests": {"computed": computed, "reused": reused},
-            "facts": dict(facts or {}),
-            "sources": result.source,
-            "commits": dict(result.commits),
-        }.items():
-            self.document[section][name] = value
-        if result.translated_into:
-            self.document["machine_translated"][name] = [result.translated_into]
-        if result.blind_twin_of:
-            self.document["blind"][name] = result.blind_twin_of
+        """Enters a task, and saves it with its samples. `computed` and `reused` count its requests."""
+        name = result.name
         self._overrides[name] = [result.overrides]
-        self._enter_published(name, result.published)
+        task = _task_record(result, computed, reused, dict(facts or {}))
+        self.record.scored[name] = replace(task, metrics=self._with_published(task, result.published))
         self.samples[name] = result.lines
+        if self.is_averaged(name):  # what a metric has prepared can be large, and only a group needs it again
+            self._estimates[name] = {key: replace(each, rows=None) for key, each in result.estimates.items()}
         if self._folder:
-            self._folder.save_samples(self.document, name, result.lines, result.submission)
+            self._folder.save_samples(self.record, name, result.lines, result.submission)
             save_gallery(self._folder.path, name, result.gallery())
         self._save()
 
     def finish(self) -> None:
+        """Adds the groups, marks the run as complete, and writes the report."""
         for name, group in self._groups.items():
             self._add_group(name, group)
-        self.document["complete"] = True
-        if saved := self._save():
-            assert self._folder is not None
+        self.record.is_complete = True
+        saved = self._save()
+        if self._folder:
             write_report(self._folder.path, saved)
 
     def _add_group(self, name: str, group: Group) -> None:
-        document = self.document
-        present = [member for member in group.members if member in self._estimates]
-        if not present:
+        members = [self.record.scored[member] for member in group.members if member in self.record.scored]
+        if not members:
             return
-        sizes = [document["n-samples"][member] for member in present]
-        originals = [size["original"] for size in sizes]
-        lacks_members = len(present) < len(group.members) and group.spec.aggregate != "none"
-        weights = [size["effective"] if group.spec.aggregate == "weighted_mean" else 1 for size in sizes]
-        shared = [
-            metric
-            for metric in self._estimates[present[0]]
-            if group.spec.aggregate != "none" and all(metric in self._estimates[member] for member in present)
-        ]
-        document["group_subtasks"][name] = present
-        document["configs"][name] = group.spec.model_dump(mode="json", exclude_defaults=True)
-        self._enter(
-            name,
-            self._means(name, shared),
-            {metric: self._metrics[present[0]][metric] for metric in shared},
-            None if lacks_members or None in originals else sum(originals),
-            sum(size["effective"] for size in sizes),
-            lacks_members or any(document["partial"][member] for member in present),
+        has_mean = group.spec.aggregate != "none"
+        lacks_members = has_mean and len(members) < len(group.members)
+        originals = [each.original_rows for each in members if each.original_rows is not None]
+        is_size_known = not lacks_members and len(originals) == len(members)
+        scored = GroupRecord(
+            name=name,
+            config=group.spec.model_dump(mode="json", exclude_defaults=True),
+            metrics={},
+            members=[each.name for each in members],
+            rows=sum(each.rows for each in members),
+            original_rows=sum(originals) if is_size_known else None,
+            is_partial=lacks_members or any(each.is_partial for each in members),
+            translated_into=sorted({language for each in members for language in each.translated_into}),
+            blind_twin_of=group.blind_twin_of,
         )
-        chances = {metric: [document["chance"][each].get(metric) for each in present] for metric in shared}
-        document["chance"][name] = {
-            metric: fmean(own, weights) for metric, own in chances.items() if None not in own
-        }
-        self._overrides[name] = [each for member in present for each in self._overrides[member]]
-        self._enter_published(name, group.spec.published)
-        if languages := {
-            each for member in present for each in document["machine_translated"].get(member, ())
-        }:
-            document["machine_translated"][name] = sorted(languages)
-        if group.blind_twin_of:
-            document["blind"][name] = group.blind_twin_of
-        document["groups"][name] = document["results"][name]
+        self._overrides[name] = [each for member in scored.members for each in self._overrides[member]]
+        if has_mean:
+            scored = replace(scored, metrics=self._means(scored, members))
+        self.record.scored[name] = replace(scored, metrics=self._with_published(scored, group.spec.published))
 
-    def _means(self, group: str, metrics: Sequence[str]) -> dict[str, Estimate]:
-        if not metrics:
+    def _means(self, group: GroupRecord, members: Sequence[ScoredRecord]) -> dict[str, MetricRecord]:
+        """The group's mean of each metric that all of its members have."""
+        shared = [name for name in members[0].metrics if all(name in each.metrics for each in members)]
+        if not shared:
             return {}
-        shares = task_shares(self.document, group)
-        images = [images_of(self.document, task, self.samples[task]) for task in shares]
-        members = Members(list(shares.values()), images, self.document["config"]["seed"])
-        return {
-            metric: members.mean([self._estimates[task][metric] for task in shares]) for metric in metrics
-        }
+        shares = self.record.task_shares(group)
+        tasks = Members(list(shares.values()), [self._images_of(task) for task in shares], self.record.seed)
+        means = {}
+        for name in shared:
+            mean = tasks.mean([self._estimates[task][name] for task in shares])
+            own = [each.metrics[name] for each in members]
+            chances = [each.chance for each in own if each.chance is not None]
+            means[name] = MetricRecord(
+                value=mean.value,
+                stderr=mean.stderr,
+                interval=mean.interval,
+                higher_is_better=own[0].higher_is_better,
+                table_scale=own[0].table_scale,
+                chance=fmean(chances, self.record.weights(group)) if len(chances) == len(own) else None,
+            )
+        return means
 
-    def _enter(
-        self,
-        name: str,
-        estimates: dict[str, Estimate],
-        metrics: dict[str, Metric],
-        original: int | None,
-        effective: int,
-        is_partial: bool,
-    ) -> None:
-        self._estimates[name], self._metrics[name] = estimates, metrics
-        scores: dict[str, Any] = {"alias": name}
-        for metric, each in estimates.items():
-            scores[f"{metric},none"] = each.value
-            scores[f"{metric}_stderr,none"] = "N/A" if each.stderr is None else each.stderr
-        for section, value in {
-            "results": scores,
-            "intervals": {
-                metric: each.interval and list(each.interval) for metric, each in estimates.items()
-            },
-            "higher_is_better": {key: metric.higher_is_better for key, metric in metrics.items()},
-            "table_scales": {key: metric.table_scale for key, metric in metrics.items()},
-            "n-samples": {"original": original, "effective": effective},
-            "partial": is_partial,
-        }.items():
-            self.document[section][name] = value
+    def _images_of(self, task: str) -> Images:
+        """Kept, so that a task in several groups is read only once."""
+        if task not in self._images:
+            self._images[task] = images_of(self.record.task(task), self.samples[task])
+        return self._images[task]
 
-    def _enter_published(self, name: str, references: Sequence[Reference]) -> None:
-        """Only beside a score that can be held against it: of that checkpoint, on all rows, by that protocol."""
-        checkpoint = str((self.document["model"].get("settings") or {}).get("checkpoint")).casefold()
-        is_whole = not (self.document["partial"][name] or name in self.document["machine_translated"])
-        self.document["published"][name] = {
-            metric: {"value": value, "source": reference.source}
-            for reference in (references if is_whole else ())
-            if reference.model.casefold() == checkpoint
-            and all(each == reference.task_args for each in self._overrides[name])
-            for metric, value in reference.scores.items()
-            if metric in self._estimates[name]
-        }
+    def _with_published(
+        self, scored: ScoredRecord, references: Iterable[Reference]
+    ) -> dict[str, MetricRecord]:
+        """Its metrics, with the figures that they can be held against: of that checkpoint, rows and protocol."""
+        metrics = dict(scored.metrics)
+        checkpoint = self.record.model.checkpoint
+        if checkpoint is None or scored.is_partial or scored.translated_into:
+            return metrics
+        for reference in references:
+            is_same_protocol = all(each == reference.task_args for each in self._overrides[scored.name])
+            if is_same_protocol and reference.model.casefold() == checkpoint.casefold():
+                for name in reference.scores.keys() & metrics.keys():
+                    figure = PublishedFigure(reference.scores[name], reference.source)
+                    metrics[name] = replace(metrics[name], published=figure)
+        return metrics
 
-    def _save(self) -> dict[str, Any] | None:
-        """Returns what the folder now holds, with the tasks of earlier runs."""
-        self.document["total_evaluation_time_seconds"] = str(time.time() - self.document["date"])
-        return self._folder.save_results(self.document, SECTIONS) if self._folder else None
+    def _save(self) -> RunRecord:
+        """Returns the record with the tasks of any earlier runs in the folder."""
+        self.record.seconds = time.time() - self.record.date
+        return self._folder.save_results(self.record) if self._folder else self.record
+
+
+def _task_record(result: TaskResult, computed: int, reused: int, facts: Mapping[str, Json]) -> TaskRecord:
+    metrics = {
+        name: MetricRecord(
+            value=estimate.value,
+            stderr=estimate.stderr,
+            interval=estimate.interval,
+            higher_is_better=result.metrics[name].higher_is_better,
+            table_scale=result.metrics[name].table_scale,
+            value_range=result.ranges.get(name),
+            chance=result.chances.get(name),
+        )
+        for name, estimate in result.estimates.items()
+    }
+    version = result.config.get("version")
+    return TaskRecord(
+        name=result.name,
+        config=result.config,
+        metrics=metrics,
+        rows=len(result.lines),
+        original_rows=result.original,
+        is_partial=result.is_partial,
+        translated_into=[result.translated_into] if result.translated_into else (),
+        blind_twin_of=result.blind_twin_of,
+        version=version if isinstance(version, int | str) else 0,
+        example_count=result.example_count,
+        rows_hash=result.data_hash,
+        media_hash=result.media_hash,
+        column_hashes=result.column_hashes,
+        counts=result.counts,
+        facts=facts,
+        computed_requests=computed,
+        reused_requests=reused,
+        source=result.source,
+        commits=result.commits,
+    )
 
 
 def _environment() -> dict[str, str]:

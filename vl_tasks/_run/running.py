@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from vl_tasks._base.environment import is_launched
 from vl_tasks._base.errors import UsageError
@@ -14,6 +13,7 @@ from vl_tasks._engine.processes import Processes
 from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._registry import Registry
 from vl_tasks._results.folder import OutputFolder
+from vl_tasks._results.record import ModelRecord, RunRecord
 from vl_tasks._results.results import Results
 from vl_tasks._run import settings
 from vl_tasks._run.config import RunConfig
@@ -26,7 +26,7 @@ from vl_tasks._spec.blind import with_blind_twins
 class FinishedRun:
     """What a run gives. Its samples may lie on disk until they are asked for."""
 
-    document: dict[str, Any]
+    record: RunRecord
     samples: Callable[[], Mapping[str, Sequence[SampleLine]]]
 
 
@@ -36,7 +36,7 @@ def needs_launch(config: RunConfig) -> bool:
 
 
 def run(config: RunConfig) -> FinishedRun | None:
-    """`None` on all processes but the first."""
+    """Runs a model on its tasks. Returns `None` on all processes but the first."""
     registry = Registry(config.plugins)
     selection, tasks = settings.choose_tasks(
         registry,
@@ -60,14 +60,13 @@ def run(config: RunConfig) -> FinishedRun | None:
     chosen = choose_model(config.model, config.model_args, registry, offered)
     is_first = processes.rank == 0
     results = Results(
-        {"name": chosen.name, "fingerprint": chosen.fingerprint, "dialect": chosen.model.dialect}
-        | chosen.identity,
+        ModelRecord(chosen.name, chosen.fingerprint, {"dialect": chosen.model.dialect, **chosen.identity}),
         config.recorded(processes.device, processes.size),
         OutputFolder(config.output_path) if config.output_path and is_first else None,
         selection.groups,
     )
     Evaluation(config, chosen, processes, results).run(selection, tasks)
-    return FinishedRun(results.document, lambda: results.samples) if is_first else None
+    return FinishedRun(results.record, lambda: results.samples) if is_first else None
 
 
 def _on_processes(config: RunConfig) -> FinishedRun:
@@ -76,4 +75,4 @@ def _on_processes(config: RunConfig) -> FinishedRun:
     assert config.output_path is not None
     launch(config.num_processes, config.as_arguments() | {"log_level": log.getEffectiveLevel()})
     folder = OutputFolder(config.output_path)
-    return FinishedRun(folder.read_results(), folder.read_samples)
+    return FinishedRun(folder.read_record(), folder.read_samples)

@@ -6,7 +6,6 @@ import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from vl_tasks._base.errors import UsageError, excerpt
 from vl_tasks._base.templates import Template, template
@@ -18,7 +17,7 @@ from vl_tasks._spec.task import Task
 from vl_tasks._types.media import by_name
 from vl_tasks._types.sample import Sample
 
-Record = Mapping[str, Any]
+Record = Mapping[str, object]
 
 
 class SavedInputs:
@@ -27,13 +26,23 @@ class SavedInputs:
     def __init__(self, task: Task, path: Path, records: Collection[Record]) -> None:
         self._task, self._path, self._hasher = task, path, ColumnHasher(task)
         self._is_from_a_run = all("format_version" in record for record in records)
-        hashed = {name for record in records for name in saved_hashes(from_json_text(record.get("details")))}
+        hashed: set[str] = set()
+        for record in records:
+            hashed.update(saved_hashes(from_json_text(record.get("details"))))
         self._prompt = None if hashed else _prompt_of_the_run(task, path)
-        prompts = [*map(template, task.spec.prompt.values()), *([self._prompt] if self._prompt else [])]
+        prompts = [template(source) for source in task.spec.prompt.values()]
+        if self._prompt:
+            prompts.append(self._prompt)
         self.variables = hashed.union(*(prompt.variables for prompt in prompts))
         """Columns beside the kind's own that a sample should keep, to be checked now or by a later `compare`."""
 
     def check(self, sample: Sample, inputs: Record, details: Record) -> None:
+        """Raises `UsageError` if a saved line's inputs, hashes or prompt are not those of this sample."""
+        self._check_inputs(sample, inputs)
+        self._check_hashes(sample, details)
+        self._check_prompt(sample, details.get("prompt"))
+
+    def _check_inputs(self, sample: Sample, inputs: Record) -> None:
         current = inputs_of(self._task, sample)
         for name in self._inputs_to_compare(sample, inputs, current):
             now = current.get(name, by_name(sample.values.get(name)))
@@ -41,6 +50,8 @@ class SavedInputs:
                 raise self._refusal(
                     sample, f"the {name} {excerpt(inputs.get(name))}, but {sample.where} has {excerpt(now)}"
                 )
+
+    def _check_hashes(self, sample: Sample, details: Record) -> None:
         hashes = self._hasher.hashes(sample)
         for name, saved in saved_hashes(details).items():
             if name not in hashes and name not in self._task.columns:
@@ -48,7 +59,9 @@ class SavedInputs:
             if hashes.get(name, saved) != saved:
                 now = excerpt(sample[name])
                 raise self._refusal(sample, f"another value of '{name}' than the {now} of {sample.where}")
-        if self._prompt and isinstance(asked := details.get("prompt"), str):
+
+    def _check_prompt(self, sample: Sample, asked: object) -> None:
+        if self._prompt and isinstance(asked, str):
             try:
                 now = self._prompt.render({name: by_name(value) for name, value in sample.values.items()})
             except ValueError as error:
@@ -63,9 +76,9 @@ class SavedInputs:
         in_both = [name for name in saved if name in sample.values]
         if not (self._is_from_a_run and saved):
             return in_both
-        return in_both + sorted(
-            (saved.keys() ^ current.keys()) & self._task.columns.keys() - {*self._task.kind.size_columns}
-        )
+        columns = self._task.columns.keys() - set(self._task.kind.size_columns)
+        in_only_one = saved.keys() ^ current.keys()
+        return in_both + sorted(in_only_one & columns)
 
     def _refusal(self, sample: Sample, what: str) -> UsageError:
         return UsageError(
@@ -87,8 +100,8 @@ def _prompt_of_the_run(task: Task, path: Path) -> Template | None:
     return None
 
 
-def _is_same(saved: Any, current: Any) -> bool:
-    """JSON has no tuples and only texts as keys, and a file made elsewhere may hold a number as text."""
+def _is_same(saved: object, current: object) -> bool:
+    """Equal but for the form: JSON has no tuples, and a file made elsewhere may hold a number as text."""
     if saved == current:
         return True
     if isinstance(saved, str) and isinstance(current, int | float):

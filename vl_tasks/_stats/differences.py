@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy
 from scipy.special import stdtr, stdtrit
 
 from vl_tasks._stats.estimates import NEGLIGIBLE, resampled_weights
 from vl_tasks._stats.means import Mean, mean_of
-from vl_tasks._types.statistics import Cases, ClassMeans, Statistic
+from vl_tasks._types.statistics import Cases, ClassMeans, Floats, Indices, Statistic
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float] | None:
+        """Student's 95% interval."""
         if not self.stderr:
             return None
         margin = float(stdtrit(self.clusters - 1, 0.975)) * self.stderr
@@ -34,7 +34,7 @@ class Difference:
 
     @property
     def p_value(self) -> float | None:
-        """Two-sided. Where every image differs by the same amount, it is the sign test's."""
+        """Student's two-sided p-value. Where every image differs by the same amount, it is the sign test's."""
         if self.stderr is None:
             return None
         if not self.stderr:
@@ -42,34 +42,44 @@ class Difference:
         return float(2 * stdtr(self.clusters - 1, -abs(self.value) / self.stderr))
 
 
-def paired(first: Any, second: Any, clusters: Any, seed: int) -> Difference:
-    """Both are row scores, or both are functions of row weights, as `Metric.compute` returns them."""
-    if not callable(first):
-        first, second = Cases.of_scores(first), Cases.of_scores(second)
-    if _are_means_of_the_same_cases(first, second):
-        mean = mean_of(replace(first, values=second.values.astype(float) - first.values), clusters)
+def paired(
+    first: Sequence[float | None] | Statistic,
+    second: Sequence[float | None] | Statistic,
+    clusters: Indices,
+    seed: int,
+) -> Difference:
+    """The difference of two results of one metric on the same rows: row scores, or functions of row weights."""
+    ours = first if callable(first) else Cases.of_scores(first)
+    theirs = second if callable(second) else Cases.of_scores(second)
+    if differences := _differences_by_case(ours, theirs):
+        mean = mean_of(differences, clusters)
         return rounded(Difference(mean.value, mean.stderr, mean.clusters, mean))
 
-    def difference(weights: Any) -> float | None:
-        a, b = first(weights), second(weights)
-        return None if a is None or b is None else b - a
+    def difference(weights: Floats) -> float | None:
+        before, after = ours(weights), theirs(weights)
+        return None if before is None or after is None else after - before
 
-    ones, count = numpy.ones(len(clusters)), int(clusters.max()) + 1
+    value, count = difference(numpy.ones(len(clusters))), int(clusters.max()) + 1
+    if value is None:
+        raise ValueError("a metric that is undefined has no difference")
     resamples = resampled_weights(clusters, seed) if count > 1 else ()
     draws = [draw for draw in map(difference, resamples) if draw is not None]
     # The bootstrap's variance lacks the factor that makes a sample's unbiased.
     stderr = float(numpy.std(draws, ddof=1)) * math.sqrt(count / (count - 1)) if len(draws) > 1 else None
-    return rounded(Difference(second(ones) - first(ones), stderr, count, difference))
+    return rounded(Difference(value, stderr, count, difference))
 
 
-def _are_means_of_the_same_cases(first: Any, second: Any) -> bool:
-    if isinstance(first, Cases) and isinstance(second, Cases):
-        return numpy.array_equal(first.rows, second.rows)
-    return isinstance(first, ClassMeans) and isinstance(second, ClassMeans)
+def _differences_by_case(first: Statistic, second: Statistic) -> Cases | ClassMeans | None:
+    """The mean of the differences, if both are means over the same cases."""
+    if isinstance(first, Cases) and isinstance(second, Cases) and numpy.array_equal(first.rows, second.rows):
+        return replace(first, values=second.values.astype(float) - first.values)
+    if isinstance(first, ClassMeans) and isinstance(second, ClassMeans):
+        return replace(first, values=second.values.astype(float) - first.values)
+    return None
 
 
 def rounded(difference: Difference) -> Difference:
-    """Rounding errors are no evidence."""
+    """The difference with rounding errors set to zero, since they are no evidence."""
     if abs(difference.value) <= NEGLIGIBLE:
         difference = replace(difference, value=0.0)
     if difference.stderr is not None and difference.stderr <= NEGLIGIBLE:
@@ -78,7 +88,7 @@ def rounded(difference: Difference) -> Difference:
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Corrected so that the chance of any false finding among them all is at most the level."""
+    """The p-values after Holm's correction, which bounds the chance of any false finding among them all."""
     known = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
     corrected: list[float | None] = [None] * len(p_values)
     highest = 0.0

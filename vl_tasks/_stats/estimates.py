@@ -7,16 +7,18 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy
 from scipy.special import ndtr, stdtrit
 
 from vl_tasks._interfaces.metric import SHARE, UNBOUNDED, Range
 from vl_tasks._stats.means import Mean, mean_of
-from vl_tasks._types.statistics import Cases, ClassMeans, Statistic, WithRows
+from vl_tasks._types.statistics import Cases, ClassMeans, Floats, Indices, Statistic, WithRows, row_means
+
+MetricResult = Iterable[float | None] | Statistic | float | None
+"""What `Metric.compute` returns."""
 
 RESAMPLES = 1000
 NEGLIGIBLE = 1e-12
@@ -28,34 +30,51 @@ _FLOAT32_ERROR = 1e-5
 
 @dataclass(frozen=True)
 class Estimate:
+    """A metric's value, which is `None` if undefined, with its standard error and 95% interval if it has any."""
+
     value: float | None
     stderr: float | None = None
     interval: tuple[float, float] | None = None
-    rows: list[float | None] | None = None
-    """Each row's own score, if the metric has one."""
+    rows: Floats | None = None
+    """Each row's own score, if the metric has such scores. NaN for a row that has none."""
     variation: Mean | Statistic | None = None
     """How the value depends on the rows, which a group needs of members that share images."""
 
 
-def estimate(result: Any, clusters: Any, seed: int, value_range: Range | None = None) -> Estimate:
-    """`result` is what `Metric.compute` returned. Raises `ValueError` if it is not a valid one."""
+def estimate(
+    result: MetricResult, clusters: Indices, seed: int, value_range: Range | None = None
+) -> Estimate:
+    """The estimate from a metric's result. Raises `ValueError` if that is not a valid one.
+
+    `clusters` has a number for each row, which is equal for rows that are resampled together.
+    """
     if result is None:
         return Estimate(None)
-    if isinstance(result, numbers.Real):
-        return Estimate(_checked(result, value_range))
+    if isinstance(result, float | int | numbers.Real):
+        return Estimate(_checked(float(result), value_range))
     if not callable(result):
-        scores = [None if score is None else _checked(score, value_range) for score in result]
-        if len(scores) != len(clusters):
-            raise ValueError(f"it gave {len(scores)} scores for {len(clusters)} rows")
-        result = Cases.of_scores(scores)
-    if isinstance(result, Cases | ClassMeans):
-        found = _of_mean(result, clusters, value_range)
-    else:
-        found = _resampled(result, clusters, seed, value_range)
-    return replace(found, rows=result.by_row()) if isinstance(result, Cases | WithRows) else found
+        result = _checked_cases(result, len(clusters), value_range)
+    if isinstance(result, Cases):
+        return replace(_of_mean(result, clusters, value_range), rows=row_means(result))
+    if isinstance(result, ClassMeans):
+        return _of_mean(result, clusters, value_range)
+    found = _resampled(result, clusters, seed, value_range)
+    if isinstance(result, WithRows):
+        return replace(found, rows=numpy.array(result.by_row(), dtype=float))
+    return found
 
 
-def _checked(value: Any, value_range: Range | None = None) -> float:
+def _checked_cases(scores: Iterable[float | None], row_count: int, value_range: Range | None) -> Cases:
+    """One case for each row that has a score."""
+    checked = (math.nan if score is None else _checked(score, value_range) for score in scores)
+    values = numpy.fromiter(checked, dtype=float)
+    if len(values) != row_count:
+        raise ValueError(f"it gave {len(values)} scores for {row_count} rows")
+    rows = numpy.flatnonzero(~numpy.isnan(values))
+    return Cases(rows, values[rows], row_count)
+
+
+def _checked(value: float, value_range: Range | None = None) -> float:
     if not math.isfinite(value):
         raise ValueError(f"it came out as {value}")
     lowest, highest = value_range or UNBOUNDED
@@ -64,7 +83,7 @@ def _checked(value: Any, value_range: Range | None = None) -> float:
     return float(value)
 
 
-def _of_mean(statistic: Cases | ClassMeans, clusters: Any, value_range: Range | None) -> Estimate:
+def _of_mean(statistic: Cases | ClassMeans, clusters: Indices, value_range: Range | None) -> Estimate:
     if not len(statistic.values):
         return Estimate(None)
     mean = mean_of(statistic, clusters)
@@ -79,7 +98,7 @@ def _of_mean(statistic: Cases | ClassMeans, clusters: Any, value_range: Range | 
 
 
 def _interval_of_mean(mean: float, stderr: float, clusters: int, value_range: Range) -> tuple[float, float]:
-    """The range chooses the method. Near an end of it the spread has to shrink, and so does that side."""
+    """A mean's 95% interval, by the method that suits its range. It is shorter on the side of a near end."""
     lowest, highest = value_range
     quantile = float(stdtrit(clusters - 1, 0.975))
     if math.isfinite(lowest) and math.isfinite(highest):
@@ -117,14 +136,14 @@ def _wilson_for_counts(mean: float, weight: float) -> tuple[float, float]:
     return max(0.0, centre - margin), centre + margin
 
 
-def resampled_weights(clusters: Any, seed: int) -> Iterator[Any]:
+def resampled_weights(clusters: Indices, seed: int) -> Iterator[Floats]:
     """For each resample of the clusters, how often it holds each row."""
     generator, count = numpy.random.default_rng(seed), int(clusters.max()) + 1
     for _ in range(RESAMPLES):
         yield numpy.bincount(generator.integers(count, size=count), minlength=count)[clusters].astype(float)
 
 
-def _resampled(statistic: Statistic, clusters: Any, seed: int, value_range: Range | None) -> Estimate:
+def _resampled(statistic: Statistic, clusters: Indices, seed: int, value_range: Range | None) -> Estimate:
     value, count = statistic(numpy.ones(len(clusters))), int(clusters.max()) + 1
     if value is None:
         return Estimate(None)
@@ -138,7 +157,10 @@ def _resampled(statistic: Statistic, clusters: Any, seed: int, value_range: Rang
     tail = float(ndtr(-math.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.975)))
     low, middle, high = numpy.quantile(draws, [tail, 0.5, 1 - tail])
     if value_range is None:
-        value_range = 0 if min(draws) >= 0 else -math.inf, 1 if max(*draws, value) <= 1 else math.inf
+        lowest = 0 if min(draws) >= 0 else -math.inf
+        highest = 1 if max(*draws, value) <= 1 else math.inf
+        value_range = lowest, highest
     # Centred on the value, since resamples repeat images, which flatters a metric such as AP.
     low, high = max(value_range[0], low + value - middle), min(value_range[1], high + value - middle)
-    return Estimate(value, _checked(numpy.std(draws, ddof=1)), (float(low), float(high)), variation=statistic)
+    stderr = _checked(float(numpy.std(draws, ddof=1)))
+    return Estimate(value, stderr, (float(low), float(high)), variation=statistic)

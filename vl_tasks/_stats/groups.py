@@ -7,15 +7,20 @@ tasks with no image in common combine as independent ones, and copies of one tas
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy
 
 from vl_tasks._stats.differences import Difference, rounded
 from vl_tasks._stats.estimates import NEGLIGIBLE, Estimate, resampled_weights
 from vl_tasks._stats.means import Mean
-from vl_tasks._types.statistics import Statistic
+from vl_tasks._types.statistics import Floats, Indices, Statistic
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Images = Sequence[Iterable[Hashable]]
 """For each row of a task, keys that it has in common with the rows that it is not independent of."""
@@ -33,6 +38,7 @@ class Members:
         self._overlaps = _cosines((presence @ presence.T).toarray())
 
     def mean(self, parts: Sequence[Estimate]) -> Estimate:
+        """The group's estimate, from that of each task."""
         if any(part.value is None for part in parts):
             return Estimate(None)
         values = numpy.array([part.value for part in parts])
@@ -46,7 +52,7 @@ class Members:
             # Errors that cancel in every image of a sample need not in the next, so the interval is not empty.
             variance, correlations = 0.0, self._overlaps
 
-        def combined(distances: Any) -> float:
+        def combined(distances: Floats) -> float:
             weighted = self._shares * distances
             return math.sqrt(max(0, weighted @ correlations @ weighted))
 
@@ -57,6 +63,7 @@ class Members:
         return Estimate(value, math.sqrt(variance), interval)
 
     def mean_difference(self, parts: Sequence[Difference]) -> Difference:
+        """The group's difference between two runs, from that of each task."""
         value = math.fsum(self._shares * [part.value for part in parts])
         if any(part.stderr is None for part in parts):
             return Difference(value, None, 1)
@@ -70,7 +77,7 @@ class Members:
         degrees = numpy.abs(variances).sum() ** 2 / (noise @ self._overlaps @ noise)
         return rounded(Difference(value, math.sqrt(variance), 1 + max(1, round(degrees))))
 
-    def _correlations(self, variations: Sequence[Variation]) -> Any:
+    def _correlations(self, variations: Sequence[Variation]) -> Floats:
         means = [each for each in variations if isinstance(each, Mean)]
         if len(means) == len(variations):
             influences = self._by_unit([mean.influences for mean in means])
@@ -82,8 +89,8 @@ class Members:
         is_measured = numpy.outer(varies, varies) & (self._overlaps > 0)
         return numpy.where(is_measured, _cosines(covariances), self._overlaps)
 
-    def _resampled_covariances(self, variations: Sequence[Variation]) -> Any:
-        """Only tasks that share images are resampled."""
+    def _resampled_covariances(self, variations: Sequence[Variation]) -> Floats:
+        """The covariances of the tasks' values. Only tasks that share images are resampled."""
         covariances = numpy.zeros_like(self._overlaps)
         sharing = numpy.flatnonzero((self._overlaps > 0).sum(1) > 1).tolist()
         if not sharing:
@@ -91,19 +98,16 @@ class Members:
         units = [self._units[task] for task in sharing]
         ends = numpy.cumsum([len(own) for own in units])[:-1]
         all_units = numpy.unique(numpy.concatenate(units), return_inverse=True)[1]
-        draws = [
-            [
-                _at(variations[task], own)
-                for task, own in zip(sharing, numpy.split(weights, ends), strict=True)
-            ]
-            for weights in resampled_weights(all_units, self._seed)
-        ]
+        draws = []
+        for weights in resampled_weights(all_units, self._seed):
+            by_task = zip(sharing, numpy.split(weights, ends), strict=True)
+            draws.append([_value_in_resample(variations[task], own) for task, own in by_task])
         defined = numpy.ma.masked_invalid(numpy.array(draws, dtype=float))
         deviations = (defined - defined.mean(0)).filled(0)
         covariances[numpy.ix_(sharing, sharing)] = deviations.T @ deviations / len(draws)
         return covariances
 
-    def _by_unit(self, row_values: Sequence[Any]) -> Any:
+    def _by_unit(self, row_values: Sequence[Floats]) -> csr_array:
         """A sparse matrix of each task's sums over the rows of each unit."""
         from scipy.sparse import csr_array
 
@@ -111,26 +115,32 @@ class Members:
         return csr_array((numpy.concatenate(row_values), (tasks, numpy.concatenate(self._units))))
 
 
-def _joint_units(images: Sequence[Images]) -> list[Any]:
+def _joint_units(images: Sequence[Images]) -> list[Indices]:
     """For each task, the unit of sampling of each row. Rows that are linked through any keys are one unit."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    rows = [keys for task in images for keys in task]
+    row_count = sum(map(len, images))
     first_rows: dict[Hashable, int] = {}
-    links = [(row, first_rows.setdefault(key, row)) for row, keys in enumerate(rows) for key in keys]
-    graph = coo_array((numpy.ones(len(links)), numpy.array(links).T), shape=(len(rows), len(rows)))
+    sources, targets = array("q"), array("q")
+    for row, keys in enumerate(chain.from_iterable(images)):
+        for key in keys:
+            sources.append(row)
+            targets.append(first_rows.setdefault(key, row))
+    links = numpy.asarray(sources), numpy.asarray(targets)
+    graph = coo_array((numpy.ones(len(sources)), links), shape=(row_count, row_count))
     units = connected_components(graph, directed=False)[1]
     return numpy.split(units, numpy.cumsum([len(task) for task in images])[:-1])
 
 
-def _at(variation: Variation, weights: Any) -> float | None:
+def _value_in_resample(variation: Variation, weights: Floats) -> float | None:
     """A task's value in a resample, but for a constant."""
     if isinstance(variation, Mean):
         return float(weights @ variation.influences)
     return variation(weights) if variation and weights.any() else None
 
 
-def _cosines(products: Any) -> Any:
+def _cosines(products: Floats) -> Floats:
+    """The cosines between vectors, from their inner products. Those of a zero vector are 0."""
     lengths = numpy.sqrt(numpy.outer(products.diagonal(), products.diagonal()))
     return numpy.divide(products, lengths, out=numpy.zeros_like(lengths), where=lengths > 0)

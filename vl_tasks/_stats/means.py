@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy
 
-from vl_tasks._types.statistics import Cases, ClassMeans
+from vl_tasks._types.statistics import Cases, ClassMeans, Floats, Indices
 
 # The spread within a class of one image cannot be seen. A few such classes are given the spread of all rows.
 _MOST_CLASSES_WITH_ONE_IMAGE = 0.1
@@ -16,16 +15,18 @@ _MOST_CLASSES_WITH_ONE_IMAGE = 0.1
 
 @dataclass(frozen=True)
 class Mean:
+    """A mean with its standard error, which is `None` if the rows cannot give one."""
+
     value: float
     stderr: float | None
     clusters: int
     """One more than the degrees of freedom."""
-    influences: Any = None
-    """How far each row pulls the mean from its value."""
+    influences: Floats = field(default_factory=lambda: numpy.zeros(0))
+    """How far each row pulls the mean from its value. Empty if there is no standard error."""
 
 
-def mean_of(statistic: Cases | ClassMeans, clusters: Any) -> Mean:
-    """With its cluster-robust error, which is the usual one where each image has one row."""
+def mean_of(statistic: Cases | ClassMeans, clusters: Indices) -> Mean:
+    """The mean with its cluster-robust error, which is the usual one where each image has one row."""
     if isinstance(statistic, ClassMeans):
         return _mean_of_classes(statistic, clusters)
     values = statistic.values.astype(float)
@@ -38,7 +39,7 @@ def mean_of(statistic: Cases | ClassMeans, clusters: Any) -> Mean:
     return Mean(mean, math.sqrt(count / (count - 1) * squares) / len(values), count, influences)
 
 
-def _mean_of_classes(statistic: ClassMeans, clusters: Any) -> Mean:
+def _mean_of_classes(statistic: ClassMeans, clusters: Indices) -> Mean:
     """The classes are fixed, and each has its own sample of images."""
     value, values = statistic(numpy.ones(len(clusters))), statistic.values
     labels = numpy.unique(statistic.labels, return_inverse=True)[1]

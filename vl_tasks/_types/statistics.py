@@ -2,54 +2,75 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
-Statistic = Callable[[Any], float | None]
+if TYPE_CHECKING:
+    import numpy
+    from numpy.typing import NDArray
+
+Floats: TypeAlias = "NDArray[numpy.float64]"
+Indices: TypeAlias = "NDArray[numpy.intp]"
+
+Statistic = Callable[[Floats], float | None]
+"""A metric's value as a function of a weight for each row, or `None` where it is undefined."""
 
 
 @dataclass(frozen=True)
 class Cases:
     """A mean over cases, such as queries, of which a row has any number."""
 
-    rows: Any
-    values: Any
+    rows: Indices
+    """The row of each case."""
+    values: NDArray[numpy.float64 | numpy.int64 | numpy.bool_]
+    """The score of each case."""
     row_count: int
+    """How many rows the task has."""
 
     @classmethod
     def of_scores(cls, scores: Sequence[float | None]) -> Cases:
         """One case for each row that has a score."""
         import numpy
 
-        rows = numpy.array([row for row, score in enumerate(scores) if score is not None], dtype=int)
-        return cls(rows, numpy.array([scores[row] for row in rows], dtype=float), len(scores))
+        has_score = numpy.fromiter((score is not None for score in scores), bool, len(scores))
+        return cls(numpy.flatnonzero(has_score), numpy.array(scores, dtype=float)[has_score], len(scores))
 
-    def __call__(self, weights: Any) -> float | None:
+    def __call__(self, weights: Floats) -> float | None:
         own = weights[self.rows]
         return float(own @ self.values / own.sum()) if own.any() else None
 
     def by_row(self) -> list[float | None]:
-        import numpy
+        """The mean of each row's own cases, or `None` if it has none."""
+        return [None if math.isnan(mean) else mean for mean in row_means(self).tolist()]
 
-        totals, counts = (
-            numpy.bincount(self.rows, each, self.row_count).tolist() for each in (self.values, None)
-        )
-        return [total / count if count else None for total, count in zip(totals, counts, strict=True)]
+
+def row_means(cases: Cases) -> Floats:
+    """The mean of each row's own cases, or NaN if it has none."""
+    import numpy
+
+    totals = numpy.bincount(cases.rows, cases.values, cases.row_count)
+    counts = numpy.bincount(cases.rows, minlength=cases.row_count)
+    return numpy.divide(totals, counts, out=numpy.full(len(counts), math.nan), where=counts > 0)
 
 
 @dataclass(frozen=True)
 class ClassMeans:
     """The mean over classes of each class's own mean. Every row has a label and a value."""
 
-    labels: Any
-    values: Any
+    labels: Indices
+    """The class of each row, as a number from 0."""
+    values: Floats
+    """The score of each row."""
 
-    def __call__(self, weights: Any) -> float:
+    def __call__(self, weights: Floats) -> float:
         import numpy
 
-        totals, sums = (numpy.bincount(self.labels, each) for each in (weights, weights * self.values))
-        return float((sums[totals > 0] / totals[totals > 0]).mean())
+        totals = numpy.bincount(self.labels, weights)
+        sums = numpy.bincount(self.labels, weights * self.values)
+        is_present = totals > 0
+        return float((sums[is_present] / totals[is_present]).mean())
 
 
 @dataclass(frozen=True)
@@ -59,5 +80,5 @@ class WithRows:
     statistic: Statistic
     by_row: Callable[[], list[float | None]]
 
-    def __call__(self, weights: Any) -> float | None:
+    def __call__(self, weights: Floats) -> float | None:
         return self.statistic(weights)

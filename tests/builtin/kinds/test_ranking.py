@@ -8,6 +8,7 @@ from support import fakes
 from support.files import image_bytes, jsonl, video_bytes, write, write_task, write_yaml
 from vl_tasks import UsageError, evaluate, score
 from vl_tasks._registry import Registry
+from vl_tasks._results.record import ModelRecord
 from vl_tasks._results.results import Results, TaskResult
 from vl_tasks._run.settings import choose_tasks
 from vl_tasks._stats.estimates import Estimate
@@ -133,7 +134,7 @@ def test_a_faulty_row_is_named(row, phrase):
 
 def test_mmebs_published_clip_scores_aggregate_to_the_published_means():
     selection, tasks = choose_tasks(Registry(), ["mmeb"], None)
-    results = Results({"name": "CLIP"}, {"seed": 0}, None, selection.groups)
+    results = Results(ModelRecord("CLIP", None), {"seed": 0}, None, selection.groups)
     for task in tasks:
         estimates = {name: Estimate(value) for name, value in task.spec.published[0].scores.items()}
         unused = {
@@ -145,7 +146,7 @@ def test_mmebs_published_clip_scores_aggregate_to_the_published_means():
             "data_hash": "",
             **dict.fromkeys(("media_hash", "gallery"), None),
             **{"chances": {}, "published": (), "overrides": {}},
-            **{"commits": {}, "column_hashes": {}, "ranges": {}, "image_keys": lambda rows: [[]] * len(rows)},
+            **{"commits": {}, "column_hashes": {}, "ranges": {}},
         }
         metrics = {each.name: each.metric for each in task.metrics}
         results.add(
@@ -163,9 +164,9 @@ def test_mmebs_published_clip_scores_aggregate_to_the_published_means():
         "mmeb_retrieval",
         "mmeb_grounding",
     )
-    assert [round(100 * results.document["results"][name]["precision@1,none"], 1) for name in groups[:3]] == [
+    assert [round(100 * results.record.value(name, "precision@1"), 1) for name in groups[:3]] == [
         37.8,
         37.1,
         38.7,
     ]
-    assert [len(results.document["group_subtasks"][name]) for name in groups] == [36, 20, 16, 10, 10, 12, 4]
+    assert [len(results.record.scored[name].members) for name in groups] == [36, 20, 16, 10, 10, 12, 4]

@@ -1,0 +1,339 @@
+"""`results.json`, to and from the record of a run. No other module knows its keys. See docs/formats.md.
+
+The file has lm-eval's layout: each section holds one aspect of every task and group.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, Strict, ValidationError
+
+from vl_tasks._base.files import json_bytes
+from vl_tasks._interfaces.metric import Range
+from vl_tasks._results.record import (
+    GroupRecord,
+    MetricRecord,
+    ModelRecord,
+    OtherRelease,
+    PublishedFigure,
+    RunRecord,
+    ScoredRecord,
+    TaskRecord,
+    as_mapping,
+)
+from vl_tasks._types.json import Json
+
+RESULTS_VERSION = 1
+
+T = TypeVar("T")
+_Number = int | float  # a whole number is written back as one
+_NO_STDERR = "N/A"
+
+
+class DamagedResults(ValueError):
+    """The file is no `results.json` of ours. The message says what is wrong with it."""
+
+
+class LaterResults(ValueError):
+    """The file has a later version of the format."""
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+
+class _Rows(_Part):
+    original: int | None
+    effective: int
+
+
+class _Requests(_Part):
+    computed: int
+    reused: int
+
+
+class _Figure(_Part):
+    value: _Number
+    source: str
+
+
+class _Sections(_Part):
+    """The sections in the file's order, each by task or group. Those with a default came in later releases."""
+
+    results: dict[str, dict[str, JsonValue]]
+    groups: dict[str, dict[str, JsonValue]]
+    group_subtasks: dict[str, list[str]]
+    configs: dict[str, dict[str, JsonValue]]
+    versions: dict[str, int | str]
+    n_shot: dict[str, int] = Field(alias="n-shot")
+    higher_is_better: dict[str, dict[str, bool]]
+    n_samples: dict[str, _Rows] = Field(alias="n-samples")
+    task_hashes: dict[str, str]
+    media_hashes: dict[str, str | None] = {}
+    column_hashes: dict[str, dict[str, str]] = {}
+    intervals: dict[str, dict[str, Annotated[tuple[_Number, _Number], Strict(False)] | None]]
+    ranges: dict[str, dict[str, Annotated[tuple[_Number | None, _Number | None], Strict(False)]]] = {}
+    table_scales: dict[str, dict[str, _Number]]
+    chance: dict[str, dict[str, _Number]]
+    published: dict[str, dict[str, _Figure]] = {}
+    blind: dict[str, str] = {}
+    machine_translated: dict[str, list[str]]
+    counts: dict[str, dict[str, int]]
+    facts: dict[str, dict[str, JsonValue]]
+    partial: dict[str, bool]
+    requests: dict[str, _Requests]
+    sources: dict[str, str]
+    commits: dict[str, dict[str, list[str]]] = {}
+    left_out: dict[str, str]
+
+
+class _Model(_Part):
+    name: str
+    fingerprint: str | None
+
+
+class _Run(_Part):
+    """The keys about the latest run into the folder."""
+
+    complete: bool
+    model: _Model
+    config: dict[str, JsonValue]
+    environment: dict[str, str]
+    date: _Number
+    model_loaded_date: _Number | None = None
+    total_evaluation_time_seconds: Annotated[float, Strict(False)] | None = None
+
+
+_SECTION_NAMES = [field.alias or name for name, field in _Sections.model_fields.items()]
+
+
+def encode(record: RunRecord) -> bytes:
+    """The content of `results.json`."""
+    return json_bytes(to_layout(record), indent=2) + b"\n"
+
+
+def decode(content: bytes) -> RunRecord:
+    """The record in a `results.json` of any release. Raises `DamagedResults` or `LaterResults`."""
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise DamagedResults(f"it is not JSON: {error}") from None
+    version = as_mapping(document).get("format_version")
+    if not isinstance(version, int):
+        raise DamagedResults("it has no 'format_version'")
+    if version > RESULTS_VERSION:
+        raise LaterResults
+    record = _from_layout(document)
+    ours = to_layout(record)
+    lacking = [
+        (section, name)
+        for section in _SECTION_NAMES
+        for name in as_mapping(ours[section])
+        if name not in document.get(section, ())
+    ]
+    record.other_release = OtherRelease(_only_in(document, ours), lacking)
+    return record
+
+
+def to_layout(record: RunRecord) -> dict[str, Json]:
+    """The record as the dictionary that `results.json` holds, and that `evaluate` returns."""
+    sections: dict[str, dict[str, Json]] = {section: {} for section in _SECTION_NAMES}
+    for name, scored in record.scored.items():
+        for section, value in _entries(scored):
+            sections[section][name] = value
+    sections["left_out"].update(record.left_out)
+    for section, name in record.other_release.lacking:
+        del sections[section][name]
+    document: dict[str, Json] = {
+        "format_version": RESULTS_VERSION,
+        "complete": record.is_complete,
+        **sections,
+        "model_name": record.model.name,
+        "model": {"name": record.model.name, "fingerprint": record.model.fingerprint, **record.model.details},
+        "config": dict(record.config),
+        "environment": dict(record.environment),
+        "date": record.date,
+        "model_loaded_date": record.model_loaded_date,
+    }
+    if record.seconds is not None:
+        document["total_evaluation_time_seconds"] = str(record.seconds)
+    return _merged(document, record.other_release.added)
+
+
+def _entries(scored: TaskRecord | GroupRecord) -> Iterator[tuple[str, Json]]:
+    """What each section says about one task or group."""
+    metrics = scored.metrics.items()
+    yield "results", _scores(scored)
+    yield "configs", dict(scored.config)
+    yield "higher_is_better", {name: each.higher_is_better for name, each in metrics}
+    yield "n-samples", {"original": scored.original_rows, "effective": scored.rows}
+    yield "intervals", {name: list(each.interval) if each.interval else None for name, each in metrics}
+    yield "table_scales", {name: each.table_scale for name, each in metrics}
+    yield "chance", {name: each.chance for name, each in metrics if each.chance is not None}
+    yield "published", {name: _figure(each.published) for name, each in metrics if each.published}
+    yield "partial", scored.is_partial
+    if scored.blind_twin_of:
+        yield "blind", scored.blind_twin_of
+    if scored.translated_into:
+        yield "machine_translated", list(scored.translated_into)
+    if isinstance(scored, GroupRecord):
+        yield "groups", _scores(scored)
+        yield "group_subtasks", list(scored.members)
+        return
+    yield "versions", scored.version
+    yield "n-shot", scored.example_count
+    yield "task_hashes", scored.rows_hash
+    yield "media_hashes", scored.media_hash
+    if scored.column_hashes is not None:
+        yield "column_hashes", dict(scored.column_hashes)
+    yield "ranges", {name: _limits(each.value_range) for name, each in metrics if each.value_range}
+    yield "counts", dict(scored.counts)
+    yield "facts", dict(scored.facts)
+    yield "requests", {"computed": scored.computed_requests, "reused": scored.reused_requests}
+    yield "sources", scored.source
+    yield "commits", dict(scored.commits)
+
+
+def _scores(scored: ScoredRecord) -> Json:
+    scores: dict[str, Json] = {"alias": scored.name}
+    for name, metric in scored.metrics.items():
+        scores[f"{name},none"] = metric.value
+        scores[f"{name}_stderr,none"] = _NO_STDERR if metric.stderr is None else metric.stderr
+    return scores
+
+
+def _figure(figure: PublishedFigure) -> Json:
+    return {"value": figure.value, "source": figure.source}
+
+
+def _limits(value_range: Range) -> Json:
+    return [end if math.isfinite(end) else None for end in value_range]
+
+
+def _from_layout(document: Mapping[str, Json]) -> RunRecord:
+    try:
+        sections, run = _Sections.model_validate(document), _Run.model_validate(document)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise DamagedResults(f"'{'.'.join(map(str, problem['loc'][:3]))}': {problem['msg']}") from None
+    details = {
+        key: each for key, each in as_mapping(document["model"]).items() if key not in _Model.model_fields
+    }
+    record = RunRecord(
+        model=ModelRecord(run.model.name, run.model.fingerprint, details),
+        config=run.config,
+        environment=run.environment,
+        date=run.date,
+        model_loaded_date=run.model_loaded_date,
+        seconds=run.total_evaluation_time_seconds,
+        is_complete=run.complete,
+        left_out=sections.left_out,
+    )
+    for name in sections.results:
+        record.scored[name] = _scored(sections, name)
+    _check_groups(record)
+    return record
+
+
+def _check_groups(record: RunRecord) -> None:
+    """A group's members come before it, and have the metrics that it is the mean of."""
+    earlier: dict[str, ScoredRecord] = {}
+    for name, scored in record.scored.items():
+        for member in scored.members if isinstance(scored, GroupRecord) else ():
+            if member not in earlier:
+                raise DamagedResults(f"'results' lacks '{member}' before its group '{name}'")
+            for metric in scored.metrics:
+                _entry(earlier[member].metrics, metric, f"intervals.{member}")
+        earlier[name] = scored
+
+
+def _scored(sections: _Sections, name: str) -> TaskRecord | GroupRecord:
+    rows = _entry(sections.n_samples, name, "n-samples")
+    common = ScoredRecord(
+        name=name,
+        config=_entry(sections.configs, name, "configs"),
+        metrics={
+            each: _metric(sections, name, each) for each in _entry(sections.intervals, name, "intervals")
+        },
+        rows=rows.effective,
+        original_rows=rows.original,
+        is_partial=_entry(sections.partial, name, "partial"),
+        translated_into=tuple(sections.machine_translated.get(name, ())),
+        blind_twin_of=sections.blind.get(name),
+    )
+    if name in sections.group_subtasks:
+        return GroupRecord(**vars(common), members=sections.group_subtasks[name])
+    requests = _entry(sections.requests, name, "requests")
+    return TaskRecord(
+        **vars(common),
+        version=_entry(sections.versions, name, "versions"),
+        example_count=_entry(sections.n_shot, name, "n-shot"),
+        rows_hash=_entry(sections.task_hashes, name, "task_hashes"),
+        media_hash=sections.media_hashes.get(name),
+        column_hashes=sections.column_hashes.get(name),
+        counts=_entry(sections.counts, name, "counts"),
+        facts=_entry(sections.facts, name, "facts"),
+        computed_requests=requests.computed,
+        reused_requests=requests.reused,
+        source=_entry(sections.sources, name, "sources"),
+        commits=sections.commits.get(name, {}),
+    )
+
+
+def _metric(sections: _Sections, name: str, metric: str) -> MetricRecord:
+    def number(key: str) -> float | None:
+        value = _entry(sections.results[name], key, f"results.{name}")
+        if value is None or value == _NO_STDERR:
+            return None
+        if not (isinstance(value, int | float) and math.isfinite(value)):
+            raise DamagedResults(f"'results.{name}.{key}' is not a number")
+        return value
+
+    value_range = None
+    if limits := sections.ranges.get(name, {}).get(metric):
+        lowest, highest = limits
+        value_range = (-math.inf if lowest is None else lowest, math.inf if highest is None else highest)
+    figure = sections.published.get(name, {}).get(metric)
+    return MetricRecord(
+        value=number(f"{metric},none"),
+        stderr=number(f"{metric}_stderr,none"),
+        interval=sections.intervals[name][metric],
+        higher_is_better=_entry(sections.higher_is_better.get(name, {}), metric, f"higher_is_better.{name}"),
+        table_scale=_entry(sections.table_scales.get(name, {}), metric, f"table_scales.{name}"),
+        value_range=value_range,
+        chance=sections.chance.get(name, {}).get(metric),
+        published=PublishedFigure(figure.value, figure.source) if figure else None,
+    )
+
+
+def _entry(section: Mapping[str, T], key: str, section_name: str) -> T:
+    if key not in section:
+        raise DamagedResults(f"'{key}' is missing from '{section_name}'")
+    return section[key]
+
+
+def _only_in(document: Mapping[str, Json], other: Mapping[str, Json]) -> dict[str, Json]:
+    """The keys that the other lacks, at any depth."""
+    found: dict[str, Json] = {}
+    for key, value in document.items():
+        if key not in other:
+            found[key] = value
+        elif isinstance(value, dict) and value != other[key]:
+            inner = _only_in(value, as_mapping(other[key]))
+            if inner:
+                found[key] = inner
+    return found
+
+
+def _merged(document: Mapping[str, Json], added: Mapping[str, Json]) -> dict[str, Json]:
+    """With the added keys after its own, at any depth."""
+    merged = dict(document)
+    for key, value in added.items():
+        own = merged.setdefault(key, value)
+        if key in document and isinstance(own, dict):
+            merged[key] = _merged(own, as_mapping(value))
+    return merged
