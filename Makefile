@@ -1,18 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install
+# One thread for each worker: torch's threads slow each other badly when they outnumber the cores.
+# Bytecode is kept, or each process that a test starts would compile its imports again.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
 
-.PHONY: demo test lint gpu-check
+.PHONY: demo test test-quick pytest lint gpu-check
 
 demo: .venv/installed
 	$(BIN)/vl-harness --tasks demo --model hf:siglip
 
-# One thread for each worker: torch's threads slow each other badly when they outnumber the cores.
-test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
+test: lint pytest
+
+# The core and the built-ins other than models. It needs no network and no weights.
+test-quick: .venv/installed
+	HF_HUB_OFFLINE=1 $(PYTEST) tests/core tests/builtin --ignore tests/builtin/models -m "not slow"
+
+pytest: .venv/installed
+	$(PYTEST)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	PYTHONPATH=plugins/example $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 # It installs nothing, since a GPU machine may have no network. Without .venv it uses $(PYTHON).
@@ -21,5 +31,5 @@ gpu-check:
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(INSTALL) --quiet --editable '.[dev]'
 	touch $@

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -10,17 +11,40 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from support import kernels, reuse
 from support.files import jsonl, read_jsonl, write
 from support.hub import Hub
 from support.server import Server
-from vl_tasks._cli import main
+from vl_tasks._cli import collect_garbage_rarely, main
 
 ROOT = Path(__file__).resolve().parents[1]
+LONG_FOLDERS = ("end_to_end", "gpu", "real_weights")
+STARTUP = ROOT / "tests/support/startup"
 
 pytest.register_assert_rewrite("support.vectors")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+collect_garbage_rarely()
+
+
+def pytest_collection_modifyitems(items):
+    """Long tests go first, so that the workers end together."""
+
+    def is_short(item):
+        return item.path.parent.name not in LONG_FOLDERS, item.get_closest_marker("slow") is None
+
+    items.sort(key=is_short)
+    gc.freeze()  # what is imported stays
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_repeated_work():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        reuse.remember_built_in_tasks(monkeypatch, ROOT / "task_yamls")
+        reuse.remember_entry_points(monkeypatch)
+        monkeypatch.setenv("PYTHONPATH", str(STARTUP), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -37,6 +61,12 @@ def _isolated(tmp_path, monkeypatch, _empty_server):
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("VL_HARNESS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("VL_HARNESS_MIRROR", _empty_server.url)
+
+
+@pytest.fixture(autouse=True)
+def _fast_kernels(request, monkeypatch):
+    if request.path.parent.name == "real_weights":
+        kernels.use_onednn(monkeypatch)
 
 
 @pytest.fixture
@@ -136,7 +166,7 @@ def child(tmp_path, install):
 
     def run(*arguments, launcher=("-m", "vl_tasks"), **variables):
         paths = {
-            "PYTHONPATH": f"{site}{os.pathsep}{ROOT / 'tests'}",
+            "PYTHONPATH": os.pathsep.join(map(str, (site, ROOT / "tests", STARTUP))),
             "HF_DATASETS_CACHE": str(tmp_path / "hf"),
         }
         done = subprocess.run(

@@ -91,6 +91,7 @@ def test_pickled_data_is_not_opened(cli):
     cli(f"score --tasks {foil_task()} --predictions rows.pkl").failed_with("Pickles can run code")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "model", "file"),
     [
@@ -111,6 +112,7 @@ def test_of_a_pytorch_weights_file_nothing_but_tensors_is_read(cli, checkpoint, 
 CODE = "import pathlib\npathlib.Path('ran').touch()\n"
 
 
+@pytest.mark.slow
 def test_a_checkpoints_code_does_not_run_unasked(cli, checkpoint):
     folder = shutil.copytree(checkpoint("gpt2"), Path("model"))
     own = {"model_type": "custom", "auto_map": {"AutoConfig": "code.C", "AutoModelForCausalLM": "code.M"}}

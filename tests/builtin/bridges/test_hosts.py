@@ -125,7 +125,9 @@ class Patched(LlavaHf):
             for _, text, visuals, doc, task, split in arguments
         ]
 """
-    monkeypatch.setenv("PYTHONPATH", str(install_back_end(install, "Patched", "simple", source)))
+    monkeypatch.setenv(
+        "PYTHONPATH", str(install_back_end(install, "Patched", "simple", source)), prepend=os.pathsep
+    )
     folder = shutil.copytree(checkpoint("llava"), Path("llava").absolute())
     write(folder / "chat_template.jinja", "{% for turn in messages %}{{ turn.content }} {% endfor %}")
     arguments = f"pretrained={folder},device_map=cpu"
@@ -214,9 +216,9 @@ def test_a_group_exports_the_members_that_it_can_and_no_foreign_folder_is_used(c
     cli("export --tasks demo --to lmms-eval --output_path mine").failed_with("Choose another folder")
 
 
+@pytest.mark.slow
 def test_a_model_refuses_an_export_that_has_another_models_prompts(cli, checkpoint):
     import pyarrow.parquet
-
     from vl_harness_builtin.bridges.guest import Guest, Question
 
     cli(f"export --tasks {foil_task()} --to lm-eval --output_path export").succeeded()

@@ -1,8 +1,11 @@
 """ALIGN's benchmarks, from copies of their sources' layouts."""
 
+import pytest
+
 from support import sources
 
 
+@pytest.mark.slow
 def test_every_task_of_the_align_group_runs_from_its_source(child, server, checkpoint):
     for mirror in (sources.coco, sources.flickr30k, sources.align_sets):
         mirror(server)

@@ -3,11 +3,14 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from support import sources
 from support.files import write
 from vl_tasks import evaluate
 
 
+@pytest.mark.slow
 def test_every_task_runs_from_its_source(child, server, checkpoint):
     for mirror in (
         sources.coco,
@@ -72,6 +75,7 @@ def test_only_phrases_with_a_box_are_items(server):
     assert results["requests"]["flickr30k_entities_test"] == {"computed": 2, "reused": 1}
 
 
+@pytest.mark.slow
 def test_the_real_samples_load(shared):
     expected = {
         "coco_caption_karpathy": 22,

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+
 from support import sources
 from support.files import write
 
 
+@pytest.mark.slow
 def test_every_task_runs_from_its_source_and_its_text_survives(child, server):
     sources.coco(server), sources.ratings(server)
     write("mine/flickr30k/flickr30k-images/7.jpg", sources.PHOTO)

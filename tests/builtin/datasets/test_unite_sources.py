@@ -1,9 +1,12 @@
 """UNITE's benchmarks, from copies of their sources' layouts."""
 
+import pytest
+
 from support import sources
 from support.files import image_bytes, write
 
 
+@pytest.mark.slow
 def test_every_task_of_the_unite_group_runs_from_its_source_and_a_constant_model_scores_zero(
     child, server, checkpoint
 ):

@@ -119,6 +119,7 @@ def test_paligemma_writes_y_first():
     assert (parsed.regions, parsed.malformed) == ((Region(label="cat", box=(25, 25, 100, 75)),), 1)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1023), st.integers(0, 1023))
 def test_kosmos2_boxes_equal_those_of_transformers(first, second):
     from transformers.models.kosmos2.processing_kosmos2 import patch_index_to_coordinate

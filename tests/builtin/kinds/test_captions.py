@@ -89,6 +89,7 @@ def test_the_metrics_equal_pycocoevalcaps(needs_java, tokenizer):
     assert min(expected.values()) > 0.1
 
 
+@pytest.mark.slow
 def test_meteor_is_one_for_captions_that_equal_a_reference(needs_java):
     assert run([each[0] for each in REFERENCES], metrics=["meteor"])["meteor"] == pytest.approx(1)
 
@@ -169,6 +170,7 @@ def test_cider_of_one_image_is_flagged_and_not_zero(caplog):
     assert "cider is undefined for one image" in caplog.text
 
 
+@pytest.mark.slow
 def test_cider_is_of_the_whole_corpus_however_it_is_shared_out():
     rows = [{"image": f"{n}.png", "references": [f"[0.{n}, 0.5]", "0.1 0.2 -lsb-"]} for n in range(6)]
     task = write_task("t", "captioning", rows, metrics=["cider", "rouge_l", "bleu1"])
@@ -199,6 +201,7 @@ class Overlap(evaluate.Metric):
 """
 
 
+@pytest.mark.slow
 def test_a_metric_of_the_evaluate_library_runs_only_on_request(child, server, tmp_path):
     write("mine/overlap/overlap.py", METRIC_SCRIPT)
     write_task("t", "captioning", [{"image": "0.png", "references": each} for each in REFERENCES])

@@ -96,6 +96,7 @@ def test_mean_per_class_equals_scikit_learns():
     assert score(task, "out")["results"] == results["results"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [None, ("cat", "dog", "hot dog", "car", "tree", "sea", "red fox")])
 def test_recalls_and_accuracies_equal_clip_benchmarks(checkpoint, monkeypatch, classes):
     import open_clip

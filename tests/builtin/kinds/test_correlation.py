@@ -118,6 +118,7 @@ def test_a_model_that_scores_is_not_clamped_and_a_baseline_asks_no_model():
         assert model.loads == 0
 
 
+@pytest.mark.slow
 def test_clipscore_as_a_caption_metric_goes_through_the_cache(checkpoint):
     rows = [
         {"image": f"{n}.png", "references": ["a red circle"], "caption": "a blue square", "ratings": n}
@@ -140,6 +141,7 @@ def test_clipscore_as_a_caption_metric_goes_through_the_cache(checkpoint):
     assert model.loads == 0
 
 
+@pytest.mark.slow
 def test_the_full_flickr8k_expert_file_gives_the_reference_correlations(shared):
     results = evaluate(
         "random", "flickr8k_expert", data_dir=shared / "data", task_args="scorer=rouge_l,metrics=kendall_c"

@@ -64,6 +64,7 @@ def florence(answer):
 BOTH = f"cat{tokens(corners(CAT))}Hot dog{tokens(corners(DOG))}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("iou_type", ["bbox", "segm"])
 def test_cocos_sample_results_give_the_reference_figures(cli, shared, iou_type):
     folder = shared / "data" / "coco_reference"
@@ -188,6 +189,7 @@ def test_a_damaged_mask_in_a_result_file_is_named(mask, phrase):
         score(task(iou_type="segm"), "p.json")
 
 
+@pytest.mark.slow
 def test_true_boxes_written_as_florence2_tokens_score_nearly_one(shared):
     data = json.loads(Path(shared, "data/coco/annotations/instances_val2017.json").read_text())
     names, lines = {each["id"]: each["name"] for each in data["categories"]}, []

@@ -14,6 +14,8 @@ from support.machines import on_two_machines
 from vl_harness_builtin.kinds.fine_tuning.trainer import Trainer
 from vl_tasks import HarnessError, UsageError, evaluate
 
+pytestmark = pytest.mark.slow
+
 FAST = {"optimizer": "adamw", "learning_rate": 0.003, "batch_size": 64}
 UPRIGHT = {"min_crop": 1, "flip": False}
 
@@ -27,11 +29,11 @@ def test_fine_tuning_beats_the_frozen_model_at_classification(checkpoint):
     assert tuned > frozen + 0.1
 
 
-def scenes_task(kind="fine_tuned_retrieval", count=40, **recipe):
+def scenes_task(kind="fine_tuned_retrieval", count=40, name="tuned", **recipe):
     base = "demo_retrieval" if kind == "fine_tuned_retrieval" else "demo_classification"
     train = {"dataset": {"options": {"series": "training", "count": count}}}
     extra = {} if kind == "fine_tuned_retrieval" else {"templates": None}
-    return write_yaml("tuned", include=base, task="tuned", kind=kind, train=train, recipe=recipe, **extra)
+    return write_yaml(name, include=base, task=name, kind=kind, train=train, recipe=recipe, **extra)
 
 
 def test_fine_tuning_beats_the_frozen_model_at_retrieval_and_leaks_into_no_other_task(checkpoint):
@@ -98,26 +100,35 @@ def test_an_interrupted_fine_tuning_resumes_to_the_same_weights(checkpoint, monk
     assert evaluate(model, task, cache_dir="cut", limit=45, seed=1)["facts"] != whole["facts"]
 
 
-@pytest.mark.parametrize("kind", SMALL)
-def test_parts_processes_and_machines_do_not_change_the_weights(checkpoint, child, kind):
-    task = scenes_task(kind, **SMALL[kind], batch_size=15, optimizer="sgd", learning_rate=0.01)
+def test_parts_processes_and_machines_do_not_change_the_weights(checkpoint, child):
+    """Both kinds share each run, since starting the processes is most of the cost."""
+    recipe = {"batch_size": 15, "optimizer": "sgd", "learning_rate": 0.01}
+    tasks = ",".join(scenes_task(kind, name=kind, **SMALL[kind], **recipe) for kind in SMALL)
+    model = f"hf:{checkpoint('clip')}"
+
+    def weights_in(cache):
+        """By the size of their file, which only the classifier's head sets apart."""
+        paths = sorted(Path(cache).glob("tuned/v1/*.safetensors"), key=lambda path: path.stat().st_size)
+        return dict(zip(SMALL, map(load_file, paths), strict=True))
 
     def tuned(cache, **arguments):
-        [lines] = evaluate(f"hf:{checkpoint('clip')}", task, cache_dir=cache, **arguments)["samples"].values()
-        return tuned_weights(cache), [line["prediction"] for line in lines]
+        samples = evaluate(model, tasks, cache_dir=cache, **arguments)["samples"]
+        return weights_in(cache), samples
 
-    (one, predictions), start = tuned("one"), load_file(checkpoint("clip") / "model.safetensors")
+    (one, samples), start = tuned("one"), load_file(checkpoint("clip") / "model.safetensors")
     runs = [tuned(f"many{processes}", batch_size=3, num_processes=processes) for processes in (2, 3)]
-    first, second = on_two_machines(child, f"--tasks {task} --model hf:{checkpoint('clip')} --batch_size 3")
+    first, second = on_two_machines(child, f"--tasks {tasks} --model {model} --batch_size 3")
     second.succeeded()
-    runs.append((tuned_weights("cache0"), [line["prediction"] for line in first.samples("tuned", "out0")]))
-    for many, theirs in runs:
-        assert theirs == predictions
-        for name in (name for name in one if name.startswith("model.")):
-            torch.testing.assert_close(many[name], one[name], atol=2e-6, rtol=1e-4)
-    assert (
-        one["model.network.visual_projection.weight"] - start["visual_projection.weight"]
-    ).abs().max() > 1e-5
+    runs.append((weights_in("cache0"), {kind: first.samples(kind, "out0") for kind in SMALL}))
+    for kind in SMALL:
+        for many, theirs in runs:
+            assert [line["prediction"] for line in theirs[kind]] == [
+                line["prediction"] for line in samples[kind]
+            ]
+            for name in (name for name in one[kind] if name.startswith("model.")):
+                torch.testing.assert_close(many[kind][name], one[kind][name], atol=2e-6, rtol=1e-4)
+        change = one[kind]["model.network.visual_projection.weight"] - start["visual_projection.weight"]
+        assert change.abs().max() > 1e-5
 
 
 def test_a_contrastive_step_is_that_of_transformers_own_loss(checkpoint):

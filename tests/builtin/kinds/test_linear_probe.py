@@ -14,6 +14,7 @@ def pixels_model():
     return fakes.embedding(lambda item: numpy.asarray(item.image)[..., 0].ravel(), identity={})
 
 
+@pytest.mark.slow
 def test_the_probe_agrees_with_scikit_learn_on_real_digits():
     results = evaluate(pixels_model(), digits_task("linear_probe"))
     facts, features = (
@@ -29,6 +30,7 @@ def test_the_probe_agrees_with_scikit_learn_on_real_digits():
     assert (facts["training_rows"], ours > 0.9) == (TRAIN, True)
 
 
+@pytest.mark.slow
 def test_the_regularisation_does_not_depend_on_the_test_labels_and_embeddings_are_cached():
     first = evaluate(pixels_model(), digits_task("linear_probe"))
     model = pixels_model()
@@ -38,6 +40,7 @@ def test_the_regularisation_does_not_depend_on_the_test_labels_and_embeddings_ar
     assert model.loads == 0
 
 
+@pytest.mark.slow
 def test_a_few_shot_probe_embeds_only_its_shots_and_follows_the_seed():
     task, model = digits_task("linear_probe", shots=2), pixels_model()
     first, again, other = (evaluate(model, task, seed=seed, no_cache=True) for seed in (0, 0, 1))
@@ -47,6 +50,7 @@ def test_a_few_shot_probe_embeds_only_its_shots_and_follows_the_seed():
     assert 0.55 < first["results"]["linear_probe"]["top1,none"] < 0.9
 
 
+@pytest.mark.slow
 def test_test_images_are_never_trained_on(caplog):
     task = digits_task("linear_probe", inverse_regularization=[10])
     with pytest.raises(UsageError, match="all of its images are among those to be scored"):

@@ -47,6 +47,7 @@ def test_image_pairs_leave_an_incomplete_group_out_of_the_second_task():
     assert results["counts"]["t"]["groups_not_two_and_two"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("group", ["xvnli", "marvl"])
 def test_random_scores_land_on_the_stated_chance_levels(shared, monkeypatch, group):
     monkeypatch.setattr("vl_tasks._stats.estimates.RESAMPLES", 2)

@@ -17,6 +17,7 @@ KINDS = """foil grounding phrase_grounding referring_segmentation captioning vqa
 correlation detection"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS.split())
 def test_a_new_task_runs_as_it_is_and_fits_its_schema(cli, kind):
     cli(f"new task mine --kind {kind}").succeeded()
@@ -73,6 +74,7 @@ def test_the_schema_refuses_slips(validator, keys):
     assert not validator.is_valid(keys)
 
 
+@pytest.mark.slow
 def test_validate_shows_the_prompt_and_target_that_a_model_would_get(cli, checkpoint):
     task = grounding_task(box_format="xywh")
     shown = cli("validate", task).succeeded().out

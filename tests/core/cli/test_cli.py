@@ -7,6 +7,7 @@ import pytest
 from support.files import foil_task, grounding_rows, grounding_task, write
 
 
+@pytest.mark.slow
 def test_a_run_prints_a_table_and_writes_lm_evals_layout(cli):
     outcome = cli("run --tasks demo --model random --limit 10 --batch-size 4 --log_samples")
     results = outcome.results()
@@ -99,6 +100,7 @@ def test_list_names_what_is_installed(cli, what, expected):
     assert f"| {expected} " in cli(f"list {what}").succeeded().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["--help", "list tasks", "list models", "--tasks demo --model random --device cpu"]
 )

@@ -182,6 +182,7 @@ def _hub_dataset(server, commit=COMMIT, rows=ROWS):
     )
 
 
+@pytest.mark.slow
 def test_a_hub_dataset_is_streamed_for_a_limit_then_completed_then_cached(child, server, expected):
     _hub_dataset(server)
     command = f"--tasks {task(path='org/pairs', split='test', revision=COMMIT, rows=30)} --model random"
@@ -205,6 +206,7 @@ def test_a_hub_dataset_is_streamed_for_a_limit_then_completed_then_cached(child,
     assert server.requests == server.foreign == []
 
 
+@pytest.mark.slow
 def test_an_unpinned_hub_dataset_follows_its_branch_and_works_offline(child, server, expected):
     command = f"--tasks {task(path='org/pairs', split='test')} --model random"
     _hub_dataset(server)
@@ -226,6 +228,7 @@ def test_hub_files_are_fetched_with_a_token_that_no_other_host_gets(child, serve
         assert ("hf_of_the_test" in str(headers)) == asked.startswith("/datasets/")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dataset", "phrase"),
     [

@@ -57,6 +57,7 @@ def signed_requests(hub):
     return [headers for _, path, headers in hub.requests if path.startswith("/xet-bridge")]
 
 
+@pytest.mark.slow
 def test_10_000_images_in_one_zip_cost_a_handful_of_requests(cli, hub):
     def picture(n):
         stream = io.BytesIO()
@@ -163,6 +164,7 @@ def embedded_rows():
     ]
 
 
+@pytest.mark.slow
 def test_a_part_of_a_dataset_is_partial_and_unused_images_are_not_kept(cli, child, hub, cache_dir):
     hub.put_dataset("org/set", COMMIT, {"data/test-00000-of-00001.parquet": parquet_bytes(embedded_rows())})
     path = task(path="org/set", split="test", revision=COMMIT)
@@ -190,6 +192,7 @@ def test_a_snapshot_of_the_first_release_still_serves(hub, cache_dir):
     assert (results["n-samples"]["t"]["effective"], results["partial"]["t"]) == (30, False)
 
 
+@pytest.mark.slow
 def test_a_gated_dataset_says_so_and_a_zipped_image_folder_costs_no_request_for_each_image(child, hub):
     files = {"README.md": b"# Terms", "data/test-00000-of-00001.parquet": parquet_bytes(embedded_rows())}
     hub.put_dataset("org/set", COMMIT, files)

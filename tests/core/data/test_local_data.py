@@ -156,6 +156,7 @@ def test_an_image_that_is_not_the_annotated_size_is_refused():
         evaluate("random", grounding_task(rows=[grounding_rows(1)[0] | {"width": 640, "height": 480}]))
 
 
+@pytest.mark.slow
 def test_two_offline_runs_at_once_share_an_empty_cache_and_contact_nobody(child, server):
     write("hub/data/test-00000-of-00001.parquet", parquet_bytes(EMBEDDED))
     tasks = f"{foil_task()},{write_yaml('t', task='t', kind='foil', dataset='hub')}"

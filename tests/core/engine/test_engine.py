@@ -89,6 +89,7 @@ def test_the_seed_is_part_of_a_request_only_when_sampling():
     assert [computed(0, False), computed(1, False), computed(0, True), computed(1, True)] == [4, 0, 4, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("processes", [1, 2])
 def test_a_killed_run_resumes_and_recomputes_no_finished_batch(child, cache_dir, processes):
     command = f"--tasks {grounding_task(rows=grounding_rows(10))} --model scripted --batch_size 2"
@@ -173,6 +174,7 @@ def test_a_missing_answer_fails_the_run():
         evaluate(Forgetful(), grounding_task())
 
 
+@pytest.mark.slow
 def test_a_model_that_raises_gives_status_1_and_no_results(child):
     child("--model scripted --tasks", grounding_task(), RAISE_ON_RANK="0").failed_with(
         "a fault in the model", status=1
@@ -187,6 +189,7 @@ def test_a_constant_model_wins_no_tie():
     assert results["counts"]["pairs"]["ties"] == 3
 
 
+@pytest.mark.slow
 def test_similarities_of_a_half_precision_model_are_not_rounded_into_ties():
     vectors = {None: [1, 0, 0], "caption 0": [0.3, 0.953, 0], "foil 0": [0.3, 0.953, 0.05]}
     model = fakes.embedding(lambda item: torch.tensor(vectors[item.text], dtype=torch.bfloat16))
@@ -220,6 +223,7 @@ def test_a_text_only_model_needs_no_image_files():
     assert {item.image for item in model.inputs} == {None}
 
 
+@pytest.mark.slow
 def test_the_automatic_batch_size_backs_off_and_a_fixed_one_does_not():
     class Small:
         def generate(self, batch):

@@ -91,6 +91,7 @@ def test_masks_are_painted_on_the_upright_photo(browser):
     assert max(neither) < 20
 
 
+@pytest.mark.slow
 def test_every_kind_shows_its_scores_and_photos_and_a_group_its_chart(browser):
     parts = [foil_task(f"valse_like_{part}") for part in ("existence", "plurals")]
     group = write_yaml("group", group="valse_like", tasks=parts, aggregate="mean")

@@ -44,6 +44,7 @@ def test_blind_blanks_videos_too(cli):
     assert "images blanked" in outcome.out
 
 
+@pytest.mark.slow
 def test_random_models_average_the_stated_chance_levels():
     rows = [
         {"image": f"{n}.png", "captions": [f"{n} {k}" for k in range(1 + n % 3)], "label": f"c{n % 6}"}

@@ -61,6 +61,7 @@ def test_a_group_is_compared_by_its_mean_and_all_lines_are_corrected_together(cl
     assert [each["corrected_p_value"] for each in (x, both)] == pytest.approx([3 * x["p_value"]] * 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "options", "phrases"),
     [

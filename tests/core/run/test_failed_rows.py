@@ -94,6 +94,7 @@ class ChokesOnAnImage(RandomModel):
             raise ValueError("no such shape")
 
 
+@pytest.mark.slow
 def test_every_kind_counts_the_row_as_wrong_or_says_why_it_cannot():
     for file in write_tasks()[1:]:
         name = Path(file).stem
@@ -118,6 +119,7 @@ class FailsOnOneRow(Model):
         return [fakes.RIGHT_BOX * (1 // ("thing 5" not in item.prompt)) for item in batch]
 
 
+@pytest.mark.slow
 def test_a_failed_row_is_counted_on_two_processes_too(child, install):
     install("choking", {"vl_harness.models": {"choking": "test_failed_rows:FailsOnOneRow"}})
     task = grounding_task(rows=grounding_rows(8))

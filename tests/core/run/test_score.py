@@ -11,6 +11,7 @@ from vl_tasks import Generation, evaluate, score
 AWKWARD = ["", "None", "NaN", "007", "two\nlines", "a\u2028b\rc", "\ud800 lone", "猫 <b>&"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [None, 5])
 def test_scoring_a_runs_folder_reproduces_it(limit):
     run = evaluate("random", "demo", limit=limit, output_path="run")

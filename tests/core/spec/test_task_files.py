@@ -68,6 +68,7 @@ def test_a_suffix_may_be_in_capitals():
     assert rows_scored("mine/T.YAML") == rows_scored("t", include_path="mine") == 3
 
 
+@pytest.mark.slow
 def test_a_users_task_wins_over_a_built_in_one_except_in_built_in_groups(cli):
     def versions(flags):
         return cli(flags).results()["versions"]
@@ -98,6 +99,7 @@ def nested(step):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "template",
     [

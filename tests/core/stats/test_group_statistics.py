@@ -162,6 +162,7 @@ def test_members_that_were_run_apart_are_scored_jointly_without_the_images():
     assert stderr(score(group([x, y]), "a"), "all") == pytest.approx(stats.sem(margins > 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["group_of_30_images", "classes_of_2"])
 def test_intervals_cover_the_truth_and_equal_models_are_told_apart_by_chance_alone(name):
     coverage, false_alarms = interval_coverage.SIMULATIONS[name](1000)

@@ -54,6 +54,7 @@ def test_a_groups_error_uses_the_weights_of_its_mean():
     assert group == pytest.approx(numpy.hypot(a / 4, 3 * b / 4))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["accuracy", "cider_like", "recall"])
 def test_means_cover_the_truth_and_equal_models_are_told_apart_by_chance_alone(metric):
     coverage, false_alarms = interval_coverage.simulate(getattr(interval_coverage, metric), 2000)
@@ -68,6 +69,7 @@ def test_a_resampled_metrics_interval_covers_the_truth_and_raises_few_false_alar
     assert 0.03 <= false_alarms <= 0.07
 
 
+@pytest.mark.slow
 def test_every_kinds_headline_has_a_seeded_interval_and_can_be_compared(cli):
     tasks = write_tasks(12)[1:]
     first, again, _ = (

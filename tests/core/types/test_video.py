@@ -92,6 +92,7 @@ def test_a_broken_clip_is_named(content):
         frames_of(content)
 
 
+@pytest.mark.slow
 def test_real_clips_give_the_frames_of_a_full_decode(shared):
     clips = sorted((shared / "data" / "msvd" / "YouTubeClips").iterdir())
     for path in clips:
@@ -102,6 +103,7 @@ def test_real_clips_give_the_frames_of_a_full_decode(shared):
     assert len(clips) == 5
 
 
+@pytest.mark.slow
 def test_a_ten_minute_clip_takes_the_memory_of_a_one_minute_clip():
     program = (
         "import sys, pathlib; from vl_tasks._types import media, video;"
