@@ -10,6 +10,7 @@ from vl_tasks._types.masks import (
     from_array,
     is_blank,
     overlap,
+    polygons_of,
     to_array,
     union,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "from_array",
     "is_blank",
     "overlap",
+    "polygons_of",
     "to_array",
     "union",
 ]

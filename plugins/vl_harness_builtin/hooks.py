@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from vl_tasks import hookimpl
 
 if TYPE_CHECKING:
+    from vl_tasks.hosting import Exporter
     from vl_tasks.kind import Kind
     from vl_tasks.metric import Metric
     from vl_tasks.model import Dialect, Model
@@ -27,10 +28,10 @@ _KINDS = {
     "image_pairs": "ordering.kind:ImagePairs",
     "captioning": "captioning.kind:Captioning",
     "detection": "detection.kind:Detection",
-    "referring_segmentation": "segmentation.kind:ReferringSegmentation",
-    "semantic_segmentation": "segmentation.kind:SemanticSegmentation",
+    "referring_segmentation": "segmentation.referring:ReferringSegmentation",
+    "semantic_segmentation": "segmentation.semantic:SemanticSegmentation",
     "retrieval": "retrieval.kind:Retrieval",
-    "rated_retrieval": "retrieval.kind:RatedRetrieval",
+    "rated_retrieval": "retrieval.rated:RatedRetrieval",
     "candidate_ranking": "ranking.kind:CandidateRanking",
     "classification": "classification.kind:Classification",
     "linear_probe": "classification.kind:LinearProbe",
@@ -104,6 +105,13 @@ def vl_dataset_formats() -> Mapping[str, Callable[..., Iterable[Mapping[str, obj
         **ratings.FORMATS,
         **retrieval.FORMATS,
     }
+
+
+@hookimpl
+def vl_exporters() -> Mapping[str, Exporter]:
+    from vl_harness_builtin.bridges.exporters import EXPORTERS
+
+    return EXPORTERS
 
 
 @hookimpl

@@ -6,16 +6,27 @@ pycocotools trusts its input, and can hang or crash on a damaged or huge one. It
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from vl_tasks._base.errors import excerpt
 from vl_tasks._types import run_lengths
 from vl_tasks._types.media import MAX_PIXELS
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    import numpy
+    from numpy.typing import ArrayLike, NDArray
 
-Mask = dict[str, Any]
+    from vl_tasks._types.run_lengths import Runs
+
+
+class Mask(TypedDict):
+    """A mask in COCO's compressed run lengths. Its `size` is height and width."""
+
+    size: list[int]
+    counts: str
+
+
 Size = Sequence[int]
 """Width and height, as everywhere but inside a mask."""
 
@@ -24,27 +35,28 @@ MAX_OUTLINE = 5_000_000
 
 
 class OutlineTooLong(ValueError):
-    """An error in an annotation, but in a model's answer only a malformed answer."""
+    """Polygons that are too long to fill: an error in an annotation, but in a model's answer only malformed."""
 
 
-def _api() -> Any:
+def _api() -> ModuleType:
     from pycocotools import mask
 
     return mask
 
 
 def check_size(size: Size) -> None:
+    """Raises `ValueError` if a mask of this width and height is too large."""
     width, height = size
     if width * height > MAX_PIXELS:
         raise ValueError(f"a mask of {width} x {height} pixels is over the limit of {MAX_PIXELS:,}")
 
 
-def _from_runs(runs: NDArray[Any], size: Size) -> Mask:
+def _from_runs(runs: Runs, size: Size) -> Mask:
     width, height = size
     return {"size": [height, width], "counts": run_lengths.to_text(runs)}
 
 
-def _runs_of(counts: str | list[Any], size: Size) -> NDArray[Any]:
+def _runs_of(counts: str | list[int], size: Size) -> Runs:
     import numpy
 
     runs, pixels = None, size[0] * size[1]
@@ -57,7 +69,8 @@ def _runs_of(counts: str | list[Any], size: Size) -> NDArray[Any]:
     return runs
 
 
-def from_array(pixels: Any) -> Mask:
+def from_array(pixels: ArrayLike) -> Mask:
+    """The mask of an array of rows and columns, which covers all that is not 0."""
     import numpy
 
     values = numpy.asarray(pixels, dtype=numpy.uint8)
@@ -66,7 +79,8 @@ def from_array(pixels: Any) -> Mask:
     return _from_runs(run_lengths.from_pixels(values.ravel(order="F") != 0), values.shape[::-1])
 
 
-def to_array(mask: Mask) -> NDArray[Any]:
+def to_array(mask: Mask) -> NDArray[numpy.bool_]:
+    """The mask as booleans, in rows and columns."""
     import numpy
 
     runs = _runs_of(mask["counts"], mask["size"][::-1])
@@ -74,12 +88,13 @@ def to_array(mask: Mask) -> NDArray[Any]:
 
 
 def empty(size: Size) -> Mask:
+    """A mask of this width and height that covers nothing."""
     width, height = size
     return from_any({"size": [height, width], "counts": [width * height]}, size)
 
 
-def from_any(value: Any, size: Size) -> Mask:
-    """From any of COCO's three forms: polygons, or run lengths as a list or as text."""
+def from_any(value: object, size: Size) -> Mask:
+    """A mask from any of COCO's forms: polygons, or run lengths as a list or as text. May raise `ValueError`."""
     check_size(size)
     width, height = size
     if isinstance(value, list | tuple):
@@ -98,7 +113,14 @@ def from_any(value: Any, size: Size) -> Mask:
     return _from_runs(runs, size)
 
 
-def _polygons(value: Sequence[Any]) -> list[NDArray[Any]]:
+def polygons_of(value: object) -> tuple[tuple[float, ...], ...]:
+    """The polygons of a mask in any of COCO's forms, as `Region.polygons` holds them. Run lengths have none."""
+    if not isinstance(value, list | tuple):
+        return ()
+    return tuple(tuple(each.ravel().tolist()) for each in _polygons(value))
+
+
+def _polygons(value: Sequence[Any]) -> list[NDArray[numpy.float64]]:
     """The corners of each polygon that has three or more."""
     import numpy
 
@@ -117,7 +139,7 @@ def _polygons(value: Sequence[Any]) -> list[NDArray[Any]]:
     raise ValueError(f"expected polygons as lists of x, y pairs, not {excerpt(value)}")
 
 
-def _from_polygons(polygons: Sequence[NDArray[Any]], size: Size) -> Mask:
+def _from_polygons(polygons: Sequence[NDArray[numpy.float64]], size: Size) -> Mask:
     import numpy
 
     if not polygons:
@@ -137,7 +159,7 @@ def _from_polygons(polygons: Sequence[NDArray[Any]], size: Size) -> Mask:
     return union([{"size": [height, width], "counts": each["counts"].decode()} for each in filled])
 
 
-def is_blank(value: Any) -> bool:
+def is_blank(value: object) -> bool:
     """Whether a mask in any of COCO's forms covers nothing, as far as that shows without the image's size.
 
     Polygons in fractions of the image count as blank. A damaged mask does not: `from_any` names its fault.
@@ -155,15 +177,18 @@ def is_blank(value: Any) -> bool:
 
 
 def area(mask: Mask) -> int:
+    """The number of pixels that it covers."""
     return int(_api().area(mask))
 
 
 def overlap(first: Mask, second: Mask) -> int:
+    """The number of pixels that both cover."""
     # Against a crowd, COCO's IoU is the share of the first mask that the second covers.
     return round(float(_api().iou([first], [second], [True])[0, 0]) * area(first))
 
 
 def union(masks: Sequence[Mask]) -> Mask:
+    """What any of these masks of one size covers."""
     if len(masks) == 1:
         return masks[0]
     size = masks[0]["size"][::-1]

@@ -45,6 +45,8 @@ class Region:
 
 @dataclass(frozen=True, kw_only=True)
 class Parsed:
+    """What a parser read from an answer."""
+
     text: str | None = None
     """The answer as text; `None` if the parser could not find one."""
     regions: tuple[Region, ...] = ()

@@ -7,19 +7,20 @@ the difference from the run two before. pycocotools' own code for this writes pa
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import numpy
     from numpy.typing import NDArray
 
-    Runs = NDArray[Any]
+    Runs = NDArray[numpy.int64]
 
 _MOST_CHARACTERS = 6
 _FIRST_CHARACTER = ord("0")
 
 
 def from_text(text: str) -> Runs | None:
-    """None if the text is no such list."""
+    """The runs that a text spells, or `None` if it is no such list."""
     import numpy
 
     if not (text and text.isascii()):
@@ -40,6 +41,7 @@ def from_text(text: str) -> Runs | None:
 
 
 def to_text(runs: Runs) -> str:
+    """The text form of these runs."""
     import numpy
 
     numbers = runs.copy()
@@ -52,15 +54,15 @@ def to_text(runs: Runs) -> str:
     return codes[is_written].astype(numpy.uint8).tobytes().decode()
 
 
-def from_pixels(pixels: NDArray[Any]) -> Runs:
-    """Of a flat array of booleans."""
+def from_pixels(pixels: NDArray[numpy.bool_]) -> Runs:
+    """The runs of a flat array of booleans."""
     import numpy
 
     return _from_changes(numpy.flatnonzero(numpy.diff(pixels, prepend=False)), len(pixels))
 
 
 def union(masks: Sequence[Runs]) -> Runs:
-    """Of masks of one size. The result has no empty run but perhaps the first."""
+    """The runs of what any of these masks of one size covers. None is empty but perhaps the first."""
     import numpy
 
     edges = [runs.cumsum() for runs in masks]

@@ -1,8 +1,11 @@
+"""What the example plugin offers beside its model: tasks, a parser, a kind and metrics."""
+
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import vl_tasks
+from vl_harness_example.spotting import HIT_RATE, Spotting
 
 Box = Sequence[float]
 
@@ -15,6 +18,7 @@ def corners(text: str, frame: vl_tasks.Frame) -> vl_tasks.Parsed:
 
 
 def pointing_accuracy(predictions: Sequence[Box | None], targets: Sequence[Box]) -> list[bool]:
+    """A metric for a built-in kind: whether each box's centre lies in the true box."""
     return [
         box is not None and x1 <= (box[0] + box[2]) / 2 <= x2 and y1 <= (box[1] + box[3]) / 2 <= y2
         for box, (x1, y1, x2, y2) in zip(predictions, targets, strict=True)
@@ -32,13 +36,19 @@ def vl_parsers() -> dict[str, Callable[..., vl_tasks.Parsed]]:
 
 
 @vl_tasks.hookimpl
+def vl_kinds() -> dict[str, type[vl_tasks.Kind]]:
+    return {"spotting": Spotting}
+
+
+@vl_tasks.hookimpl
 def vl_metrics() -> list[vl_tasks.Metric]:
     return [
+        HIT_RATE,
         vl_tasks.Metric(
             name="pointing_accuracy",
             kinds=["grounding"],
             compute=pointing_accuracy,
             value_range=(0, 1),
             description="boxes whose centre lies in the true box",
-        )
+        ),
     ]

@@ -1,6 +1,7 @@
+"""A model that needs no weights."""
+
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
 
 import numpy
 from PIL import ImageColor
@@ -17,7 +18,7 @@ class ColourFinder(vl_tasks.Model):
     def __init__(self, distance: int = 130) -> None:
         self.distance = distance
 
-    def fingerprint(self) -> Mapping[str, Any]:
+    def fingerprint(self) -> Mapping[str, int]:
         return {"distance": self.distance}
 
     def generate(self, batch: Sequence[vl_tasks.Input]) -> list[str]:

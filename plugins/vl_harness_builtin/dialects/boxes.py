@@ -9,6 +9,9 @@ from vl_harness_builtin.parsers.prose import tagged_span
 from vl_tasks.errors import UsageError
 from vl_tasks.types import Box, Frame, Parsed, Region
 
+KOSMOS_GRID = 32
+PALIGEMMA_BINS = 1024
+
 _DIGITS = re.compile(r"-?(?:[0-9]{1,9}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})")
 _SPACE = r"(?:\s|\\[,; ]){0,40}+"  # also LaTeX's
 _NUMBER = f"{_SPACE}{_DIGITS.pattern}{_SPACE}"
@@ -22,7 +25,6 @@ _FINAL_ANSWER = re.compile(
 _PALIGEMMA = re.compile(r"((?:<loc[0-9]{4}>\s?)+)(?:<seg[0-9]{3}>)*([^<;]*)")
 _PALIGEMMA_BIN = re.compile("<loc([0-9]{4})>")
 _KOSMOS_CELLS = re.compile(r"<patch_index_([0-9]{4})>(?:\s{0,40}<patch_index_([0-9]{4})>)?")
-_KOSMOS_GRID = 32
 _POINT = rf"[\[(]{_NUMBER},{_NUMBER}[\])]"
 _POLYGON = re.compile(rf"\[{_NUMBER}(?:,{_NUMBER}){{5,}}\]|{_POINT}(?:\s{{0,40}},\s{{0,40}}{_POINT}){{2,}}")
 
@@ -34,15 +36,20 @@ def _labelled(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, re.Mat
     # GLM's tags set one answer apart. Where they recur, each holds an object.
     start, end = (0, len(text)) if text.count("<|begin_of_box|>") > 1 else tagged_span(text)
     shapes = list(pattern.finditer(text, start, end))
-    if shapes:
-        leads = _FINAL_ANSWER.finditer(text, start, shapes[-1].start())
-        start = max((lead.end() for lead in leads), default=start)
+    if not shapes:
+        return iter(())
+    leads = _FINAL_ANSWER.finditer(text, start, shapes[-1].start())
+    start = max((lead.end() for lead in leads), default=start)
     shapes = [shape for shape in shapes if shape.start() >= start]
     return zip(labels_of(text, start, [shape.span() for shape in shapes]), shapes, strict=True)
 
 
 def _numeric(scale: Scale, summary: str, is_y_first: bool = False) -> Callable[..., Parsed]:
+    """A parser of plain numbers on that scale, with `summary` as its docstring."""
+
     def parse(text: str, frame: Frame, shapes: str = "boxes") -> Parsed:
+        if "[" not in text and "(" not in text and "<" not in text:  # as most answers to questions are
+            return Parsed(text=text.strip())
         regions, malformed = [], 0
         for label, match in _labelled(text, _POLYGON if shapes == "polygons" else _LIST_OR_CORNERS):
             numbers = [float(number) for number in _DIGITS.findall(match[0])]
@@ -92,13 +99,12 @@ def paligemma(text: str, frame: Frame) -> Parsed:
     regions, malformed = [], 0
     for match in _PALIGEMMA.finditer(text):
         tokens = list(_PALIGEMMA_BIN.finditer(text, *match.span(1)))
-        malformed += len(tokens) % 4 > 0
+        if len(tokens) % 4:
+            malformed += 1
         for start in range(0, len(tokens) - 3, 4):
             y1, x1, y2, x2 = (int(token[1]) for token in tokens[start : start + 4])
-            box, span = (
-                frame.to_pixels((x1, y1, x2, y2), 1024, 1024),
-                (tokens[start].start(), tokens[start + 3].end()),
-            )
+            box = frame.to_pixels((x1, y1, x2, y2), PALIGEMMA_BINS, PALIGEMMA_BINS)
+            span = tokens[start].start(), tokens[start + 3].end()
             regions.append(Region(label=match[2].strip(), box=box, span=span))
     return Parsed(text=text.strip(), regions=tuple(regions), malformed=malformed)
 
@@ -110,11 +116,11 @@ def kosmos2(text: str, frame: Frame) -> Parsed:
         if match[2] is None:
             malformed += 1
             continue
-        (top, left), (bottom, right) = (divmod(int(cell), _KOSMOS_GRID) for cell in match.groups())
+        (top, left), (bottom, right) = (divmod(int(cell), KOSMOS_GRID) for cell in match.groups())
         # Centres of cells in one row or column would enclose nothing, so outer edges stand in for them.
         near, far = (0.0, 1.0) if top == bottom or left == right else (0.5, 0.5)
         box: Box = left + near, top + near, right + far, bottom + far
-        box = frame.to_pixels(box, _KOSMOS_GRID, _KOSMOS_GRID)
+        box = frame.to_pixels(box, KOSMOS_GRID, KOSMOS_GRID)
         regions.append(Region(label=label, box=box, span=match.span()))
     plain = " ".join(re.sub(r"<[^<>\s]*>", " ", text).split())
     return Parsed(text=plain, regions=tuple(regions), malformed=malformed)

@@ -43,7 +43,8 @@ def parse(text: str, frame: Frame, shapes: Shapes = "boxes") -> Parsed:
                 for polygon, part in zip(polygons, run.parts, strict=True)
                 if part
             )
-            regions += [Region(label=run.label, polygons=usable)] if usable else []
+            if usable:
+                regions.append(Region(label=run.label, polygons=usable))
             continue
         size = 8 if shapes == "quads" else 4
         for part in run.parts:

@@ -38,16 +38,19 @@ def labels_of(text: str, start: int, spans: Sequence[tuple[int, int]]) -> Iterat
     tagged = bare = ""
     for index, (label, key) in enumerate(places):
         before, after = gaps[index], gaps[index + 1]
-        if phrases := _TAGGED.findall(before + text[starts[index]]):
+        bracket = text[starts[index]]
+        if phrases := _TAGGED.findall(before + bracket):
             tagged = phrases[-1]
-        elif _TOUCHES_ITS_LIST.search(before + text[starts[index]]):
+        elif _TOUCHES_ITS_LIST.search(before + bracket):
             tagged = ""
         if label is None and key is None:
             if names_follow:
                 bare = next(iter(_names_in(after.partition("\n")[0])), "")
-            elif names := _names_in(before + "[" * text.startswith("[", starts[index])):
+            elif names := _names_in(before + "[" if bracket == "[" else before):
                 bare = "" if names[-1].lower() in _PRONOUNS else names[-1]
-        yield (label if label is not None else tagged or (bare if key is None else key)).strip()
+        if label is None:
+            label = tagged or key
+        yield (bare if label is None else label).strip()
 
 
 def _one_for_each(text: str, start: int, places: Sequence[tuple[str | None, str | None]]) -> list[str]:

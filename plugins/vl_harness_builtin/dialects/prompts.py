@@ -52,3 +52,8 @@ Y_FIRST_PROMPTS = {
     )
 }
 """By kind, in place of its default prompt, which asks for x first."""
+
+
+def asks_for_a_label(prompt: str) -> bool:
+    """Whether the answer to this grounding prompt names the thing beside its box."""
+    return "json" in prompt.casefold() or prompt.startswith(("<CAPTION_TO_PHRASE_GROUNDING>", "detect "))

@@ -39,9 +39,13 @@ class _Object:
     rank: int = len(LABEL_KEYS)
 
     def read_entry(self, key: str, value: re.Match[str] | None) -> None:
-        """`value` is `None` for a list or an object."""
-        is_name = value is None and not SHAPE_KEY.fullmatch(key)
-        self.key = key if is_name else (self.parent and self.parent.key) or ""
+        """Notes one key with its value, which is `None` for a list or an object."""
+        if value is None and not SHAPE_KEY.fullmatch(key):
+            self.key = key
+        elif self.parent and self.parent.key:
+            self.key = self.parent.key
+        else:
+            self.key = ""
         if value and key.lower() in LABEL_KEYS and (rank := LABEL_KEYS.index(key.lower())) <= self.rank:
             self.label, self.rank = value["number"] or unquoted(value["string"]), rank
 

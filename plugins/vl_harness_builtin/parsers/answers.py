@@ -2,7 +2,6 @@
 
 import json
 import re
-from typing import Any
 
 from vl_harness_builtin.parsers.prose import unframed
 from vl_tasks.tools import time_limit
@@ -33,12 +32,12 @@ def json_field(text: str, frame: Frame, field: str = "answer") -> Parsed:
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
     for _, start in zip(range(_MAX_JSON_STARTS), _OBJECT_START.finditer(text), strict=False):
         try:
-            value: Any = decoder.raw_decode(text, start.start())[0]
+            value = decoder.raw_decode(text, start.start())[0]
             for step in str(field).split("."):
                 value = value[int(step)] if isinstance(value, list) else value[step]
         except (ValueError, LookupError, TypeError, RecursionError):
             continue
-        return Parsed(
-            text=json.dumps(value) if isinstance(value, bool) else value if isinstance(value, str) else None
-        )
+        if isinstance(value, bool):
+            return Parsed(text=json.dumps(value))
+        return Parsed(text=value if isinstance(value, str) else None)
     return Parsed()

@@ -68,7 +68,7 @@ _CLAUSE_LENGTH = 80
 
 
 def unframed(text: str) -> str:
-    """Without the tokens that start, end and pad a sequence."""
+    """The text without the tokens that start, end and pad a sequence."""
     return _FRAMING.sub("", text).strip()
 
 

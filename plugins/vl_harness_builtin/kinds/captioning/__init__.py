@@ -1,0 +1,1 @@
+"""Captioning: COCO's caption metrics with their tokenizers, and CLIPScore."""

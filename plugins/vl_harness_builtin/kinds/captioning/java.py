@@ -21,6 +21,7 @@ def _package(*parts: str) -> Path:
 
 
 def require_java() -> None:
+    """Raises `UsageError` unless Java runs."""
     if shutil.which("java") is None:
         raise UsageError("it needs Java, and there is no `java` on the PATH. Install a Java runtime.")
     if (trial := subprocess.run(["java", "-version"], capture_output=True, text=True)).returncode:
@@ -28,6 +29,7 @@ def require_java() -> None:
 
 
 def require_spice() -> None:
+    """Raises `UsageError` unless SPICE has all that it needs."""
     require_java()
     if not _package("spice", "lib", "stanford-corenlp-3.6.0.jar").is_file():
         raise UsageError(
@@ -39,7 +41,10 @@ def require_spice() -> None:
 
 
 def stanford_tokens(texts: Sequence[str]) -> list[list[str]]:
-    """Through a pipe, since pycocoevalcap's wrapper writes into its own install and ignores Java's failure."""
+    """Each text's tokens, by Stanford's tokenizer.
+
+    They come through a pipe: pycocoevalcap's wrapper writes into its own install and ignores Java's failure.
+    """
     jar = _package("tokenizer", "stanford-corenlp-3.4.1.jar")
     command = ["java", "-Dfile.encoding=UTF-8", "-cp", str(jar), "edu.stanford.nlp.process.PTBTokenizer"]
     # Any kind of line break inside a text would pair all later captions with the wrong images.
@@ -53,6 +58,7 @@ def stanford_tokens(texts: Sequence[str]) -> list[list[str]]:
 
 
 def meteor(references: Captions, candidates: Captions) -> float:
+    """METEOR of the whole corpus."""
     from pycocoevalcap.meteor.meteor import Meteor
 
     scorer = Meteor()
@@ -68,6 +74,7 @@ def meteor(references: Captions, candidates: Captions) -> float:
 
 
 def spice(references: Captions, candidates: Captions) -> list[float]:
+    """Each row's SPICE."""
     from pycocoevalcap.spice.spice import Spice
 
     try:

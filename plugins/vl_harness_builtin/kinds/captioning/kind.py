@@ -7,10 +7,10 @@ from typing import Literal
 from vl_harness_builtin.kinds.captioning import scripts
 from vl_harness_builtin.kinds.captioning.java import require_java
 from vl_harness_builtin.kinds.common.clipscore import ClipScoreOptions, clamping_warnings
-from vl_harness_builtin.kinds.common.media import MEDIA_COLUMNS, MediaOptions
+from vl_harness_builtin.kinds.common.media import MEDIA_COLUMNS, MediaOptions, filled_media_columns
 from vl_harness_builtin.kinds.common.rows import warn_of_repeats
 from vl_harness_builtin.kinds.common.skeletons import squares_task
-from vl_harness_builtin.kinds.common.text import TextKind, warn_of_joined_texts
+from vl_harness_builtin.kinds.common.text import TextKind
 from vl_tasks.errors import UsageError, log
 from vl_tasks.kind import (
     Answer,
@@ -31,10 +31,14 @@ class Captioning(TextKind):
     default_metrics = ("cider", "bleu4", "rouge_l")
     default_prompt = "Write a short caption for this image, in one sentence."
     submission_keys = ("image_id", "caption")
+    prediction_type = "caption"
+    texts_column, separators = "references", ";|"
 
     class Options(MediaOptions, ClipScoreOptions):
         judge: str | None = None
         tokenizer: Literal["python", "java", "unicode"] = "python"
+
+    options: Options
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -48,10 +52,23 @@ class Captioning(TextKind):
                 raise UsageError(f"tokenizer: {error}") from error
 
     def inspect_rows(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        if not any(map(filled_media_columns, samples)):
+            raise ValueError(
+                "no row has an image or a video to caption. Map the column, as in `columns: {image: NAME}`"
+            )
         warn_of_repeats(samples, "image")
-        warn_of_joined_texts(samples, "references", ";|")
+        super().inspect_rows(samples, is_whole)
         if self.options.tokenizer != "unicode":
             _warn_of_scripts(samples, self.options.tokenizer)
+
+    def media_column(self, sample: Sample) -> str | None:
+        column = super().media_column(sample)
+        if self.options.judge and column != "image":
+            raise ValueError(
+                f"{sample.where} has no 'image', which CLIPScore's judge needs in every row: it takes neither "
+                "'images' nor 'video'. Remove 'judge' and its metrics"
+            )
+        return column
 
     def target(self, sample: Sample, answer: Answer) -> list[str]:
         return sample["references"]

@@ -6,25 +6,30 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 from vl_harness_builtin.kinds.captioning import java, scripts, treebank
+from vl_harness_builtin.kinds.common.clipscore import ClipScoreOptions, Cosines
 from vl_harness_builtin.kinds.common.ranges import SHARE, Range
 from vl_tasks.metric import Metric
+
+if TYPE_CHECKING:
+    from vl_harness_builtin.kinds.common.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Tokenised, and keyed by row as pycocoevalcap takes it."""
+    """The tokenised captions and references, keyed by row as pycocoevalcap takes them."""
 
     references: dict[int, list[str]]
     candidates: dict[int, list[str]]
 
 
 def tokenise(
-    predictions: Sequence[str | None], targets: Sequence[Sequence[str]], options: Any = None
+    predictions: Sequence[str | None], targets: Sequence[Sequence[str]], options: object = None
 ) -> Corpus:
-    tokenizer = options.tokenizer if options else "python"
+    """The corpus, split by the `tokenizer` of the kind's options if they have one."""
+    tokenizer = getattr(options, "tokenizer", "python")
     rows = [[prediction or "", *texts] for prediction, texts in zip(predictions, targets, strict=True)]
     split = _split(rows, tokenizer)
     joined = [
@@ -48,6 +53,7 @@ def _split(rows: Sequence[Sequence[str]], tokenizer: str) -> Iterator[Iterable[l
 
 
 def cider(corpus: Corpus) -> list[float] | None:
+    """Each row's CIDEr-D."""
     from pycocoevalcap.cider.cider import Cider
 
     if len(corpus.references) < 2:
@@ -56,13 +62,14 @@ def cider(corpus: Corpus) -> list[float] | None:
 
 
 def rouge_l(corpus: Corpus) -> list[float]:
+    """Each row's ROUGE-L."""
     from pycocoevalcap.rouge.rouge import Rouge
 
     return Rouge().compute_score(corpus.references, corpus.candidates)[1].tolist()
 
 
-def bleu(corpus: Corpus, order: int) -> Callable[[Any], float]:
-    """pycocoevalcap's counts and constants, summed with weights so that the images can be resampled."""
+def bleu(corpus: Corpus, order: int) -> Callable[[Floats], float]:
+    """Corpus BLEU from pycocoevalcap's counts and constants, with weights so that the images can be resampled."""
     import numpy
     from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 
@@ -72,7 +79,7 @@ def bleu(corpus: Corpus, order: int) -> Callable[[Any], float]:
         rows.append([counts["testlen"], *counts["correct"], counts["reflen"], *counts["guess"]])
     table = numpy.array(rows, dtype=float)
 
-    def value(weights: Any) -> float:
+    def value(weights: Floats) -> float:
         above, below = (weights @ table).reshape(2, -1)
         length_ratio, *precisions = (above + 1e-15) / (below + 1e-9)
         return float(numpy.prod(precisions) ** (1 / order) * numpy.exp(min(0, 1 - 1 / length_ratio)))
@@ -87,20 +94,25 @@ def sentence_scores(name: str, texts: Sequence[str], references: Sequence[Sequen
     corpus = tokenise(texts, references)
     if name.startswith("bleu"):
         return Bleu(int(name[-1])).compute_score(corpus.references, corpus.candidates, verbose=0)[1][-1]
-    if (scores := (cider if name == "cider" else rouge_l)(corpus)) is None:
+    scores = cider(corpus) if name == "cider" else rouge_l(corpus)
+    if scores is None:
         raise ValueError("CIDEr needs more than one row")
     return scores
 
 
-def _clipscores(with_references: bool, judgements: Sequence[Any], _: object, options: Any) -> list[float]:
+def _clipscores(
+    with_references: bool, judgements: Sequence[Cosines], _: object, options: ClipScoreOptions
+) -> list[float]:
     return [options.score(row, with_references, options.clamp) for row in judgements]
 
 
-def _clipscore_range(with_references: bool, options: Any) -> Range:
+def _clipscore_range(with_references: bool, options: ClipScoreOptions) -> Range:
     return options.score_range(with_references)
 
 
-_caption = partial(Metric, kinds=["captioning"], prepare=tokenise, value_range=SHARE)
+_caption = partial(
+    Metric, kinds=["captioning"], prediction_type="caption", prepare=tokenise, value_range=SHARE
+)
 
 METRICS = [
     _caption(
@@ -122,6 +134,7 @@ METRICS = [
             compute=list,
             value_range=partial(_clipscore_range, name == "refclipscore"),
             needs_judge=True,
+            rows_are_independent=True,
             description=f"{title}, by the model that the task names as its judge",
         )
         for name, title in (("clipscore", "CLIPScore"), ("refclipscore", "RefCLIPScore"))

@@ -55,13 +55,13 @@ def lack_spaces(texts: Iterable[str]) -> bool:
 
 
 def rows_without_spaces(references: Sequence[Sequence[str]]) -> set[int]:
-    """The references alone decide, so that every model's captions are split alike."""
+    """The rows that are written without spaces. The references decide, so every model's captions are split alike."""
     rows = {row for row, texts in enumerate(references) if in_spaceless_script(" ".join(texts))}
     return rows if lack_spaces(text for row in rows for text in references[row]) else set()
 
 
 def has_marks_that_stanford_drops(text: str) -> bool:
-    """As are the vowel signs of Kannada, Odia and Sinhala, whose words then fall apart."""
+    """Whether its words would fall apart, as those of Kannada, Odia and Sinhala do at their vowel signs."""
     return not text.isascii() and any(
         before.isalpha() and unicodedata.category(mark) in ("Mn", "Mc") and not _KNOWN_MARK.match(mark)
         for before, mark in pairwise(text)

@@ -66,6 +66,7 @@ _SIMPLE = re.compile("[A-Za-z]+")
 
 
 def tokens(text: str) -> list[str]:
+    """The text's tokens in lower case, with its punctuation."""
     text = _OUTSIDE_PLANE_0.sub(" ", text).translate(_PLAIN).replace("&amp;", "&")
     text = " ".join(_JOINED.sub(lambda match: " ".join(filter(None, match.groups())), text).split())
     found, position = [], 0
@@ -76,7 +77,8 @@ def tokens(text: str) -> list[str]:
         else:
             token = max((match[0] for rule in _RULES if (match := rule.match(text, position))), key=len)
         position += len(token)
-        position += text.startswith(" ", position)
+        if text.startswith(" ", position):
+            position += 1
         if len(token) > 1 or token in _SPELLINGS or _KEPT.match(token):
             found.append(_spelt(token))
     return found

@@ -1,0 +1,1 @@
+"""Classification: zero-shot, by a linear probe, or after fine-tuning."""

@@ -19,6 +19,8 @@ _JOINER = re.compile(r"_|(?<=[^\W\d])-(?=[^\W\d])")
 
 @dataclass(frozen=True)
 class Classes:
+    """The names of a task's classes, and the positions that each label may mean."""
+
     names: Sequence[str]
     by_label: Mapping[str, Sequence[int]]
     takes_indices: bool
@@ -29,7 +31,7 @@ class Classes:
     def of(
         cls, stated: Sequence[str] | Mapping[str, str] | None, samples: Sequence[Sample], is_whole: bool
     ) -> Classes:
-        """From the task file, else from the source, else from the labels themselves."""
+        """The classes from the task file, else from the source, else from the labels themselves."""
         from_source = samples[0].values.get("classes")
         if stated and from_source and len(stated) != len(from_source):
             raise ValueError(
@@ -67,6 +69,7 @@ class Classes:
         )
 
     def index_of(self, label: int | str) -> int:
+        """The position of a label's class. Raises `ValueError` unless there is exactly one."""
         is_index = self.takes_indices and isinstance(label, int)
         plain = _plain(str(label))
         found = () if is_index else self.by_label.get(str(label)) or self._by_plain_label.get(plain, ())
@@ -78,10 +81,9 @@ class Classes:
             return found[0]
         if self.takes_indices and plain.isdecimal() and float(plain) < len(self.names):
             return int(plain)
+        problem = f"the label {label!r} is none of the {len(self.names)} classes"
         hint = "" if is_index else did_you_mean(label, self.by_label).rstrip(".")
-        raise ValueError(
-            f"the label {label!r} is none of the {len(self.names)} classes{'.' * bool(hint)}{hint}"
-        )
+        raise ValueError(f"{problem}.{hint}" if hint else problem)
 
 
 def _plain(label: str) -> str:

@@ -6,14 +6,14 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from vl_harness_builtin.kinds.classification.classes import Classes
 from vl_harness_builtin.kinds.common.skeletons import squares_task
-from vl_harness_builtin.kinds.fine_tuning.recipes import ClassificationRecipe
-from vl_harness_builtin.kinds.fine_tuning.tuned import TrainingPair, TunedModel, tuning_fingerprint
+from vl_harness_builtin.kinds.fine_tuning.recipes import ClassificationRecipe, TrainingPair
+from vl_harness_builtin.kinds.fine_tuning.tuned import TunedModel, tuning_fingerprint
 from vl_tasks.errors import excerpt, first_few, log
 from vl_tasks.kind import (
     Answer,
@@ -31,11 +31,16 @@ from vl_tasks.kind import (
     as_texts,
     as_whole_number,
 )
+from vl_tasks.metric import unit_rows
 from vl_tasks.model import Model
 from vl_tasks.types import Json, Request, Sample
 
+if TYPE_CHECKING:
+    from vl_harness_builtin.kinds.common.arrays import Vectors
+
 _PLACEHOLDER = re.compile(r"\{(?:c|name|)\}")
 _KEPT = 5
+_STRENGTHS = (0.1, 1, 10, 100, 1e3, 1e4, 1e5)
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_PER_CLASS = 20
 
@@ -47,13 +52,18 @@ def _templates(texts: Sequence[str]) -> Sequence[str]:
 
 
 class _Classifying(Kind):
+    """A kind that scores every class for an image, and predicts the five best."""
+
     protocols: Sequence[str] = ("embed",)
     default_metrics = ("top1", "top5", "mean_per_class")
+    prediction_type = "top_classes"
     classes: Classes
     _has_warned = False
 
     class Options(Kind.Options):
         classes: Annotated[tuple[str, ...] | dict[str, str], Field(min_length=2)] | None = None
+
+    options: Options
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -73,17 +83,19 @@ class _Classifying(Kind):
         for sample in samples:
             try:
                 own = sample.values.get("classes", self._from_source)
-                if own is not last_seen and self._from_source not in (None, last_seen := own):
+                is_compared = own is not last_seen and self._from_source is not None
+                if is_compared and own != self._from_source:
                     raise ValueError("its list of classes is not that of the first row to be scored")
+                last_seen = own
                 labels.append(self.classes.index_of(sample["label"]))
             except ValueError as error:
                 raise ValueError(f"{sample.where}: {error}") from error
         return labels
 
-    def context(self, samples: Sequence[Sample]) -> Any:
+    def context(self, samples: Sequence[Sample]) -> Json:
         return list(self.classes.names)
 
-    def _answers(self, blocks: Iterable[Any]) -> list[Answer]:
+    def _answers(self, blocks: Iterable[Iterable[Vectors]]) -> list[Answer]:
         """Of equal scores the lowest index wins: the order of the classes knows nothing of the answer."""
         answers = []
         for scores in blocks:
@@ -125,7 +137,7 @@ class _Classifying(Kind):
 
     def chance_of(self, metric: str, samples: Sequence[Sample]) -> float | None:
         guesses = {"top1": 1, "top5": 5, "mean_per_class": 1}.get(metric)
-        return guesses and min(1, guesses / len(self.classes.names))
+        return None if guesses is None else min(1, guesses / len(self.classes.names))
 
     def prediction_on_failure(self, sample: Sample) -> Json:
         return [-1] * min(_KEPT, len(self.classes.names))
@@ -142,6 +154,8 @@ class Classification(_Classifying):
             Annotated[tuple[str, ...], BeforeValidator(as_texts), AfterValidator(_templates)] | None
         ) = None
 
+    options: Options
+
     @property
     def columns(self) -> Mapping[str, Column]:
         templates = Column(lambda cell: _templates(as_texts(cell)), required=False, is_shared=True)
@@ -157,7 +171,6 @@ class Classification(_Classifying):
 
     def infer(self, samples: Sequence[Sample], setup: Setup) -> Inference:
         from vl_harness_builtin.kinds.common.similarity import class_scores
-        from vl_tasks.metric import unit_rows
 
         if not self.classes.has_real_names:
             raise ValueError("the labels are only numbers. Give their names in 'classes'")
@@ -187,16 +200,10 @@ class LinearProbe(_Classifying):
 
     class Options(_Classifying.Options):
         shots: PositiveInt | None = None
-        inverse_regularization: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (
-            0.1,
-            1,
-            10,
-            100,
-            1e3,
-            1e4,
-            1e5,
-        )
+        inverse_regularization: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = _STRENGTHS
         max_iterations: PositiveInt = 300
+
+    options: Options
 
     def choose_training(self, training: Sequence[Sample], seed: int) -> list[Sample]:
         """Shuffled within each class. For few shots only they and a few to hold out are kept, and embedded."""
@@ -209,7 +216,6 @@ class LinearProbe(_Classifying):
 
     def infer(self, samples: Sequence[Sample], setup: Setup) -> Inference:
         from vl_harness_builtin.kinds.classification import probe
-        from vl_tasks.metric import unit_rows
 
         labels = self._labels(setup.training)
         trained, fitted, held_out = self._parts(labels)
@@ -249,6 +255,8 @@ class FineTunedClassification(_Classifying):
 
     class Options(_Classifying.Options):
         recipe: ClassificationRecipe = ClassificationRecipe()
+
+    options: Options
 
     def _training_pairs(self, training: Sequence[Sample]) -> list[TrainingPair]:
         count = len(self.classes.names)

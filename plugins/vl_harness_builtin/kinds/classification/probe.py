@@ -9,10 +9,10 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
+from vl_harness_builtin.kinds.common.arrays import Vectors
 from vl_tasks.tools import progress
 
 _BLOCK_ROWS = 8192
@@ -21,16 +21,18 @@ _MAX_SEARCH_ROWS = 100_000
 
 @dataclass(frozen=True)
 class Classifier:
-    weights: Any
-    bias: Any
+    """A fitted linear layer."""
+
+    weights: torch.Tensor
+    bias: torch.Tensor
     converged: bool
 
 
 class Problem:
-    """`labels` are those of the first rows of `features`."""
+    """Features to fit and to score, of which the first rows have `labels`."""
 
     def __init__(
-        self, features: Any, labels: Sequence[int], classes: int, iterations: int, device: str
+        self, features: Vectors, labels: Sequence[int], classes: int, iterations: int, device: str
     ) -> None:
         self.features = torch.from_numpy(features).to(device)
         # Centring changes only the bias, which is not penalised, and speeds the search up many times.
@@ -55,6 +57,7 @@ class Problem:
         return max(right, key=right.__getitem__)
 
     def fit(self, rows: Sequence[int], strength: float, start: Classifier | None = None) -> Classifier:
+        """The classifier of these rows at this value of C, searched from `start` or from zeros."""
         weights = (
             start.weights.clone() if start else self.features.new_zeros(self.features.shape[1], self.classes)
         )
@@ -69,7 +72,7 @@ class Problem:
             line_search_fn="strong_wolfe",
         )
 
-        def objective() -> Any:
+        def objective() -> torch.Tensor:
             loss = decay / 2 * weights.double().square().sum()
             weights.grad, bias.grad = decay * weights, torch.zeros_like(bias)
             for block in blocks:
@@ -86,9 +89,10 @@ class Problem:
             optimiser.step(objective)
         return Classifier(weights, bias, converged=optimiser.state[weights]["n_iter"] < self.iterations)
 
-    def scores(self, classifier: Classifier, rows: Sequence[int]) -> Iterator[Any]:
+    def scores(self, classifier: Classifier, rows: Sequence[int]) -> Iterator[Vectors]:
+        """Blocks of these rows' scores for every class."""
         for block in self._blocks(rows):
             yield torch.addmm(classifier.bias, self.features[block], classifier.weights).cpu().numpy()
 
-    def _blocks(self, rows: Sequence[int]) -> Sequence[Any]:
+    def _blocks(self, rows: Sequence[int]) -> Sequence[torch.Tensor]:
         return torch.tensor(rows, device=self.features.device).split(_BLOCK_ROWS)

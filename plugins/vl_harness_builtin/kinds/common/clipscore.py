@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import PositiveFloat
 
@@ -11,20 +10,25 @@ from vl_tasks.kind import (
     Kind,
     as_number,
 )
-from vl_tasks.types import Request, Sample
+from vl_tasks.types import Job, Request, Sample
 
 _CLAMPED_SHARE_TO_WARN_OF = 0.05
 
+Cosines = dict[str, float]
+"""A caption's `cosine` with its image, whether it was `truncated`, and perhaps its best `reference_cosine`."""
+
 
 class ClipScoreOptions(Kind.Options):
+    """The keys of a task that computes CLIPScore, and the computation itself."""
+
     prefix: str = "A photo depicts "
     weight: PositiveFloat = 2.5
     clamp: bool = True
 
     def cosines(
         self, samples: Sequence[Sample], captions: Sequence[str], with_references: bool
-    ) -> Generator[Sequence[Request], list[Any], list[dict[str, Any]]]:
-        """Each caption's `cosine` with its image, and with the closest of its references."""
+    ) -> Job[list[Cosines]]:
+        """Each caption's cosine with its image, and with the closest of its references."""
         texts = [
             [text, *(sample["references"] if with_references else ())]
             for sample, text in zip(samples, captions, strict=True)
@@ -35,34 +39,32 @@ class ClipScoreOptions(Kind.Options):
         for image, own in zip(embeddings, texts, strict=False):
             caption, *references = (next(of_texts) for _ in own)
             row = {"cosine": image.cosine(caption), "truncated": caption.truncated}
-            closest = (
-                {"reference_cosine": max(each.cosine(caption) for each in references)} if references else {}
-            )
-            rows.append(row | closest)
+            if references:
+                row["reference_cosine"] = max(each.cosine(caption) for each in references)
+            rows.append(row)
         return rows
 
     def score_range(self, with_references: bool) -> tuple[float, float]:
-        """Of `score`. The cosine with a reference is never clamped."""
+        """The lowest and highest `score`. The cosine with a reference is never clamped."""
         lowest = 0.0 if self.clamp else -self.weight
         if with_references:
             return min(lowest, -1), 2 * self.weight / (self.weight + 1)
         return lowest, self.weight
 
-    def score(self, row: Mapping[str, Any], with_references: bool, clamp: bool) -> float:
+    def score(self, row: Mapping[str, object], with_references: bool, clamp: bool) -> float:
+        """CLIPScore, or with references RefCLIPScore, from a row's `Cosines`."""
         value = self.weight * as_number(row.get("cosine"))
         value = max(value, 0.0) if clamp else value
         if not with_references:
             return value
         reference = as_number(row.get("reference_cosine"))
-        # A harmonic mean has no meaning below 0, where the lower of the two continues it.
-        return (
-            2 * value * reference / (value + reference)
-            if min(value, reference) > 0
-            else min(value, reference)
-        )
+        if min(value, reference) <= 0:  # a harmonic mean has no meaning here; the lower value continues it
+            return min(value, reference)
+        return 2 * value * reference / (value + reference)
 
 
 def clamping_warnings(negative: int, rows: int) -> Iterator[str]:
+    """A warning, if the clamp ties many of the rows."""
     if negative > _CLAMPED_SHARE_TO_WARN_OF * rows:
         yield (
             f"{negative} of {rows} cosines are negative. CLIPScore's clamp, which was made for CLIP, ties them at 0; "

@@ -9,15 +9,18 @@ from contextlib import chdir
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING
 
 from vl_harness_builtin.kinds.common.ranges import UNBOUNDED
 from vl_tasks.errors import UsageError, did_you_mean
 from vl_tasks.metric import Metric
 
+if TYPE_CHECKING:
+    from evaluate import EvaluationModule
+
 
 class Module:
-    """`NAME`, or `NAME#KEY` to pick one of several results."""
+    """A metric of the library, written as `NAME`, or as `NAME#KEY` to pick one of several results."""
 
     def __init__(self, text: str, folder: Path, trust_remote_code: bool) -> None:
         self.name, _, self.key = text.partition("#")
@@ -32,7 +35,8 @@ class Module:
         self._scratch = TemporaryDirectory()
 
     @cached_property
-    def loaded(self) -> Any:
+    def loaded(self) -> EvaluationModule:
+        """The library's own object."""
         import evaluate
 
         evaluate.config.HF_UPDATE_DOWNLOAD_COUNTS = False
@@ -51,16 +55,25 @@ class Module:
             ) from error
 
     def load(self) -> None:
+        """Loads it now, so that a failure comes before inference."""
         self.takes_reference_lists()
 
     def takes_reference_lists(self) -> bool:
+        """Whether a row may have several references."""
         features = self.loaded.features
         choices = features if isinstance(features, list) else [features]
         return any(hasattr(each["references"], "feature") for each in choices)
 
 
-def compute(predictions: Sequence[str | None], targets: Sequence[Any], module: Module) -> float:
-    references = [target["answers"] if isinstance(target, Mapping) else target for target in targets]
+def compute(
+    predictions: Sequence[str | None],
+    targets: Sequence[Sequence[str] | Mapping[str, Sequence[str]]],
+    module: Module,
+) -> float:
+    """The library's figure for all rows."""
+    references: Sequence[Sequence[str]] = [
+        target["answers"] if isinstance(target, Mapping) else target for target in targets
+    ]
     if not module.takes_reference_lists():
         if any(len(each) != 1 for each in references):
             raise ValueError("it takes one reference for each row, and a row has several")
@@ -78,11 +91,13 @@ def compute(predictions: Sequence[str | None], targets: Sequence[Any], module: M
 METRICS = [
     Metric(
         name="evaluate:",
-        kinds=["captioning", "vqa"],
+        kinds=[kind],
+        prediction_type=prediction_type,
         compute=compute,
         value_range=UNBOUNDED,
         argument=Module,
         check=lambda module: module.load(),
         description="the metric NAME_OR_PATH[#KEY] of the evaluate library, on its own scale",
     )
+    for kind, prediction_type in (("captioning", "caption"), ("vqa", "answer"))
 ]

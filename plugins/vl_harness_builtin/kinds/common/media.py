@@ -35,11 +35,12 @@ class VideoOptions(Kind.Options):
         return self
 
     def clip(self, video: Media) -> Clip:
+        """The frames of this video that the task shows."""
         return Clip(video, self.frames, (self.start, self.end))
 
 
 class MediaOptions(VideoOptions):
-    """For a kind with `MEDIA_COLUMNS`."""
+    """The keys of a kind with `MEDIA_COLUMNS`."""
 
     @model_serializer(mode="wrap")
     def _without_unset_video_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, object]:
@@ -57,3 +58,13 @@ class MediaOptions(VideoOptions):
             elif isinstance(value, tuple):
                 found += value
         return found
+
+
+def filled_media_columns(sample: Sample) -> list[str]:
+    """Which of `MEDIA_COLUMNS` hold an image or a video in this row."""
+    filled = []
+    for name in MEDIA_COLUMNS:
+        value = sample.values.get(name)
+        if value and (isinstance(value, Media) or (isinstance(value, tuple) and any(value))):
+            filled.append(name)
+    return filled

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from vl_tasks.errors import log
-from vl_tasks.types import Sample
+from vl_tasks.types import Media, Sample
 
 
 def warn_of_repeats(samples: Sequence[Sample], column: str) -> None:
-    """For kinds that take all the texts of an image from one row."""
+    """Warns if two rows have one image or video, for kinds that take all its texts from one row."""
     seen = set()
     for sample in samples:
-        if column not in sample.values:
+        if not isinstance(sample.values.get(column), Media):
             continue
         if (name := sample[column].unique_name) in seen:
             log.warning(

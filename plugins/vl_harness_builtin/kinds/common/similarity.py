@@ -8,17 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy
 
+from vl_harness_builtin.kinds.common.arrays import Flags, Integers, Vectors
 from vl_tasks.metric import numbered
 
 _BLOCK_ELEMENTS = 1 << 24
 _MIN_BLOCK_ROWS = 256
 
 
-def _distinct(matrix: Any) -> tuple[Any, Any]:
+def _distinct(matrix: Vectors) -> tuple[Vectors, Integers]:
     """The distinct rows, and for each row its place among them."""
     places = numbered(row.tobytes() for row in matrix)
     if places[-1] == len(places) - 1:
@@ -26,7 +26,7 @@ def _distinct(matrix: Any) -> tuple[Any, Any]:
     return matrix[numpy.unique(places, return_index=True)[1]], places
 
 
-def _blocks(queries: Any, candidates: Any) -> Iterator[tuple[int, Any]]:
+def _blocks(queries: Vectors, candidates: Vectors) -> Iterator[tuple[int, Vectors]]:
     if queries.shape[1] != candidates.shape[1]:
         raise ValueError(
             f"the model gives vectors of both {queries.shape[1]} and {candidates.shape[1]} dimensions"
@@ -40,17 +40,25 @@ def _blocks(queries: Any, candidates: Any) -> Iterator[tuple[int, Any]]:
 
 @dataclass(frozen=True)
 class Ranking:
-    ranks: Any
+    """Where each query's right answer came."""
+
+    ranks: Integers
     """Of each query's best right candidate, from 1. It is 0 for a query that has none."""
-    tied: Any
+    tied: Flags
     """Whether a rival had exactly that candidate's score, and so went before it."""
 
 
 def rank_positives(
-    queries: Any, candidates: Any, contents: Any, pairs: Any, *, leave_out_self: bool = False
+    queries: Vectors,
+    candidates: Vectors,
+    contents: Integers,
+    pairs: Integers,
+    *,
+    leave_out_self: bool = False,
 ) -> Ranking:
-    """`pairs` has a row (query, candidate) for each right answer. Both matrices have unit rows.
+    """The rank of each query's best right candidate. Both matrices have unit rows.
 
+    `pairs` has a row (query, candidate) for each right answer.
     `contents` numbers the candidates by content: one with the content of a right answer is no rival. With
     `leave_out_self`, query i is candidate i, and is not ranked.
     """
@@ -90,7 +98,7 @@ def rank_positives(
     return Ranking(ranks, tied)
 
 
-def class_scores(images: Any, classes: Any) -> Iterator[Any]:
+def class_scores(images: Vectors, classes: Vectors) -> Iterator[Vectors]:
     """Blocks of rows, each with a score for every class."""
     vectors, columns = _distinct(classes)
     return (scores[:, columns] for _, scores in _blocks(images, vectors))

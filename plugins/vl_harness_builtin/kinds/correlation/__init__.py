@@ -1,0 +1,1 @@
+"""Correlation: how well a caption metric agrees with human ratings."""

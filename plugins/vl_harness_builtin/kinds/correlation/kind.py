@@ -1,10 +1,12 @@
+"""Captions with human ratings, each scored by the model or by a baseline metric."""
+
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
-from vl_harness_builtin.kinds.captioning import metrics as captions
+from vl_harness_builtin.kinds.captioning.metrics import sentence_scores
 from vl_harness_builtin.kinds.common.clipscore import ClipScoreOptions, clamping_warnings
 from vl_harness_builtin.kinds.common.skeletons import squares_task
 from vl_tasks.kind import (
@@ -33,35 +35,36 @@ class Correlation(Kind):
 
     protocols: Sequence[str] = ("embed", "score")
     prompt_name = "foil"
+    prediction_type = "rated_score"
     translated_columns = ("caption", "references")
 
     class Options(ClipScoreOptions):
         scorer: Literal["model", "refclipscore", "cider", "bleu1", "bleu4", "rouge_l"] = "model"
         likelihood: Literal["mean", "sum"] = "mean"
 
-    def __init__(self, options: Any) -> None:
+    options: Options
+
+    def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._is_baseline = options.scorer not in ("model", "refclipscore")
         self.uses_images = not self._is_baseline
+        self.rows_are_independent = not self._is_baseline  # a baseline sees the whole corpus
         if options.scorer != "model":
             self.protocols = PROTOCOLS if self._is_baseline else ("embed",)
 
     @property
     def default_metrics(self) -> Sequence[str]:
-        return (
-            *_NAMES,
-            *(f"{name}_unclamped" for name in _NAMES if self.options.clamp and not self._is_baseline),
-        )
+        if self.options.clamp and not self._is_baseline:
+            return *_NAMES, *(f"{name}_unclamped" for name in _NAMES)
+        return _NAMES
 
     @property
     def columns(self) -> Mapping[str, Column]:
-        columns = {
+        return {
             "image": Column(is_image=True),
             "caption": Column(as_text),
             "ratings": Column(_ratings, is_target=True),
-        }
-        return columns | {
-            "references": Column(as_texts, required=self.options.scorer != "model", is_shared=True)
+            "references": Column(as_texts, required=self.options.scorer != "model", is_shared=True),
         }
 
     def refusal(self, model: Model, protocol: str) -> str | None:
@@ -72,7 +75,7 @@ class Correlation(Kind):
         if self._is_baseline:
             setup.facts["scorer"] = self.options.scorer
             references = [sample["references"] for sample in samples]
-            return list(map(Answer, captions.sentence_scores(self.options.scorer, texts, references)))
+            return list(map(Answer, sentence_scores(self.options.scorer, texts, references)))
         if setup.protocol == "score":
             setup.facts["scorer"] = "the model's own score"
             settings = self.options.model_dump(include={"likelihood"}, exclude_defaults=True)
@@ -89,10 +92,9 @@ class Correlation(Kind):
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         if not isinstance(answer.output, Mapping):
             return Prediction(dict.fromkeys(("score", "unclamped"), as_number(answer.output)))
-        with_references, clamp = self.options.scorer == "refclipscore", self.options.clamp
-        score, unclamped = (
-            self.options.score(answer.output, with_references, each) for each in (clamp, False)
-        )
+        with_references = self.options.scorer == "refclipscore"
+        score = self.options.score(answer.output, with_references, clamp=self.options.clamp)
+        unclamped = self.options.score(answer.output, with_references, clamp=False)
         return Prediction({"score": score, "unclamped": unclamped}, {"clamped": score != unclamped})
 
     def target(self, sample: Sample, answer: Answer) -> list[float]:
@@ -122,15 +124,14 @@ class Correlation(Kind):
         )
 
 
-def _ratings(cell: Any) -> list[float]:
-    """One or several. An empty cell, or NaN, is a rating that was not given."""
+def _ratings(cell: object) -> list[float]:
+    """A cell's one or several ratings. An empty one, or NaN, was not given."""
     is_list = isinstance(cell, str) and re.search(r"[\[(;]|\S\s+\S", cell)
     value = as_numbers(cell) if is_list else cell
-    given = (
-        each.strip(" '\"") if isinstance(each, str) else each
-        for each in (value if isinstance(value, list) else [value])
-        if str(each).strip().lower() not in ("", "none", "nan", "null")
-    )
-    if not (ratings := list(map(as_number, given))):
+    ratings = []
+    for item in value if isinstance(value, list) else [value]:
+        if str(item).strip().lower() not in ("", "none", "nan", "null"):
+            ratings.append(as_number(item.strip(" '\"") if isinstance(item, str) else item))
+    if not ratings:
         raise ValueError("there is no rating")
     return ratings

@@ -4,33 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from vl_harness_builtin.kinds.common.ranges import SHARE
 from vl_tasks.metric import Metric
+
+if TYPE_CHECKING:
+    from vl_harness_builtin.kinds.common.arrays import Floats, Integers
+    from vl_harness_builtin.kinds.correlation.rank_correlation import Correlations
 
 _NAMES = {"spearman": "Spearman's rho", "kendall_b": "Kendall's tau-b", "kendall_c": "Kendall's tau-c"}
 
 
 def _prepare(
-    field: str, predictions: Sequence[Mapping[str, float]], targets: Sequence[Sequence[float]], _: Any
-) -> Any:
+    field: str, predictions: Sequence[Mapping[str, float]], targets: Sequence[Sequence[float]], _: object
+) -> tuple[Correlations, Integers]:
+    """The correlations over all ratings, and the row of each rating."""
     import numpy
 
     from vl_harness_builtin.kinds.correlation.rank_correlation import Correlations
 
     rows = numpy.repeat(numpy.arange(len(targets)), [len(ratings) for ratings in targets])
-    return Correlations(
-        numpy.array([each[field] for each in predictions])[rows], numpy.concatenate(targets)
-    ), rows
+    scores = numpy.array([each[field] for each in predictions])
+    return Correlations(scores[rows], numpy.concatenate(targets)), rows
 
 
-def _statistic(column: int, prepared: Any) -> Callable[[Any], float | None]:
+def _statistic(column: int, prepared: tuple[Correlations, Integers]) -> Callable[[Floats], float | None]:
     correlations, rows = prepared
-    return lambda weights: (values := correlations.at(weights[rows])) and values[column]
+
+    def value(weights: Floats) -> float | None:
+        values = correlations.at(weights[rows])
+        return None if values is None else values[column]
+
+    return value
 
 
-def _resampled(column: int, summary: str, prepared: Any) -> float | None:
+def _resampled(column: int, summary: str, prepared: tuple[Correlations, Integers]) -> float | None:
     values = prepared[0].resampled[:, column]
     return float(getattr(values, summary)()) if len(values) else None
 
@@ -38,6 +47,7 @@ def _resampled(column: int, summary: str, prepared: Any) -> float | None:
 _metric = partial(
     Metric,
     kinds=["correlation"],
+    prediction_type="rated_score",
     value_range=(-1, 1),
     undefined_when="when all scores or all ratings are equal",
 )

@@ -6,10 +6,12 @@ All sorting is done once, so a resample costs a few passes over the rows; SciPy 
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy
+
+from vl_harness_builtin.kinds.common.arrays import Floats
 
 NAMES = ("spearman", "kendall_b", "kendall_c")
 RESAMPLES = 1000
@@ -17,7 +19,9 @@ _SHARE = 0.8
 
 
 class Correlations:
-    def __init__(self, scores: Any, ratings: Any) -> None:
+    """The three rank correlations of some scores with their ratings."""
+
+    def __init__(self, scores: Floats, ratings: Floats) -> None:
         self._x, self._y = (numpy.unique(side, return_inverse=True)[1] for side in (scores, ratings))
         self._both = numpy.unique(self._x * (self._y.max() + 1) + self._y, return_inverse=True)[1]
         self._known: dict[bytes, tuple[float, float, float] | None] = {}
@@ -26,20 +30,23 @@ class Correlations:
         self._passes = []
         by_score = numpy.argsort(self._both, kind="stable")
         for bit in range(int(self._y.max()).bit_length()):
-            order = by_score[numpy.argsort(self._y[by_score] >> bit + 1, kind="stable")]
-            groups, is_high = self._y[order] >> bit + 1, self._y[order] >> bit & 1 == 1
+            higher_bits = self._y >> (bit + 1)
+            order = by_score[numpy.argsort(higher_bits[by_score], kind="stable")]
+            groups = higher_bits[order]
+            is_high = (self._y[order] & (1 << bit)) != 0
             highs_before = is_high.cumsum() - is_high
             group_starts = highs_before[numpy.searchsorted(groups, groups[~is_high])]
             self._passes.append((order[is_high], order[~is_high], group_starts, highs_before[~is_high]))
 
-    def at(self, weights: Any) -> tuple[float, float, float] | None:
-        """As if each row stood there as often as its weight says. `None` if either side is constant."""
-        key = hashlib.sha1(weights, usedforsecurity=False).digest()  # each metric asks for the same resamples
+    def at(self, weights: Floats) -> tuple[float, float, float] | None:
+        """The three, as if each row stood there as often as its weight says. `None` if either side is constant."""
+        # Each metric asks for the same resamples.
+        key = hashlib.sha1(weights.data, usedforsecurity=False).digest()
         if key not in self._known:
             self._known[key] = self._compute(weights)
         return self._known[key]
 
-    def _compute(self, weights: Any) -> tuple[float, float, float] | None:
+    def _compute(self, weights: Floats) -> tuple[float, float, float] | None:
         total = weights.sum()
         xs, ys, both = (numpy.bincount(side, weights) for side in (self._x, self._y, self._both))
         levels = min(numpy.count_nonzero(xs), numpy.count_nonzero(ys))
@@ -58,8 +65,8 @@ class Correlations:
         tau_c = 2 * surplus / (total**2 * (levels - 1) / levels)
         return float(spearman), float(surplus / numpy.sqrt(x_untied * y_untied)), float(tau_c)
 
-    def stratified_weights(self) -> Any:
-        """80% of each rating's rows, without replacement. The draws depend on the ratings alone."""
+    def stratified_weights(self) -> Iterator[Floats]:
+        """Draws of 80% of each rating's rows, without replacement. They depend on the ratings alone."""
         generator = numpy.random.default_rng(0)
         strata = numpy.split(numpy.argsort(self._y, kind="stable"), numpy.bincount(self._y).cumsum()[:-1])
         for _ in range(RESAMPLES):
@@ -69,8 +76,7 @@ class Correlations:
             yield weights
 
     @cached_property
-    def resampled(self) -> Any:
+    def resampled(self) -> Floats:
         """A row for each resample, and a column for each of `NAMES`."""
-        return numpy.array([each for each in map(self._compute, self.stratified_weights()) if each]).reshape(
-            -1, 3
-        )
+        defined = filter(None, map(self._compute, self.stratified_weights()))
+        return numpy.array(list(defined)).reshape(-1, 3)

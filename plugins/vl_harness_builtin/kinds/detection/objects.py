@@ -5,15 +5,24 @@ from __future__ import annotations
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Required, TypedDict
 
-from vl_harness_builtin.kinds.grounding.kind import corners_of
+from vl_harness_builtin.kinds.common.boxes import corners_of
 from vl_tasks import masks
 from vl_tasks.errors import excerpt, first_few, log, unknown_name
 from vl_tasks.kind import as_number, as_records, as_text, as_whole_number, from_json_text
-from vl_tasks.types import Sample
+from vl_tasks.types import Box, Sample
 
-Record = dict[str, Any]
+
+class Annotation(TypedDict, total=False):
+    """A true object as its row gives it. The category may be a name, and the mask in any of COCO's forms."""
+
+    category_id: Required[int | str]
+    box: Box
+    mask: object
+    iscrowd: int
+    area: float
+
 
 _SPELLINGS = {
     "category_id": ("category_id", "category_ids", "category", "categories", "label", "labels"),
@@ -36,11 +45,12 @@ _BOXES_TO_TELL_A_FORMAT = 20
 
 
 def folded_label(label: str) -> str:
+    """A label in the form in which labels are compared: without case or extra spaces."""
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def with_other_spellings(ids: Mapping[str, int]) -> dict[str, int]:
-    """Detectors such as RT-DETR give six of COCO's classes their names from Pascal VOC. A category's own name wins."""
+    """The ids, also under the Pascal VOC names that detectors such as RT-DETR give six of COCO's classes."""
     pairs = [*_VOC_AND_COCO_NAMES, *(pair[::-1] for pair in _VOC_AND_COCO_NAMES)]
     return {other: ids[name] for name, other in pairs if name in ids} | dict(ids)
 
@@ -48,7 +58,7 @@ def with_other_spellings(ids: Mapping[str, int]) -> dict[str, int]:
 class Categories(dict[str, int]):
     """Ids by name, from records with `id` and `name`, from names by id, or from names in the order of their ids."""
 
-    def __init__(self, cell: Any) -> None:
+    def __init__(self, cell: object) -> None:
         value = from_json_text(cell)
         if isinstance(value, Mapping):
             value = [{"id": number, "name": name} for number, name in value.items()]
@@ -65,8 +75,12 @@ class Categories(dict[str, int]):
             raise ValueError(f"{count} categories have the id {commonest}")
         super().__init__((name, number) for number, name in self._listed)
 
+    def names_by_id(self) -> dict[int, str]:
+        """The reverse mapping."""
+        return {number: name for name, number in self.items()}
+
     def drop_empty_namesakes(self, used: Collection[int | str]) -> None:
-        """Roboflow lists a parent without objects first, and often names it like its only child."""
+        """Keeps one category of each name. Roboflow lists an empty parent, often named like its only child."""
         namesakes = defaultdict(list)
         for number, name in self._listed:
             namesakes[folded_label(name)].append(number)
@@ -83,14 +97,14 @@ class Categories(dict[str, int]):
         self.update((name, number) for number, name in self._listed if number in kept)
 
 
-def as_objects(cell: Any, with_masks: bool, box_format: str) -> list[Record]:
-    """From a list of records, or from one record of parallel lists. A category may still be a name."""
+def as_objects(cell: object, with_masks: bool, box_format: str) -> list[Annotation]:
+    """A cell's objects, from a list of records or from one record of parallel lists."""
     value = from_json_text(cell)
     records = _transposed(value) if isinstance(value, Mapping) else as_records(value)
     return [_object(record, with_masks, box_format) for record in records]
 
 
-def _transposed(columns: Mapping[str, Any]) -> list[Record]:
+def _transposed(columns: Mapping[str, Sequence[object]]) -> list[dict[str, object]]:
     known = [name for names in _SPELLINGS.values() for name in names if columns.get(name) is not None]
     if not known or not all(isinstance(columns[name], list | tuple) for name in known):
         raise ValueError(
@@ -103,14 +117,16 @@ def _transposed(columns: Mapping[str, Any]) -> list[Record]:
     return [dict(zip(known, row, strict=True)) for row in rows]
 
 
-def _object(record: Any, with_masks: bool, box_format: str) -> Record:
+def _object(record: object, with_masks: bool, box_format: str) -> Annotation:
+    if not isinstance(record, Mapping):
+        raise ValueError(f"{excerpt(record)} has no 'category_id'")
     fields = {}
-    for field, names in _SPELLINGS.items() if isinstance(record, Mapping) else ():
+    for field, names in _SPELLINGS.items():
         for name in names:
             if record.get(name) is not None:
                 fields[field] = record[name]
                 break
-    if with_masks and isinstance(record, Mapping) and "segmentation" in record:
+    if with_masks and "segmentation" in record:
         fields.setdefault("segmentation", [])
     for field in ("category_id", "segmentation" if with_masks else "bbox"):
         if field not in fields:
@@ -118,14 +134,16 @@ def _object(record: Any, with_masks: bool, box_format: str) -> Record:
     category = fields["category_id"]
     # Names can be digits, as those of house numbers are.
     is_name = isinstance(category, str) and not ("category_id" in record and category.strip()[:1].isdecimal())
-    found: Record = {"category_id": category if is_name else as_whole_number(category)}
+    found: Annotation = {"category_id": category if is_name else as_whole_number(category)}
     if "iscrowd" in fields:
         found["iscrowd"] = as_whole_number(fields["iscrowd"])
     if "area" in fields:
         found["area"] = as_number(fields["area"])
     if with_masks:
-        return found | {"mask": fields["segmentation"]}
-    return found | {"box": corners_of(fields["bbox"], box_format)}
+        found["mask"] = fields["segmentation"]
+    else:
+        found["box"] = corners_of(fields["bbox"], box_format)
+    return found
 
 
 def settle_categories(samples: Sequence[Sample]) -> None:
@@ -160,6 +178,7 @@ def settle_categories(samples: Sequence[Sample]) -> None:
 
 
 def warn_of_odd_objects(samples: Sequence[Sample], box_format: str) -> None:
+    """Warns of many crowds, of objects without a size, and of boxes that seem to have another format."""
     objects = [(sample, each) for sample in samples for each in sample.values.get("objects", ())]
     _warn_of_crowds(objects)
     if blank := [sample for sample, each in objects if _is_blank(each)]:
@@ -180,7 +199,7 @@ def warn_of_odd_objects(samples: Sequence[Sample], box_format: str) -> None:
         )
 
 
-def _warn_of_crowds(objects: Sequence[tuple[Sample, Record]]) -> None:
+def _warn_of_crowds(objects: Sequence[tuple[Sample, Annotation]]) -> None:
     crowds = [(sample, each) for sample, each in objects if each.get("iscrowd")]
     scored = {each["category_id"] for _, each in objects if not each.get("iscrowd")}
     loses_a_category = any(each["category_id"] not in scored for _, each in crowds)
@@ -192,7 +211,7 @@ def _warn_of_crowds(objects: Sequence[tuple[Sample, Record]]) -> None:
         )
 
 
-def _is_blank(found: Record) -> bool:
+def _is_blank(found: Annotation) -> bool:
     if found.get("iscrowd"):
         return False
     if "mask" in found:
@@ -201,7 +220,7 @@ def _is_blank(found: Record) -> bool:
     return bool(x1 == x2 or y1 == y2 or (max(x2, y2) < 2 and x2 - x1 < 1))
 
 
-def _look_like_corners(objects: Sequence[tuple[Sample, Record]]) -> bool:
+def _look_like_corners(objects: Sequence[tuple[Sample, Annotation]]) -> bool:
     """Read as corners, every box is sound; read as declared, some leave their image or there are many."""
     boxes = [(sample.values, each["box"]) for sample, each in objects]
     if not all(x2 - x1 > x1 and y2 - y1 > y1 for _, (x1, y1, x2, y2) in boxes):

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy
 
+from vl_harness_builtin.kinds.common.arrays import Floats, Integers
+
 _RECALL_LEVELS = numpy.linspace(0, 1, 101)
 
 
 class Matches:
-    """Of one range of areas, up to `limit` detections for each image and category, and at some IoU thresholds."""
+    """The matches of one range of areas, at some IoU thresholds, up to `limit` for each image and category."""
 
     def __init__(
         self,
@@ -55,7 +57,7 @@ class Matches:
             numpy.searchsorted(flat, levels * len(order) + at) for at in self._stretches
         ]
 
-    def precisions(self, weights: Any) -> Any:
+    def precisions(self, weights: Floats) -> Floats:
         """Each group's AP, or NaN if it has no object."""
         totals, count = self._totals(weights), len(self._curves)
         hits = _sums(weights[self._hit_rows], self._first_hits, numpy.arange(1, count + 1))
@@ -72,15 +74,17 @@ class Matches:
         areas = numpy.bincount(self._hit_groups, envelope * gained, self._shape[1])
         return numpy.where(totals > 0, areas / len(_RECALL_LEVELS) / self._shape[0], numpy.nan)
 
-    def recalls(self, weights: Any) -> Any:
+    def recalls(self, weights: Floats) -> Floats:
+        """Each group's recall, or NaN if it has no object."""
         totals = self._totals(weights)
         hits = numpy.bincount(self._hit_groups, weights[self._hit_rows], self._shape[1]) / self._shape[0]
         return hits / numpy.where(totals > 0, totals, numpy.nan)
 
-    def _totals(self, weights: Any) -> Any:
-        return numpy.bincount(self._record_groups, weights[self.record_rows] * self._objects)
+    def _totals(self, weights: Floats) -> Floats:
+        totals = numpy.bincount(self._record_groups, weights[self.record_rows] * self._objects)
+        return totals.astype(float, copy=False)
 
 
-def _sums(values: Any, starts: Any, ends: Any) -> Any:
+def _sums(values: Floats, starts: Integers, ends: Integers) -> Floats:
     running = numpy.concatenate([[0.0], values.cumsum()])
     return running[ends] - running[starts]

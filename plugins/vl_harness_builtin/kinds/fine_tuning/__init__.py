@@ -1,0 +1,1 @@
+"""The training behind the fine-tuned kinds of classification and retrieval."""

@@ -6,19 +6,20 @@ import math
 import random
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
 
 from PIL.Image import Image, Transpose
 
-from vl_harness_builtin.kinds.fine_tuning.recipes import Recipe
-from vl_harness_builtin.kinds.fine_tuning.tuned import TrainingPair
+from vl_harness_builtin.kinds.fine_tuning.recipes import Recipe, TrainingPair
 from vl_tasks.errors import HarnessError
 from vl_tasks.kind import ProcessGroup
 
-Example = tuple[Image, Any]
+Example = tuple[Image, str | int]
+"""An augmented image with one caption, or with its class."""
 
 
 class Batches:
+    """The batches of a training, and this process's share of each."""
+
     def __init__(
         self, training_pairs: Sequence[TrainingPair], recipe: Recipe, seed: int, processes: ProcessGroup
     ) -> None:
@@ -32,7 +33,8 @@ class Batches:
         try:
             upcoming = self._submit(pool, steps.start) if steps else []
             for step in steps:
-                current, upcoming = upcoming, self._submit(pool, step + 1) if step + 1 in steps else []
+                current = upcoming
+                upcoming = self._submit(pool, step + 1) if step + 1 in steps else []
                 yield [future.result() for future in current]
         finally:
             pool.shutdown(cancel_futures=True)
@@ -44,9 +46,8 @@ class Batches:
             count = len(self.training_pairs)
             self._order = epoch, random.Random(f"{self.seed}:{epoch}").sample(range(count), count)
         rows = self._order[1][position * self.size : (position + 1) * self.size]
-        first, last = (
-            self.size * rank // self.processes.size for rank in (self.processes.rank, self.processes.rank + 1)
-        )
+        rank, count = self.processes.rank, self.processes.size
+        first, last = self.size * rank // count, self.size * (rank + 1) // count
         return [pool.submit(self._example, step, row) for row in rows[first:last]]
 
     def _example(self, step: int, row: int) -> Example:
@@ -57,10 +58,8 @@ class Batches:
                 f"The training image {media.path} changed during the run. Run the command again."
             )
         if self.recipe.min_crop < 1:
-            area, stretch = (
-                rng.uniform(self.recipe.min_crop, 1),
-                math.exp(rng.uniform(-1, 1) * math.log(4 / 3)),
-            )
+            area = rng.uniform(self.recipe.min_crop, 1)
+            stretch = math.exp(rng.uniform(-1, 1) * math.log(4 / 3))
             width = max(1, round(image.width * min(1, math.sqrt(area * stretch))))
             height = max(1, round(image.height * min(1, math.sqrt(area / stretch))))
             left, top = rng.randint(0, image.width - width), rng.randint(0, image.height - height)

@@ -6,9 +6,15 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from vl_tasks.kind import Options
+from vl_tasks.types import Media
+
+TrainingPair = tuple[Media, list[str] | tuple[int, int]]
+"""An image with its captions, or with its class and the number of classes."""
 
 
 class Recipe(Options):
+    """How to train: the steps, the optimiser and the augmentation."""
+
     steps: PositiveInt
     batch_size: PositiveInt
     learning_rate: PositiveFloat
@@ -25,6 +31,7 @@ class Recipe(Options):
     checkpoint_every: PositiveInt = 200
 
     def rate_factor(self, step: int, steps: int) -> float:
+        """What the learning rate is multiplied by at this step of a stage."""
         factors = {
             "cosine": (1 + math.cos(math.pi * step / steps)) / 2,
             "linear": 1 - step / steps,
@@ -35,7 +42,7 @@ class Recipe(Options):
 
 
 class ClassificationRecipe(Recipe):
-    """First the new head alone, then everything."""
+    """A recipe that trains first the new head alone, then everything."""
 
     head_steps: NonNegativeInt = 20_000
     head_learning_rate: PositiveFloat = 0.01
@@ -50,6 +57,8 @@ class ClassificationRecipe(Recipe):
 
 
 class RetrievalRecipe(Recipe):
+    """A recipe for the contrastive loss."""
+
     steps: PositiveInt = 3000
     batch_size: Annotated[int, Field(ge=2)] = 2048
     learning_rate: PositiveFloat = 1e-5

@@ -11,18 +11,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
+from PIL.Image import Image
+from torch import Tensor
 from torch.nn import functional
+from torch.optim import Optimizer
 
 from vl_harness_builtin.kinds.fine_tuning.batches import Batches, Example
-from vl_harness_builtin.kinds.fine_tuning.recipes import ClassificationRecipe, Recipe
-from vl_harness_builtin.kinds.fine_tuning.tuned import TrainingPair
+from vl_harness_builtin.kinds.fine_tuning.recipes import ClassificationRecipe, Recipe, TrainingPair
 from vl_tasks.errors import HarnessError, log
-from vl_tasks.kind import ProcessGroup
+from vl_tasks.kind import Training
 from vl_tasks.model import Encoders
 from vl_tasks.tools import can_keep, progress, write_atomically
 from vl_tasks.types import Input
@@ -30,47 +30,48 @@ from vl_tasks.types import Input
 
 @dataclass(frozen=True)
 class Stage:
+    """Some steps of a training, with what they train."""
+
     steps: range
-    groups: list[tuple[list[Any], float]]
+    groups: list[tuple[list[Tensor], float]]
     """Parameters to train, each list with its learning rate."""
 
 
 class Trainer(ABC):
+    """The training loop with its checkpoints. A subclass gives the stages and the loss."""
+
     def __init__(
-        self,
-        encoders: Encoders,
-        recipe: Any,
-        training_pairs: Sequence[TrainingPair],
-        seed: int,
-        processes: ProcessGroup,
-        part_size: int,
-        checkpoint: Path | None,
+        self, encoders: Encoders, recipe: Recipe, pairs: Sequence[TrainingPair], training: Training
     ) -> None:
-        self.encoders, self.recipe, self.processes = encoders, recipe, processes
-        self.part_size, self.checkpoint = part_size, checkpoint
-        self.batches = Batches(training_pairs, recipe, seed, processes)
+        self.encoders, self.recipe, self.processes = encoders, recipe, training.processes
+        self.part_size, self.checkpoint = training.part_size, training.checkpoint
+        self.batches = Batches(pairs, recipe, training.seed, self.processes)
         self.trained = torch.nn.ModuleDict({"network": encoders.network.eval()})
         self.device = next(encoders.network.parameters()).device
-        if self.batches.size < processes.size:
+        if self.batches.size < self.processes.size:
             raise HarnessError(
-                f"A batch of {self.batches.size} cannot be shared among {processes.size} processes."
+                f"A batch of {self.batches.size} cannot be shared among {self.processes.size} processes."
             )
 
     @abstractmethod
-    def stages(self) -> list[Stage]: ...
+    def stages(self) -> list[Stage]:
+        """The stages of the training, in order."""
 
     @abstractmethod
     def backward(self, examples: Sequence[Example]) -> float:
         """Adds this process's share of the gradients, and returns its share of the loss."""
 
     @abstractmethod
-    def outputs(self, batch: Sequence[Input]) -> Any: ...
+    def outputs(self, batch: Sequence[Input]) -> Tensor:
+        """The network's vector for each input."""
 
-    def embed(self, batch: Sequence[Input]) -> Any:
+    def embed(self, batch: Sequence[Input]) -> Tensor:
+        """The tuned network's vectors, on the CPU."""
         with torch.no_grad():
             return self.outputs(batch).float().cpu()
 
     def train(self) -> None:
+        """Runs all steps, or those after the checkpoint."""
         stages, saved = self.stages(), self._saved_state()
         done = int(saved.pop("step", 0))
         if done:
@@ -89,7 +90,7 @@ class Trainer(ABC):
                         advance(1)
         self.trained.zero_grad()
 
-    def _optimiser(self, stage: Stage, saved: dict[str, Any]) -> Any:
+    def _optimiser(self, stage: Stage, saved: dict[str, Tensor]) -> Optimizer:
         self.trained.requires_grad_(False)
         groups = [
             {"params": [p.requires_grad_() for p in parameters], "lr": rate}
@@ -109,7 +110,7 @@ class Trainer(ABC):
         optimiser.load_state_dict(state)
         return optimiser
 
-    def _step(self, optimiser: Any, stage: Stage, step: int, examples: Sequence[Example]) -> None:
+    def _step(self, optimiser: Optimizer, stage: Stage, step: int, examples: Sequence[Example]) -> None:
         factor = self.recipe.rate_factor(step - stage.steps.start, len(stage.steps))
         for group, (_, rate) in zip(optimiser.param_groups, stage.groups, strict=True):
             group["lr"] = rate * factor
@@ -120,15 +121,17 @@ class Trainer(ABC):
             raise HarnessError(f"Fine-tuning diverged at step {step}. Lower the recipe's learning rate.")
         optimiser.step()
 
-    def parts(self, examples: Sequence[Example]) -> Iterator[tuple[list[Any], list[Any]]]:
+    def parts(self, examples: Sequence[Example]) -> Iterator[tuple[list[Image], list[str | int]]]:
+        """The images and answers of as many examples at a time as the network takes."""
         for start in range(0, len(examples), self.part_size):
             part = examples[start : start + self.part_size]
             yield [image for image, _ in part], [answer for _, answer in part]
 
-    def in_precision(self) -> Any:
+    def in_precision(self) -> torch.autocast:
+        """A context in which the network computes in the recipe's precision."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.recipe.precision == "bfloat16")
 
-    def _saved_state(self) -> dict[str, Any]:
+    def _saved_state(self) -> dict[str, Tensor]:
         """The first process's, since the others may not share its disk."""
         state = {}
         if self.processes.rank == 0 and self.checkpoint and self.checkpoint.is_file():
@@ -138,7 +141,7 @@ class Trainer(ABC):
                 log.warning("The checkpoint %s is damaged, so fine-tuning starts again.", self.checkpoint)
         return self.processes.gather(state)[0]
 
-    def _save(self, optimiser: Any, step: int) -> None:
+    def _save(self, optimiser: Optimizer, step: int) -> None:
         """As safetensors, so that resuming loads no pickle."""
         if self.checkpoint is None or self.processes.rank != 0 or not can_keep(self.checkpoint):
             return
@@ -152,6 +155,10 @@ class Trainer(ABC):
 
 
 class ClassificationTrainer(Trainer):
+    """Trains a new linear head on the image encoder, by cross-entropy."""
+
+    recipe: ClassificationRecipe
+
     def stages(self) -> list[Stage]:
         image, (_, classes) = self.batches.training_pairs[0]
         with torch.no_grad():
@@ -182,11 +189,13 @@ class ClassificationTrainer(Trainer):
             total += loss.item()
         return total
 
-    def outputs(self, batch: Sequence[Input]) -> Any:
-        return self.trained["head"](self.encoders.encode_images([item.image for item in batch]))
+    def outputs(self, batch: Sequence[Input]) -> Tensor:
+        return self.trained["head"](self.encoders.encode_images([item.image for item in batch if item.image]))
 
 
 class ContrastiveTrainer(Trainer):
+    """Trains both encoders with the contrastive loss over the whole batch."""
+
     def stages(self) -> list[Stage]:
         return [
             Stage(range(self.recipe.steps), [(list(self.trained.parameters()), self.recipe.learning_rate)])
@@ -215,18 +224,21 @@ class ContrastiveTrainer(Trainer):
             (own if encodes_once else self._encode(*part)).backward(gradient)
         return loss.item() / self.processes.size
 
-    def _encode(self, images: list[Any], texts: list[str]) -> Any:
+    def _encode(self, images: list[Image], captions: Sequence[str | int]) -> Tensor:
         with self.in_precision():
-            return torch.stack(
-                [self.encoders.encode_images(images), self.encoders.encode_texts(texts)], 1
-            ).float()
+            of_images = self.encoders.encode_images(images)
+            of_texts = self.encoders.encode_texts(list(map(str, captions)))
+            return torch.stack([of_images, of_texts], 1).float()
 
-    def outputs(self, batch: Sequence[Input]) -> Any:
+    def outputs(self, batch: Sequence[Input]) -> Tensor:
         if batch[0].image is not None:
-            return self.encoders.encode_images([item.image for item in batch])
+            return self.encoders.encode_images([item.image for item in batch if item.image])
         return self.encoders.encode_texts([item.text or "" for item in batch])
 
 
-def trainer_for(encoders: Encoders, recipe: Recipe, *arguments: Any) -> Trainer:
+def trainer_for(
+    encoders: Encoders, recipe: Recipe, pairs: Sequence[TrainingPair], training: Training
+) -> Trainer:
+    """The trainer that suits the recipe."""
     trainer = ClassificationTrainer if isinstance(recipe, ClassificationRecipe) else ContrastiveTrainer
-    return trainer(encoders, recipe, *arguments)
+    return trainer(encoders, recipe, pairs, training)

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-from vl_harness_builtin.kinds.fine_tuning.recipes import Recipe
-from vl_tasks.kind import (
-    Training,
-)
-from vl_tasks.model import Model
+from vl_harness_builtin.kinds.fine_tuning.recipes import Recipe, TrainingPair
+from vl_tasks.kind import Training
+from vl_tasks.model import Encoders, Model
 from vl_tasks.tools import hash_value
-from vl_tasks.types import Input, Json, Media
+from vl_tasks.types import Input, Json
 
 if TYPE_CHECKING:
-    from vl_harness_builtin.kinds.fine_tuning.trainer import Trainer
+    from torch import Tensor
 
 TRAINER_VERSION = 1
 
-TrainingPair = tuple[Media, Any]
-"""An image with its captions, or with its class and the number of classes."""
-
 
 def tuning_fingerprint(recipe: Recipe, pairs: Sequence[TrainingPair]) -> dict[str, Json]:
+    """What decides the tuned weights, beside the base model and the seed."""
     return {
         "recipe": recipe.model_dump(exclude={"checkpoint_every"}),
         "training_data": hash_value([hash_value([image.key, answer]) for image, answer in pairs]),
@@ -31,24 +27,20 @@ def tuning_fingerprint(recipe: Recipe, pairs: Sequence[TrainingPair]) -> dict[st
 
 
 class TunedModel(Model):
-    """Trains when it is loaded, so a task whose outputs are all cached trains nothing."""
+    """A model that trains when it is loaded, so that a task whose outputs are all cached trains nothing."""
 
-    def __init__(self, base: Any, recipe: Recipe, pairs: Sequence[TrainingPair], training: Training) -> None:
-        self._base = base
-        self._arguments = (
-            recipe,
-            pairs,
-            training.seed,
-            training.processes,
-            training.part_size,
-            training.checkpoint,
-        )
+    def __init__(
+        self, base: Model, recipe: Recipe, pairs: Sequence[TrainingPair], training: Training
+    ) -> None:
+        # `Model` does not declare its protocols' methods, since a model has only some.
+        self._trainable: Callable[[str], Encoders] = getattr(base, "trainable")  # noqa: B009
+        self._recipe, self._pairs, self._training = recipe, pairs, training
 
     def load(self, device: str) -> None:
         from vl_harness_builtin.kinds.fine_tuning.trainer import trainer_for
 
-        self._trainer: Trainer = trainer_for(self._base.trainable(device), *self._arguments)
+        self._trainer = trainer_for(self._trainable(device), self._recipe, self._pairs, self._training)
         self._trainer.train()
 
-    def embed(self, batch: Sequence[Input]) -> Any:
+    def embed(self, batch: Sequence[Input]) -> Tensor:
         return self._trainer.embed(batch)

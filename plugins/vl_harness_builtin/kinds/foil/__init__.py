@@ -1,0 +1,1 @@
+"""Foils: whether a model prefers a caption to a slightly altered one, as in VALSE."""

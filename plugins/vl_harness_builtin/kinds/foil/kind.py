@@ -1,8 +1,11 @@
+"""A caption against its foil, by the model's score for each."""
+
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from vl_harness_builtin.kinds.common.skeletons import squares_task
+from vl_harness_builtin.kinds.foil.metrics import FoilScores
 from vl_tasks.errors import excerpt
 from vl_tasks.kind import (
     Answer,
@@ -27,11 +30,15 @@ class Foil(Kind):
     """Does the model score an image's caption above a slightly altered one?"""
 
     protocols = ("score",)
+    prediction_type = "foil_scores"
+    rows_are_independent = True
     translated_columns = _TEXTS
     default_metrics = ("pairwise_accuracy", "auroc", "accuracy", "p_c", "p_f", "min_pc_pf")
 
     class Options(Kind.Options):
         likelihood: Literal["mean", "sum", "valse_paper"] = "mean"
+
+    options: Options
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -52,7 +59,8 @@ class Foil(Kind):
         return [_answer(*row) for row in zip(scores[::2], scores[1::2], prompts, strict=True)]
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
-        scores: dict[str, Any] = _pair(answer.output)
+        pair = _pair(answer.output)
+        scores = FoilScores(caption=pair["caption"], foil=pair["foil"])
         if isinstance(answer.output, Mapping) and "match_probability" in answer.output:
             scores["match_probability"] = _pair(answer.output["match_probability"])
             if not all(0 <= probability <= 1 for probability in scores["match_probability"].values()):
@@ -86,14 +94,15 @@ class Foil(Kind):
 
 
 def _answer(caption: Score, foil: Score, prompt: str | None) -> Answer:
-    output: dict[str, Any] = {"caption": caption.value, "foil": foil.value}
+    output = FoilScores(caption=caption.value, foil=foil.value)
     if caption.match_probability is not None and foil.match_probability is not None:
         output["match_probability"] = {"caption": caption.match_probability, "foil": foil.match_probability}
     return Answer(output, {"prompt": prompt, "truncated": caption.truncated or foil.truncated})
 
 
-def _pair(value: Any) -> dict[str, float]:
-    value = as_numbers(value) if isinstance(value, str) and value.lstrip().startswith(("[", "(")) else value
+def _pair(value: object) -> dict[str, float]:
+    if isinstance(value, str) and value.lstrip().startswith(("[", "(")):
+        value = as_numbers(value)
     if isinstance(value, list) and len(value) == 2:
         value = dict(zip(_TEXTS, value, strict=True))
     if not (isinstance(value, Mapping) and value.keys() >= set(_TEXTS)):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from vl_harness_builtin.kinds.common.boxes import as_threshold
 from vl_harness_builtin.kinds.common.ranges import SHARE
 from vl_tasks.metric import Metric
 
@@ -10,6 +11,7 @@ Box = Sequence[float]
 
 
 def iou(a: Box | None, b: Box) -> float:
+    """The intersection of two boxes over their union."""
     if a is None:
         return 0.0
     width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
@@ -20,43 +22,45 @@ def iou(a: Box | None, b: Box) -> float:
 
 
 def ious(predictions: Sequence[Box | None], targets: Sequence[Box]) -> list[float]:
+    """Each row's IoU."""
     return [iou(prediction, target) for prediction, target in zip(predictions, targets, strict=True)]
 
 
 def accuracy(predictions: Sequence[Box | None], targets: Sequence[Box], threshold: float) -> list[bool]:
+    """Whether each row's IoU reaches the threshold."""
     return [overlap >= threshold for overlap in ious(predictions, targets)]
 
 
 def any_box_hits(predictions: Sequence[Box | None], targets: Sequence[Sequence[Box]]) -> list[bool]:
+    """Whether each prediction matches any one of its row's true boxes."""
     pairs = zip(predictions, targets, strict=True)
     return [any(iou(prediction, box) >= 0.5 for box in boxes) for prediction, boxes in pairs]
 
 
 def merged_box_hits(predictions: Sequence[Box | None], targets: Sequence[Sequence[Box]]) -> list[bool]:
+    """Whether each prediction matches the box that encloses its row's true boxes."""
     sides = (zip(*boxes, strict=True) for boxes in targets)
     return accuracy(predictions, [(min(x1), min(y1), max(x2), max(y2)) for x1, y1, x2, y2 in sides], 0.5)
 
 
-def as_threshold(text: str) -> float:
-    try:
-        if 0 < float(text) <= 1:
-            return float(text)
-    except ValueError:
-        pass
-    raise ValueError("the threshold must be above 0 and at most 1, as in accuracy@0.5.")
-
-
-_metric = partial(Metric, value_range=SHARE)
+_metric = partial(Metric, value_range=SHARE, rows_are_independent=True)
 
 METRICS = [
     _metric(
         name="accuracy@",
         kinds=["grounding"],
+        prediction_type="box",
         compute=accuracy,
         argument=as_threshold,
         description="boxes with an IoU of at least X",
     ),
-    _metric(name="mean_iou", kinds=["grounding"], compute=ious, description="mean IoU of the boxes"),
+    _metric(
+        name="mean_iou",
+        kinds=["grounding"],
+        prediction_type="box",
+        compute=ious,
+        description="mean IoU of the boxes",
+    ),
     _metric(
         name="any_box_recall@1",
         kinds=["phrase_grounding"],

@@ -1,48 +1,66 @@
+"""The phrases of a caption, each with its true boxes, as in Flickr30k Entities."""
+
 from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
-from vl_harness_builtin.kinds.common.regions import box_order_warnings, written_answer
+from vl_harness_builtin.kinds.common.boxes import BoxOptions, corners_of, in_pixels, oddities
+from vl_harness_builtin.kinds.common.regions import (
+    SIZE_COLUMNS,
+    LocatingKind,
+    example_frame,
+)
 from vl_harness_builtin.kinds.common.skeletons import squares_task
-from vl_harness_builtin.kinds.grounding.kind import SIZE_COLUMNS, Grounding, corners_of, in_pixels, oddities
 from vl_tasks.errors import excerpt
 from vl_tasks.kind import (
     Answer,
     Column,
-    GenerationKind,
     Parse,
     Picture,
     Prediction,
     SampleLine,
+    Setup,
     Skeleton,
     as_filled_text,
     as_four_numbers,
     as_whole_number,
     from_json_text,
 )
-from vl_tasks.types import Box, Json, Region, Sample
+from vl_tasks.types import Box, Media, Region, Sample
 
 _WORD = re.compile(r"\w+")
 _ARTICLES = ("a", "an", "the")
 _MIN_OVERLAP = 0.5
 
 
-class PhraseGrounding(GenerationKind):
+class _Mention(NamedTuple):
+    start: int
+    phrase: str
+    boxes: list[Box]
+
+
+class PhraseGrounding(LocatingKind):
     """Given a whole caption, where is each of its phrases? A row is one mention of a phrase."""
 
-    needs_image_size = True
     default_metrics = ("any_box_recall@1", "merged_box_recall@1")
     default_prompt = (
         "Locate each noun phrase of this caption: {{ caption }}\n"
         'Answer with a JSON list of {"label": PHRASE, "bbox_2d": [x1, y1, x2, y2]}, in the order of the caption.'
     )
 
-    class Options(Grounding.Options):
+    class Options(BoxOptions):
         pass
+
+    options: Options
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        # Filled in place, so that it also gets the rows of few-shot examples, which a copy of the kind inspects.
+        self._mentions: dict[tuple[Media, str], list[_Mention]] = {}
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -55,10 +73,21 @@ class PhraseGrounding(GenerationKind):
             **SIZE_COLUMNS,
         }
 
-    def _boxes(self, cell: Any) -> list[Box]:
-        if not (isinstance(boxes := from_json_text(cell), list) and boxes):
+    def _boxes(self, cell: object) -> list[Box]:
+        boxes = from_json_text(cell)
+        if not (isinstance(boxes, list) and boxes):
             raise ValueError(f"expected a list of boxes, not {excerpt(cell)}")
         return [corners_of(box, self.options.box_format) for box in boxes]
+
+    def inspect_rows(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        """Notes the mentions of each caption, since an example's reply has to locate them all."""
+        for sample in samples:
+            if "boxes" in sample.values:
+                caption, phrase = sample["caption"], sample["phrase"]
+                mention = _Mention(sample.values.get("start", caption.find(phrase)), phrase, sample["boxes"])
+                self._mentions.setdefault((sample["image"], caption), []).append(mention)
+        if not is_whole:
+            self._mentions.pop((samples[-1]["image"], samples[-1]["caption"]), None)
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         if isinstance(answer.output, list):
@@ -70,25 +99,30 @@ class PhraseGrounding(GenerationKind):
 
     def target(self, sample: Sample, answer: Answer) -> list[list[float]]:
         _span_of(sample)
-        return [in_pixels(box, self.options.box_scale, answer) for box in sample["boxes"]]
+        size = answer.details["image_size"]
+        return [list(in_pixels(box, self.options.box_scale, size)) for box in sample["boxes"]]
 
-    def prediction_on_failure(self, sample: Sample) -> Json:
-        return None
+    def example_reply(self, sample: Sample, setup: Setup) -> str:
+        """The boxes of all rows with this image and caption, in the caption's order."""
+        mentions = self._mentions.get((sample["image"], sample["caption"]))
+        if mentions is None:
+            raise ValueError(
+                "only the start of the stream was read, so this caption may have further phrases"
+            )
+        frame = example_frame(sample)
+        size = frame.width, frame.height
+        regions = [
+            Region(label=mention.phrase, box=in_pixels(box, self.options.box_scale, size))
+            for mention in sorted(mentions)
+            for box in mention.boxes
+        ]
+        return setup.write_regions(regions, frame)
 
     def report_pictures(self, sample: Sample, line: SampleLine) -> Sequence[Picture]:
         target, prediction = line["target"], line["prediction"]
         true = [Region(box=tuple(box)) for box in target or ()]
-        return [
-            Picture(
-                sample["image"], true=true, predicted=[Region(box=tuple(prediction))] if prediction else []
-            )
-        ]
-
-    def report_fields(self, sample: Sample, line: SampleLine) -> Mapping[str, Json]:
-        return written_answer(line)
-
-    def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
-        return box_order_warnings(lines)
+        predicted = [Region(box=tuple(prediction))] if prediction else []
+        return [Picture(sample["image"], true=true, predicted=predicted)]
 
     @classmethod
     def task_skeleton(cls) -> Skeleton | None:
@@ -103,6 +137,7 @@ class PhraseGrounding(GenerationKind):
 
 
 def _span_of(sample: Sample) -> range:
+    """Where the row's phrase stands in its caption."""
     caption, phrase = sample["caption"], sample["phrase"]
     starts = [match.start() for match in re.finditer(rf"(?<!\w){re.escape(phrase)}(?!\w)", caption)]
     start = sample.values.get("start", starts[0] if len(starts) == 1 else None)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
+from vl_harness_builtin.kinds.common.skeletons import SQUARES
+from vl_harness_builtin.kinds.ordering.metrics import Target
 from vl_tasks.errors import excerpt, unknown_name
 from vl_tasks.kind import (
     Answer,
@@ -15,6 +17,7 @@ from vl_tasks.kind import (
     Parse,
     Prediction,
     Setup,
+    Skeleton,
     as_filled_text,
     as_number,
     as_text,
@@ -23,13 +26,18 @@ from vl_tasks.types import Json, Request, Sample
 
 
 class _Ordering(Kind):
+    """A kind that scores a row's caption with each of its images."""
+
     protocols = ("score",)
     prompt_name = "foil"
+    rows_are_independent = True
     image_columns: Sequence[str]
 
     class Options(Kind.Options):
         prefix: str = ""
         likelihood: Literal["mean", "sum"] = "mean"
+
+    options: Options
 
     def infer(self, samples: Sequence[Sample], setup: Setup) -> Inference:
         settings = self.options.model_dump(include={"likelihood"}, exclude_defaults=True)
@@ -66,6 +74,8 @@ class OrderedCaptions(_Ordering):
     class Options(_Ordering.Options):
         order: tuple[str, str, str]
 
+    options: Options
+
     @property
     def columns(self) -> Mapping[str, Column]:
         return {
@@ -75,7 +85,7 @@ class OrderedCaptions(_Ordering):
             "group": Column(as_text, required=False),
         }
 
-    def _level(self, cell: Any) -> int:
+    def _level(self, cell: object) -> int:
         if as_text(cell) not in self.options.order:
             raise ValueError(unknown_name("label", cell, self.options.order).rstrip("."))
         return self.options.order.index(as_text(cell))
@@ -83,15 +93,29 @@ class OrderedCaptions(_Ordering):
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         return Prediction(as_number(answer.output))
 
-    def target(self, sample: Sample, answer: Answer) -> dict[str, Any]:
+    def target(self, sample: Sample, answer: Answer) -> Target:
         return {"label": sample["label"], "group": sample.values.get("group", sample["image"].unique_name)}
 
-    def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:
-        alike = Counter(
-            (target["group"], score, target["label"]) for score, target in _scored(predictions, targets)
+    def count_across_rows(
+        self, predictions: Sequence[float | None], targets: Sequence[Target]
+    ) -> Mapping[str, int]:
+        labels_by_score = defaultdict(list)
+        for score, target in zip(predictions, targets, strict=True):
+            if score is not None:
+                labels_by_score[target["group"], score].append(target["label"])
+        return {"ties": sum(len(labels) for labels in labels_by_score.values() if len(set(labels)) > 1)}
+
+    @classmethod
+    def task_skeleton(cls) -> Skeleton | None:
+        rows = []
+        for each in SQUARES:
+            captions = {"right": each.name, "vague": "a shape", "wrong": f"the {each.other_colour} square"}
+            shared = {"image": each.image(), "group": each.colour}
+            for label, caption in captions.items():
+                rows.append({"id": f"{each.colour}_{label}", **shared, "caption": caption, "label": label})
+        return Skeleton(
+            rows, keys="order: [right, vague, wrong]   # the labels, from the best to the worst\n"
         )
-        levels = Counter((group, score) for group, score, _ in alike)
-        return {"ties": sum(count for (group, score, _), count in alike.items() if levels[group, score] > 1)}
 
 
 class ImagePairs(_Ordering):
@@ -115,30 +139,48 @@ class ImagePairs(_Ordering):
             )
         return Prediction(list(map(as_number, answer.output)))
 
-    def target(self, sample: Sample, answer: Answer) -> dict[str, Any]:
+    def target(self, sample: Sample, answer: Answer) -> Target:
         return {"label": sample["label"], "group": sample["caption"]}
 
-    def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:
+    def count_across_rows(
+        self, predictions: Sequence[list[float] | None], targets: Sequence[Target]
+    ) -> Mapping[str, int]:
         sizes = Counter((target["group"], target["label"]) for target in targets)
-        groups = {target["group"] for target in targets}
-        scored = _scored(predictions, targets)
-        worst = {(target["group"], min(scores)) for scores, target in scored if not target["label"]}
+        groups = {group for group, _ in sizes}
+        best_of_true, worst_of_false = [], set()
+        for scores, target in zip(predictions, targets, strict=True):
+            if scores is None:
+                continue
+            if target["label"]:
+                best_of_true.append((target["group"], max(scores)))
+            else:
+                worst_of_false.add((target["group"], min(scores)))
         return {
             "groups_not_two_and_two": sum(
                 (sizes[name, True], sizes[name, False]) != (2, 2) for name in groups
             ),
-            "ties": sum(
-                target["label"] and (target["group"], max(scores)) in worst for scores, target in scored
-            ),
+            "ties": sum(each in worst_of_false for each in best_of_true),
         }
 
+    @classmethod
+    def task_skeleton(cls) -> Skeleton | None:
+        caption = f"one of the two squares is {SQUARES[0].colour}"
+        pairs = [(0, 1), (2, 0), (1, 2), (3, 4)]
+        return Skeleton(
+            [
+                {
+                    "id": f"pair_{left}_{right}",
+                    "left_image": SQUARES[left].image(),
+                    "right_image": SQUARES[right].image(),
+                    "caption": caption,
+                    "label": 0 in (left, right),
+                }
+                for left, right in pairs
+            ]
+        )
 
-def _scored(predictions: Sequence[Any], targets: Sequence[Any]) -> list[tuple[Any, Any]]:
-    """Without the rows that the model failed on."""
-    return [pair for pair in zip(predictions, targets, strict=True) if pair[0] is not None]
 
-
-def _truth(cell: Any) -> bool:
+def _truth(cell: object) -> bool:
     if str(cell).lower() not in ("true", "false", "1", "0"):
         raise ValueError(f"expected true or false, not {excerpt(cell)}")
     return str(cell).lower() in ("true", "1")

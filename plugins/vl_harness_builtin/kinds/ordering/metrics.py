@@ -7,23 +7,37 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import combinations, product
-from typing import Any
+from typing import TypedDict, TypeVar
 
 from vl_harness_builtin.kinds.common.ranges import SHARE
 from vl_tasks.metric import Cases, Metric, Statistic
 
-ByLevel = Mapping[Any, Sequence[Any]]
-"""A group's predictions, by their rows' labels."""
+T = TypeVar("T")
+
+Scores = Mapping[int, Sequence[float]]
+"""The scores of a group's captions, by their level."""
+ScorePairs = Mapping[int, Sequence[Sequence[float]]]
+"""The two scores of each pair of images in a group, by whether the caption is true of it."""
+
+
+class Target(TypedDict):
+    """A row's level from 0, or its truth, and the name of the rows that it is compared with."""
+
+    label: int
+    group: str
 
 
 def _share(
-    cases: Callable[[ByLevel], Iterable[bool]], lost: Any, predictions: Sequence[Any], targets: Sequence[Any]
+    cases: Callable[[Mapping[int, Sequence[T]]], Iterable[bool]],
+    lost: T,
+    predictions: Sequence[T | None],
+    targets: Sequence[Target],
 ) -> Statistic:
-    """`lost` stands for a row that the model failed on, and loses every comparison."""
+    """The share of right cases. `lost` stands for a row that the model failed on, and loses every comparison."""
     import numpy
 
     first_rows: dict[str, int] = {}
-    groups: dict[str, dict[Any, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[str, dict[int, list[T]]] = defaultdict(lambda: defaultdict(list))
     for row, (prediction, target) in enumerate(zip(predictions, targets, strict=True)):
         first_rows.setdefault(target["group"], row)
         groups[target["group"]][target["label"]].append(lost if prediction is None else prediction)
@@ -32,33 +46,35 @@ def _share(
     return Cases(rows, rights, len(targets))
 
 
-def _extremes(group: ByLevel) -> Iterable[bool]:
+def _extremes(group: Scores) -> Iterable[bool]:
     return (best > worst for best, worst in product(group[0], group[2]))
 
 
-def _pairs(group: ByLevel) -> Iterable[bool]:
+def _pairs(group: Scores) -> Iterable[bool]:
     return (
         a > b for above, below in combinations(range(3), 2) for a, b in product(group[above], group[below])
     )
 
 
-def _triples(group: ByLevel) -> Iterable[bool]:
+def _triples(group: Scores) -> Iterable[bool]:
     return (a > b > c for a, b, c in product(group[0], group[1], group[2]))
 
 
-def _best_over_worst(group: ByLevel) -> Iterable[bool]:
+def _best_over_worst(group: ScorePairs) -> Iterable[bool]:
     return (max(true) > min(false) for true, false in product(group[True], group[False]))
 
 
-def _whole_group(group: ByLevel) -> Iterable[bool]:
+def _whole_group(group: ScorePairs) -> Iterable[bool]:
     return [all(_best_over_worst(group))] if len(group[True]) == len(group[False]) == 2 else []
 
 
-def _mean_over_mean(group: ByLevel) -> Iterable[bool]:
+def _mean_over_mean(group: ScorePairs) -> Iterable[bool]:
     return (sum(true) > sum(false) for true, false in product(group[True], group[False]))
 
 
-def _metric(kind: str, name: str, cases: Any, chance: float, description: str) -> Metric:
+def _metric(
+    kind: str, name: str, cases: Callable[..., Iterable[bool]], chance: float, description: str
+) -> Metric:
     return Metric(
         name=name,
         kinds=[kind],

@@ -1,0 +1,1 @@
+"""Retrieval: images or videos and their captions, ranked against each other."""

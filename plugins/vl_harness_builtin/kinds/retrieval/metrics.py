@@ -6,12 +6,18 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from vl_harness_builtin.kinds.common.ranges import SHARE
+from vl_harness_builtin.kinds.common.ranks import as_cutoff
 from vl_tasks.metric import Cases, Metric, Statistic
 
-Predictions = Sequence[Mapping[str, Any]]
+if TYPE_CHECKING:
+    from vl_harness_builtin.kinds.common.arrays import Floats, Integers
+
+Predictions = Sequence[Mapping[str, Sequence[int | None]]]
+RatedPairs = Sequence[Mapping[str, Sequence[tuple[str, float, float]]]]
+"""The same predictions of a rated task: for each of `SIMILARITIES`, the query, cosine and rating of its pairs."""
 
 _WITH_IMAGES = ["retrieval", "fine_tuned_retrieval", "rated_retrieval"]
 _DIRECTIONS = [
@@ -26,7 +32,7 @@ SIMILARITIES = {"sts": "two captions", "sis": "two images", "sits": "a caption a
 _DRAWS = 1000
 
 
-def _ranks(predictions: Predictions, direction: str) -> tuple[Any, Any]:
+def _ranks(predictions: Predictions, direction: str) -> tuple[Integers, Integers]:
     """Every query's row and rank."""
     import numpy
 
@@ -41,41 +47,45 @@ def _ranks(predictions: Predictions, direction: str) -> tuple[Any, Any]:
 
 
 def recall(direction: str, predictions: Predictions, _: object, k: int) -> Statistic:
+    """The share of queries whose rank is at most k."""
     rows, ranks = _ranks(predictions, direction)
     return Cases(rows, ranks <= k, len(predictions))
 
 
 def mean_rank(direction: str, predictions: Predictions, _: object) -> Statistic:
+    """The mean of the queries' ranks."""
     return Cases(*_ranks(predictions, direction), len(predictions))
 
 
 def median_rank(direction: str, predictions: Predictions, _: object) -> Statistic:
+    """The median of the queries' ranks."""
     import numpy
 
     rows, ranks = _ranks(predictions, direction)
 
-    def value(weights: Any) -> float | None:
+    def value(weights: Floats) -> float | None:
         drawn = ranks.repeat(weights[rows].astype(int))
         return float(numpy.median(drawn)) if len(drawn) else None
 
     return value
 
 
-def _spearman(pairs: Any) -> float | None:
+def _spearman(pairs: Floats) -> float | None:
     from scipy.stats import spearmanr
 
     is_defined = len(pairs) > 1 and (pairs.min(0) < pairs.max(0)).all()
     return float(spearmanr(pairs[:, 0], pairs[:, 1]).statistic) if is_defined else None
 
 
-def all_pairs_spearman(name: str, predictions: Predictions, _: object) -> float | None:
+def all_pairs_spearman(name: str, predictions: RatedPairs, _: object) -> float | None:
+    """Spearman's rho of cosines and ratings, over all rated pairs."""
     import numpy
 
     return _spearman(numpy.array([rated[1:] for each in predictions for rated in each[name]]))
 
 
-def drawn_spearmans(name: str, predictions: Predictions, *_: object) -> list[float]:
-    """Each draw takes half of the queries, and one rated partner for each. The draws are the same for any model."""
+def drawn_spearmans(name: str, predictions: RatedPairs, *_: object) -> list[float]:
+    """Spearman's rho in each draw of half the queries, with one rated partner each. Every model gets the same draws."""
     import numpy
 
     by_query = defaultdict(list)
@@ -83,8 +93,10 @@ def drawn_spearmans(name: str, predictions: Predictions, *_: object) -> list[flo
         by_query[query].append((cosine, rating))
     pairs = numpy.array([pair for own in by_query.values() for pair in own])
     sizes = numpy.array([len(own) for own in by_query.values()], dtype=int)
+    if len(sizes) < 4:
+        return []
     starts, generator, values = sizes.cumsum() - sizes, numpy.random.default_rng(0), []
-    for _draw in range(_DRAWS if len(sizes) >= 4 else 0):
+    for _draw in range(_DRAWS):
         chosen = generator.permutation(len(sizes))[: len(sizes) // 2]
         values.append(_spearman(pairs[starts[chosen] + generator.integers(sizes[chosen])]))
     return [value for value in values if value is not None]
@@ -94,12 +106,6 @@ def _of_draws(summary: str, values: Sequence[float]) -> float | None:
     import numpy
 
     return float(getattr(numpy, summary)(values)) if values else None
-
-
-def as_cutoff(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ValueError("K must be a positive whole number, as in t2i_recall@5.")
-    return int(text)
 
 
 def _direction_metrics(direction: str, meaning: str, kinds: list[str]) -> list[Metric]:

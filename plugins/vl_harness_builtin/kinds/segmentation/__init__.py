@@ -1,0 +1,1 @@
+"""Segmentation: the mask of a referring expression, or of every class."""

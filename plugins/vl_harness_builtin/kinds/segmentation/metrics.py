@@ -4,31 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
+from vl_harness_builtin.kinds.common.boxes import as_threshold
 from vl_harness_builtin.kinds.common.ranges import SHARE
-from vl_harness_builtin.kinds.grounding.metrics import as_threshold
 from vl_tasks import masks
 from vl_tasks.masks import Mask
 from vl_tasks.metric import Metric, Statistic, WithRows
+
+if TYPE_CHECKING:
+    from vl_harness_builtin.kinds.common.arrays import Floats
+
+
+class ClassMasks(TypedDict):
+    """The target of semantic segmentation: the number of classes, and masks by the index of their class."""
+
+    classes: int
+    masks: dict[str, Mask]
 
 
 def overlaps(predictions: Sequence[Mask | None], targets: Sequence[Mask], _: object) -> list[tuple[int, int]]:
     """Each row's intersection and union."""
     rows = []
     for prediction, target in zip(predictions, targets, strict=True):
-        common, predicted = (
-            (masks.overlap(prediction, target), masks.area(prediction)) if prediction else (0, 0)
-        )
+        common = predicted = 0
+        if prediction:
+            common, predicted = masks.overlap(prediction, target), masks.area(prediction)
         rows.append((common, predicted + masks.area(target) - common))
     return rows
 
 
 def ious(rows: Sequence[tuple[int, int]]) -> list[float]:
+    """Each row's IoU."""
     return [common / union if union else 0.0 for common, union in rows]
 
 
 def overall_iou(rows: Sequence[tuple[int, int]]) -> Statistic:
+    """The total intersection over the total union."""
     import numpy
 
     common, union = numpy.array(rows, dtype=float).T
@@ -36,8 +48,8 @@ def overall_iou(rows: Sequence[tuple[int, int]]) -> Statistic:
 
 
 def class_areas(
-    predictions: Sequence[Mapping[str, Mask]], targets: Sequence[Mapping[str, Any]], _: object
-) -> Any:
+    predictions: Sequence[Mapping[str, Mask]], targets: Sequence[ClassMasks], _: object
+) -> Floats:
     """For each image and class, the confusion matrix's diagonal, row sum and column sum: all that IoU needs."""
     import numpy
 
@@ -54,8 +66,10 @@ def class_areas(
     return areas
 
 
-def class_mean_iou(areas: Any, present_only: bool = False) -> Statistic:
-    def value(totals: Any, present_only: bool) -> float | None:
+def class_mean_iou(areas: Floats, present_only: bool = False) -> Statistic:
+    """The mean over classes of each one's IoU over all images."""
+
+    def value(totals: Floats, present_only: bool) -> float | None:
         correct, true, predicted = totals
         union = true + predicted - correct
         count = (union > 0).sum() if present_only else len(union)
@@ -67,21 +81,25 @@ def class_mean_iou(areas: Any, present_only: bool = False) -> Statistic:
     )
 
 
-def pixel_accuracy(areas: Any) -> Statistic:
+def pixel_accuracy(areas: Floats) -> Statistic:
+    """The share of labelled pixels that have the right class."""
     correct, true = areas[:2].sum(-1)
     return lambda weights: float(weights @ correct / (weights @ true)) if weights @ true else None
 
 
-_referring = partial(Metric, kinds=["referring_segmentation"], value_range=SHARE, prepare=overlaps)
+_referring = partial(
+    Metric, kinds=["referring_segmentation"], prediction_type="mask", value_range=SHARE, prepare=overlaps
+)
 _semantic = partial(Metric, kinds=["semantic_segmentation"], value_range=SHARE, prepare=class_areas)
 
 METRICS = [
-    _referring(name="mean_iou", compute=ious, description="mean IoU of the masks"),
+    _referring(name="mean_iou", compute=ious, rows_are_independent=True, description="mean IoU of the masks"),
     _referring(name="overall_iou", compute=overall_iou, description="total intersection over total union"),
     _referring(
         name="accuracy@",
         compute=lambda rows, threshold: [each >= threshold for each in ious(rows)],
         argument=as_threshold,
+        rows_are_independent=True,
         description="masks with an IoU of at least X",
     ),
     _semantic(

@@ -1,0 +1,1 @@
+"""Visual question answering: open questions, scored against the answers that people gave."""

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
 
 from vl_harness_builtin.kinds.common.media import MEDIA_COLUMNS, MediaOptions
 from vl_harness_builtin.kinds.common.skeletons import squares_task
-from vl_harness_builtin.kinds.common.text import TextKind, warn_of_joined_texts
-from vl_harness_builtin.kinds.vqa.metrics import normalised, normalized_match
+from vl_harness_builtin.kinds.common.text import TextKind
+from vl_harness_builtin.kinds.vqa.metrics import Target, normalised, normalized_match
 from vl_tasks.errors import excerpt
 from vl_tasks.kind import (
     Answer,
@@ -30,9 +29,13 @@ class Vqa(TextKind):
     default_metrics = ("vqa_accuracy", "exact_match")
     default_prompt = "{{ question }}\nAnswer the question using a single word or phrase."
     submission_keys = ("question_id", "answer")
+    prediction_type = "answer"
+    texts_column, separators = "answers", ",;|"
 
     class Options(MediaOptions):
         normalize_submission: bool = False
+
+    options: Options
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -44,25 +47,27 @@ class Vqa(TextKind):
             "submission_ids": Column(required=False, is_shared=True),
         }
 
-    def inspect_rows(self, samples: Sequence[Sample], is_whole: bool) -> None:
-        warn_of_joined_texts(samples, "answers", ",;|")
-
-    def target(self, sample: Sample, answer: Answer) -> dict[str, Any]:
-        return {name: sample[name] for name in ("answers", "answer_type") if name in sample.values}
+    def target(self, sample: Sample, answer: Answer) -> Target:
+        target = Target(answers=sample["answers"])
+        if "answer_type" in sample.values:
+            target["answer_type"] = sample["answer_type"]
+        return target
 
     def example_reply(self, sample: Sample, setup: Setup) -> str:
         """The answer that most people gave."""
         [(commonest, _)] = Counter(sample["answers"]).most_common(1)
         return commonest
 
-    def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> list[dict[str, Any]]:
-        """The server wants every question of the test set, even for test-dev."""
+    def write_submission(
+        self, samples: Sequence[Sample], predictions: Sequence[str | None]
+    ) -> list[dict[str, int | str]]:
+        """VQA's result format. Its server wants every question of the test set, even for test-dev."""
         if self.options.normalize_submission:
             predictions = [normalised(text or "") for text in predictions]
-        answered = {sample.id for sample in samples}
+        records = super().write_submission(samples, predictions)
+        answered = {record["question_id"] for record in records}
         others = [each for each in samples[0].values.get("submission_ids", ()) if each not in answered]
-        blanks = [{"question_id": each, "answer": ""} for each in others]
-        return super().write_submission(samples, predictions) + blanks
+        return records + [{"question_id": each, "answer": ""} for each in others]
 
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
         misses = [line for line in lines if line["scores"].get("exact_match") == 0]

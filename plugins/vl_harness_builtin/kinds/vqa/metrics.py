@@ -2,14 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
-from typing import Any
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from typing import NotRequired, TypedDict
 
 from vl_harness_builtin.kinds.common.ranges import SHARE
 from vl_tasks.metric import Metric
 
-Targets = Sequence[Mapping[str, Any]]
+
+class Target(TypedDict):
+    """What people answered to one question."""
+
+    answers: list[str]
+    answer_type: NotRequired[str]
+
+
+Targets = Sequence[Target]
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 # Marks that VQA's rule would drop, although they tell two answers apart.
@@ -56,16 +64,15 @@ def _trimmed(answer: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def normalised(answer: str) -> str:
+    """The official evaluator's normal form of an answer."""
     text = original = _trimmed(answer)
     has_thousands = re.search("[0-9],[0-9]", original)
     for mark in _MARKS:
         if mark in original:
-            text = text.replace(
-                mark, "" if has_thousands or f"{mark} " in original or f" {mark}" in original else " "
-            )
-    text = re.sub(
-        r"\.(?![0-9])", "", text, count=32
-    )  # the evaluator passes a flag, of value 32, as the count
+            is_dropped = has_thousands or f"{mark} " in original or f" {mark}" in original
+            text = text.replace(mark, "" if is_dropped else " ")
+    # The evaluator passes a flag, of value 32, as the count.
+    text = re.sub(r"\.(?![0-9])", "", text, count=32)
     words = (_DIGITS.get(word, word) for word in text.lower().split())
     return " ".join(_CONTRACTIONS.get(word, word) for word in words if word not in _ARTICLES)
 
@@ -73,16 +80,25 @@ def normalised(answer: str) -> str:
 def _soft_score(prediction: str | None, answers: Sequence[str], always: bool) -> float:
     if prediction is None:
         return 0.0
-    form = normalised if always or len(set(map(_trimmed, answers))) > 1 else _trimmed
-    matches = [form(answer) for answer in answers].count(form(prediction))
-    # Each human answer is left out in turn.
+    if not always:
+        distinct = set(map(_trimmed, set(answers)))
+        if len(distinct) == 1:  # where people agree, the evaluator normalises nothing
+            return float(_trimmed(prediction) in distinct)
+    matches = list(map(normalised, answers)).count(normalised(prediction))
+    return _leave_one_out_mean(matches, len(answers))
+
+
+@cache
+def _leave_one_out_mean(matches: int, answers: int) -> float:
+    """Each human answer is left out in turn, and three matches among the others earn a full point."""
     without_a_match = matches * min(1, (matches - 1) / 3)
-    return (without_a_match + (len(answers) - matches) * min(1, matches / 3)) / len(answers)
+    return (without_a_match + (answers - matches) * min(1, matches / 3)) / answers
 
 
 def soft_accuracy(
     predictions: Sequence[str | None], targets: Targets, always: bool = False, only: str | None = None
 ) -> list[float | None] | None:
+    """Each row's soft score, or `None` for a row of another answer type than `only`."""
     if any(len(target["answers"]) < 4 for target in targets):
         return None
     return [
@@ -94,14 +110,16 @@ def soft_accuracy(
 
 
 def exact_match(predictions: Sequence[str | None], targets: Targets) -> list[bool]:
+    """Whether each prediction equals an answer, but for case and surrounding space."""
     return [
         prediction is not None
-        and prediction.strip().casefold() in (answer.strip().casefold() for answer in target["answers"])
+        and prediction.strip().casefold() in map(str.casefold, map(str.strip, target["answers"]))
         for prediction, target in zip(predictions, targets, strict=True)
     ]
 
 
 def normalized_match(predictions: Sequence[str | None], targets: Targets) -> list[bool]:
+    """Whether each prediction equals an answer, but for case, punctuation, articles and number words."""
     return [
         prediction is not None and _comparable(prediction) in map(_comparable, target["answers"])
         for prediction, target in zip(predictions, targets, strict=True)
@@ -124,7 +142,9 @@ def _is_foreign_mark(character: str) -> bool:
     return not character.isascii() and unicodedata.category(character).startswith("P")
 
 
-_share = partial(Metric, kinds=["vqa"], value_range=SHARE, rows_are_independent=True)
+_share = partial(
+    Metric, kinds=["vqa"], prediction_type="answer", value_range=SHARE, rows_are_independent=True
+)
 _soft = partial(_share, undefined_when="unless every question has four human answers or more")
 
 METRICS = [

@@ -1,11 +1,12 @@
-"""Kinds whose answer is masks: of the thing that an expression names, or of every class."""
+"""A class for every pixel, from a segmenter or by asking for each class's outline."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
+from vl_harness_builtin.kinds.common.masks import outlined_mask, predicted_mask
 from vl_harness_builtin.kinds.common.regions import (
     box_order_warnings,
     regions_as_output,
@@ -13,14 +14,12 @@ from vl_harness_builtin.kinds.common.regions import (
     why_refused,
     written_answer,
 )
-from vl_harness_builtin.kinds.common.skeletons import squares_task
-from vl_harness_builtin.kinds.grounding.kind import SIZE_COLUMNS
-from vl_tasks import masks as rle
-from vl_tasks.errors import excerpt, log
+from vl_harness_builtin.kinds.segmentation.metrics import ClassMasks
+from vl_tasks import masks
+from vl_tasks.errors import excerpt
 from vl_tasks.kind import (
     Answer,
     Column,
-    GenerationKind,
     Inference,
     Kind,
     Parse,
@@ -28,96 +27,17 @@ from vl_tasks.kind import (
     Prediction,
     SampleLine,
     Setup,
-    Skeleton,
-    as_filled_text,
     as_names,
     as_records,
     as_text,
-    from_json_text,
 )
 from vl_tasks.masks import Mask
 from vl_tasks.model import Model
 from vl_tasks.types import Json, Region, Request, Sample
 
-
-def predicted_mask(value: Any, answer: Answer, counts: Counter[str]) -> Mask | None:
-    """An answer's mask, in any of COCO's forms. One past the limit on outlines is counted as malformed."""
-    try:
-        return rle.from_any(value, answer.details["image_size"])
-    except rle.OutlineTooLong:
-        counts["malformed"] += 1
-        return None
-
-
-def check_stated_sizes(samples: Sequence[Sample]) -> None:
-    for sample in samples:
-        try:
-            rle.check_size((sample.values.get("width", 1), sample.values.get("height", 1)))
-        except ValueError as error:
-            raise ValueError(f"{sample.where}: {error}") from error
-
-
-def _outline(text: str, answer: Answer, parse: Parse, counts: Counter[str]) -> Mask | None:
-    """The union of all polygons of an answer."""
-    parsed = parse(text, shapes="polygons")
-    polygons = [polygon for region in parsed.regions for polygon in region.polygons]
-    counts["malformed"] += parsed.malformed
-    return predicted_mask(polygons, answer, counts) if polygons else None
-
-
-class ReferringSegmentation(GenerationKind):
-    """Which pixels does an expression refer to?"""
-
-    needs_image_size = True
-    default_metrics = ("mean_iou", "overall_iou")
-
-    @property
-    def columns(self) -> Mapping[str, Column]:
-        return {
-            "image": Column(is_image=True),
-            "expression": Column(as_filled_text),
-            "mask": Column(from_json_text, is_target=True),
-            **SIZE_COLUMNS,
-        }
-
-    def inspect_rows(self, samples: Sequence[Sample], is_whole: bool) -> None:
-        check_stated_sizes(samples)
-        if blank := [sample for sample in samples if rle.is_blank(sample.values.get("mask"))]:
-            log.warning(
-                "%s: the mask is empty, so no answer can match it. That holds for %d of the %d rows.",
-                *(blank[0].where, len(blank), len(samples)),
-            )
-
-    def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
-        counts: Counter[str] = Counter()
-        if isinstance(answer.output, list | Mapping):
-            mask = predicted_mask(answer.output, answer, counts)
-        else:
-            mask = _outline(answer.output, answer, parse, counts)
-        return Prediction(mask, {**counts, "unparsed": mask is None})
-
-    def target(self, sample: Sample, answer: Answer) -> Mask:
-        return rle.from_any(sample["mask"], answer.details["image_size"])
-
-    def prediction_on_failure(self, sample: Sample) -> Json:
-        return None
-
-    def report_pictures(self, sample: Sample, line: SampleLine) -> Sequence[Picture]:
-        target, prediction = line["target"], line["prediction"]
-        true = [Region(mask=target)] if target else []
-        return [
-            Picture(sample["image"], true=true, predicted=[Region(mask=prediction)] if prediction else [])
-        ]
-
-    def report_fields(self, sample: Sample, line: SampleLine) -> Mapping[str, Json]:
-        return written_answer(line)
-
-    def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
-        return box_order_warnings(lines)
-
-    @classmethod
-    def task_skeleton(cls) -> Skeleton | None:
-        return squares_task(lambda square: {"expression": square.name, "mask": [square.outline]})
+if TYPE_CHECKING:
+    import numpy
+    from numpy.typing import NDArray
 
 
 class SemanticSegmentation(Kind):
@@ -136,7 +56,9 @@ class SemanticSegmentation(Kind):
         first_label: int
         unlabelled: int | None = None
 
-    def __init__(self, options: Any) -> None:
+    options: Options
+
+    def __init__(self, options: Options) -> None:
         super().__init__(options)
         self.protocols = ("segment",) if options.method == "direct" else ("generate",)
 
@@ -195,33 +117,33 @@ class SemanticSegmentation(Kind):
         import numpy
 
         counts: Counter[str] = Counter()
-        size, positions = (
-            answer.details["image_size"],
-            {name: n for n, name in enumerate(self._classes(sample))},
-        )
-        rle.check_size(size)
+        size = answer.details["image_size"]
+        positions = {name: position for position, name in enumerate(self._classes(sample))}
+        masks.check_size(size)
         if isinstance(answer.output, Mapping):
-            masks = [(name, _outline(text, answer, parse, counts)) for name, text in answer.output.items()]
+            labelled = [
+                (name, outlined_mask(text, answer, parse, counts)) for name, text in answer.output.items()
+            ]
         elif isinstance(answer.output, list):
             records = as_records(answer.output, "label", "mask")
-            masks = [
+            labelled = [
                 (as_text(each["label"]), predicted_mask(each["mask"], answer, counts)) for each in records
             ]
         else:
             raise ValueError(
                 f"expected masks with labels, or a text for each class, not {excerpt(answer.output)}"
             )
-        found = [(name, mask) for name, mask in masks if mask]
+        found = [(name, mask) for name, mask in labelled if mask]
         answer.details["unmatched_labels"] = unmatched = [name for name, _ in found if name not in positions]
         painted = numpy.full(size[::-1], -1, numpy.int32, order="F")
         # Where masks overlap, the smaller one wins, so that a wall does not hide the picture on it.
-        for name, mask in sorted(found, key=lambda pair: -rle.area(pair[1])):
-            painted[rle.to_array(mask)] = positions.get(name, -1)
+        for name, mask in sorted(found, key=lambda pair: -masks.area(pair[1])):
+            painted[masks.to_array(mask)] = positions.get(name, -1)
         return Prediction(
             _by_class(painted), {**counts, "unparsed": not found, "unmatched_labels": len(unmatched)}
         )
 
-    def target(self, sample: Sample, answer: Answer) -> dict[str, Any]:
+    def target(self, sample: Sample, answer: Answer) -> ClassMasks:
         import numpy
 
         values, count = sample["label_map"].load_values(), len(self._classes(sample))
@@ -230,7 +152,8 @@ class SemanticSegmentation(Kind):
                 f"the label map is {values.shape[::-1]}, but the image is {answer.details['image_size']}"
             )
         indices, is_labelled = values - self.options.first_label, values != self.options.unlabelled
-        if (strange := values[is_labelled & ((indices < 0) | (indices >= count))]).size:
+        strange = values[is_labelled & ((indices < 0) | (indices >= count))]
+        if strange.size:
             raise ValueError(
                 f"the label map has the value {strange[0]}, which is none of the {count} classes from "
                 f"first_label {self.options.first_label} on, nor 'unlabelled'"
@@ -263,7 +186,7 @@ class SemanticSegmentation(Kind):
         yield from box_order_warnings(lines)
 
 
-def _by_class(indices: Any) -> dict[str, Mask]:
+def _by_class(indices: NDArray[numpy.integer]) -> dict[str, Mask]:
     import numpy
 
-    return {str(index): rle.from_array(indices == index) for index in numpy.unique(indices) if index >= 0}
+    return {str(index): masks.from_array(indices == index) for index in numpy.unique(indices) if index >= 0}

@@ -1,0 +1,72 @@
+"""True boxes as a task declares them, and the checks of true and predicted ones."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import PositiveFloat
+
+from vl_tasks.kind import Answer, Kind, as_four_numbers
+from vl_tasks.types import Box, Frame
+
+
+class BoxOptions(Kind.Options):
+    """How the rows write a box: the order of its numbers, and their scale."""
+
+    box_format: Literal["xyxy", "xywh", "cxcywh", "yxyx"]
+    box_scale: Literal["pixels"] | PositiveFloat = "pixels"
+
+
+def corners_of(cell: object, box_format: str) -> Box:
+    """A cell's box as x1, y1, x2, y2."""
+    a, b, c, d = numbers = as_four_numbers(cell)
+    box = {
+        "xyxy": (a, b, c, d),
+        "xywh": (a, b, a + c, b + d),
+        "cxcywh": (a - c / 2, b - d / 2, a + c / 2, b + d / 2),
+        "yxyx": (b, a, d, c),
+    }[box_format]
+    if is_inverted(box):
+        raise ValueError(f"{list(numbers)} has a negative size when read as {box_format}; check box_format")
+    return box
+
+
+def in_pixels(box: Box, scale: Literal["pixels"] | float, image_size: Sequence[int]) -> Box:
+    """A true box in the image's pixels. Raises `ValueError` if it cannot be meant so."""
+    width, height = image_size
+    pixels = box if scale == "pixels" else Frame(width, height).to_pixels(box, scale, scale)
+    if _is_within_first_pixel(pixels) or pixels[2] > 2 * width or pixels[3] > 2 * height:
+        raise ValueError(
+            f"{list(box)} is no plausible box in an image of {width} x {height}; check box_scale"
+        )
+    return pixels
+
+
+def _is_within_first_pixel(box: Box) -> bool:
+    """The mark of fractions that were read as pixels."""
+    return max(box) <= 1 and any(0 < value < 1 for value in box)
+
+
+def is_inverted(box: Box) -> bool:
+    """Whether its second corner lies before its first."""
+    return box[2] < box[0] or box[3] < box[1]
+
+
+def oddities(boxes: Sequence[Box], answer: Answer) -> dict[str, int]:
+    """Counts of odd boxes, which are scored as written. Many mean that the parser is not the model's convention."""
+    width, height = answer.details["image_size"]
+    outside = (min(box) < -1 or max(box[::2]) > width + 1 or max(box[1::2]) > height + 1 for box in boxes)
+    return {
+        "inverted": sum(map(is_inverted, boxes)),
+        "out_of_range": sum(outside),
+        "under_one_pixel": sum(map(_is_within_first_pixel, boxes)),
+    }
+
+
+def as_threshold(text: str) -> float:
+    """The IoU in a metric's name, such as accuracy@0.5."""
+    try:
+        if 0 < float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise ValueError("the threshold must be above 0 and at most 1, as in accuracy@0.5.")

@@ -1,0 +1,128 @@
+"""From a detector's records or a model's text to the detections that are scored."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
+
+from vl_harness_builtin.kinds.common.boxes import oddities
+from vl_harness_builtin.kinds.common.masks import predicted_mask
+from vl_harness_builtin.kinds.detection.objects import folded_label, with_other_spellings
+from vl_harness_builtin.kinds.detection.records import Instance
+from vl_tasks import masks
+from vl_tasks.errors import excerpt
+from vl_tasks.kind import (
+    Answer,
+    Parse,
+    Prediction,
+    as_four_numbers,
+    as_number,
+    as_records,
+    as_text,
+    as_whole_number,
+)
+from vl_tasks.types import Json, Region
+
+NAMED_OTHERWISE = "named_as_another_category"
+"""The count of results whose `category_name` contradicts their `category_id`."""
+
+
+class AnswerReader:
+    """Reads one answer, and counts what is odd in it."""
+
+    def __init__(self, answer: Answer, parse: Parse, *, with_masks: bool, wants_confidence: bool) -> None:
+        self._answer, self._parse = answer, parse
+        self._with_masks, self._wants_confidence = with_masks, wants_confidence
+        self._counts: Counter[str] = Counter()
+
+    def prediction(self, ids: Mapping[str, int]) -> Prediction:
+        """The detections whose category is known. `ids` has the categories by their folded labels."""
+        answer, counts, known = self._answer, self._counts, set(ids.values())
+        if isinstance(answer.output, list):
+            records = as_records(answer.output, "score", "mask" if self._with_masks else "box")
+            ids = with_other_spellings(ids)
+        else:
+            records = self._records_in_text()
+        detections, unmatched = [], []
+        for record in records:
+            label = as_text(record.get("label", record.get("category_id")))
+            if "category_id" in record:
+                category: int | None = as_whole_number(record["category_id"])
+            else:
+                category = ids.get(folded_label(label))
+            name = record.get("category_name")
+            if name and ids.get(folded_label(str(name)), category) != category:
+                counts[NAMED_OTHERWISE] += 1
+            if category is not None and category in known:
+                detections.append(self._detection(record, category))
+            else:
+                unmatched.append(label)
+        counts.update(oddities([as_four_numbers(each["box"]) for each in records if "box" in each], answer))
+        answer.details["unmatched_labels"] = unmatched
+        return Prediction(detections, {**counts, "unmatched_labels": len(unmatched)})
+
+    def _detection(self, record: Mapping[str, Json], category: int) -> Instance:
+        if not self._with_masks:
+            box = list(as_four_numbers(record["box"]))
+            return {"category_id": category, "score": as_number(record["score"]), "box": box}
+        mask = predicted_mask(record["mask"], self._answer, self._counts)
+        if mask is None:  # a box without an outline stays, as a false positive
+            mask = masks.empty(self._answer.details["image_size"])
+        self._counts["empty_masks"] += not masks.area(mask)
+        return {"category_id": category, "score": as_number(record["score"]), "mask": mask}
+
+    def _records_in_text(self) -> list[dict[str, Json]]:
+        answer, counts = self._answer, self._counts
+        text, outlines = self._text_and_outlines()
+        parsed = self._parse(text)
+        boxes = [region for region in parsed.regions if region.box]
+        logprobs = []
+        if self._wants_confidence:
+            logprobs = sorted(answer.details.get("token_logprobs") or (), key=itemgetter(0))
+        answer.details["confidence"] = "location_tokens" if logprobs else "constant"
+        says_none = (parsed.text or "").strip("`json \n") in ("", "[]")
+        counts["malformed"] += parsed.malformed
+        counts["unparsed"] += not (boxes or says_none)
+        records = []
+        for region in boxes:
+            score = _confidence(region, logprobs)
+            counts["boxes_without_confidence"] += score is None and self._wants_confidence
+            record: dict[str, Json] = {"label": region.label, "box": region.box}
+            record["score"] = 1.0 if score is None else score
+            if self._with_masks:
+                record["mask"] = self._polygons(outlines.get(written_box(text, region, answer), ""))
+            records.append(record)
+        return records
+
+    def _text_and_outlines(self) -> tuple[str, Mapping[str, str]]:
+        output = self._answer.output
+        if not self._with_masks:
+            return output, {}
+        if not (isinstance(output, Mapping) and isinstance(output.get("masks"), Mapping)):
+            raise ValueError(f'expected {{"text": ..., "masks": {{BOX: OUTLINE}}}}, not {excerpt(output)}')
+        if not isinstance(text := output.get("text"), str):
+            raise ValueError(f"expected text, not {excerpt(text)}")
+        return text, output["masks"]
+
+    def _polygons(self, outline: str) -> list[tuple[float, ...]]:
+        parsed = self._parse(outline, shapes="polygons", is_later_round=True)
+        self._counts["malformed"] += parsed.malformed
+        return [polygon for region in parsed.regions for polygon in region.polygons]
+
+
+def written_box(text: str, region: Region, answer: Answer) -> str:
+    """A box's coordinates as the model wrote them. A span that starts below 0 starts in the begun reply."""
+    if region.span is None:
+        return str(region.box)
+    begun = answer.details.get("reply_start", "")
+    start, end = region.span
+    return (begun + text)[len(begun) + start : len(begun) + end]
+
+
+def _confidence(region: Region, logprobs: Sequence[Sequence[float]]) -> float | None:
+    """Microsoft's rule: the geometric mean of the probabilities of the box's location tokens."""
+    start, end = region.span or (0, 0)
+    first, last = (bisect_left(logprobs, offset, key=itemgetter(0)) for offset in (start, end))
+    own = [logprob for _, logprob in logprobs[first:last]]
+    return math.exp(sum(own) / len(own)) if own else None
