@@ -24,14 +24,12 @@ from vl_tasks._results.record import (
     ScoredRecord,
     TaskRecord,
 )
-from vl_tasks._results.samples import SAMPLES_VERSION, images_of, row_hash
+from vl_tasks._results.samples import images_of
 from vl_tasks._spec.catalog import Group
 from vl_tasks._spec.schema import Reference
 from vl_tasks._stats.estimates import Estimate
 from vl_tasks._stats.groups import Images, Members
 from vl_tasks._types.json import Json
-
-__all__ = ["SAMPLES_VERSION", "Results", "TaskResult", "row_hash"]
 
 _PACKAGES = (
     "vl-harness",

@@ -32,7 +32,8 @@ def image_keys(task: Task, data: TaskData, samples: Sequence[Sample]) -> list[li
 
     def identify(media: Media) -> None:
         if media.path is not None:
-            keys[media] = media.key
+            # Through a copy, so that only the files that a model got have a known key.
+            keys[media] = media.known_key or Media(media.name, media.path, media.first_row).key
         elif media.name in paths:
             keys[media] = Media(media.name, paths[media.name], media.first_row).key
         else:

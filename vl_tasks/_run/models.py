@@ -17,6 +17,7 @@ from vl_tasks._interfaces.model import PROTOCOLS, Model
 from vl_tasks._registry import Registry, owner_of
 from vl_tasks._spec.document import from_dotted
 from vl_tasks._spec.schema import validate
+from vl_tasks._types.json import Json
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class ChosenModel:
 
     model: Model
     name: str
-    identity: Mapping[str, object]
+    identity: Mapping[str, Json]
     fingerprint: str | None
     """`None` if the model cannot say what it is, so that its outputs must not outlive the run."""
     files: HashedFiles
@@ -45,7 +46,7 @@ def choose_model(
         with files.noting():
             model, name, given = _from_plugin(choice, dict(arguments), registry, offered)
         package = registry.models[plugin].dist
-        version = model.version or (package and package.version)
+        version = model.version or (package.version if package else None)
         # A stranger's fingerprint may forget an option, and one model's outputs would then answer for another.
         if not (package and package.name == "vl-harness"):
             options = given
@@ -59,7 +60,8 @@ def choose_model(
         raise UsageError(f"The model {name}: {unknown_name('dialect', model.dialect, registry.parsers)}")
     with files.noting():
         own = _with_options(model.fingerprint(), options, name)
-    identity = {"plugin": plugin, "plugin_version": version, "settings": own and for_the_record(own)}
+    settings = None if own is None else for_the_record(own)
+    identity: dict[str, Json] = {"plugin": plugin, "plugin_version": version, "settings": settings}
     fingerprint = None if own is None else hash_value([plugin, version, own])
     return ChosenModel(model, name, identity, fingerprint, files)
 

@@ -14,7 +14,7 @@ from vl_tasks._interfaces.columns import as_id, from_json_text
 from vl_tasks._interfaces.rows import Answer
 from vl_tasks._readers.formats import format_of, read_rows
 from vl_tasks._readers.tables import StrayQuote, read_csv, with_folded_names
-from vl_tasks._results.results import SAMPLES_VERSION
+from vl_tasks._results.samples import SAMPLES_VERSION
 from vl_tasks._run.file_names import joined_by_file_names
 from vl_tasks._run.parsing import stated_size
 from vl_tasks._run.saved_inputs import SavedInputs

@@ -167,8 +167,8 @@ def read_document(path: Path) -> Document:
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(f"{path}{line}: not valid YAML: {error.problem}.") from error
-    except yaml.YAMLError as error:
-        raise UsageError(f"{path}: not valid YAML: {error}") from error
+    except yaml.YAMLError as error:  # which is the reader's, of a byte or a character
+        raise UsageError(f"{path}: not valid YAML: {error}. Save it with the encoding UTF-8.") from error
     if not isinstance(root, yaml.MappingNode):
         raise UsageError(f"{path}: expected keys and values, starting with 'task' or 'group'.")
     builder = _Builder(path)

@@ -3,6 +3,7 @@
 import gc
 import json
 import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -98,8 +99,8 @@ def test_chunks_give_the_same_files_and_samples(in_chunks, change, arguments):
 
 def test_only_a_chunk_is_in_memory_and_each_image_is_decoded_once(in_chunks):
     def alive():
-        objects = gc.get_objects()
-        return max(sum(type(each) is kind for each in objects) for kind in (Sample, Request, Generation))
+        by_type = Counter(map(type, gc.get_objects()))
+        return max(by_type[Sample], by_type[Request], by_type[Generation])
 
     def answer(item):
         if item.prompt.startswith("quiz 19"):
