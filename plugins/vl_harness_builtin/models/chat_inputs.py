@@ -1,27 +1,63 @@
-"""What the plugins that drive someone else's chat model share: its prompts, and the size of its input."""
+"""What the plugins that drive someone else's chat model share: the parts of a turn, and the size of an image."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from vl_harness_builtin.dialects.prompts import PROMPTS
+from vl_tasks.types import Input, LoadedImage, LoadedVideo, Message
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MAX_NEW_TOKENS = 256
 _QWEN_CELL = 28
 
+Size = tuple[int, int]
+Turn = Message[str | LoadedImage]
 
-def prompts_of(dialect: str) -> Mapping[str, str]:
-    return PROMPTS.get(dialect, PROMPTS["default"])
+
+def turns_of(item: Input) -> list[Turn]:
+    """Its conversation, with each video as its frames. A lone image is followed by a text, even an empty one."""
+    if item.image is not None and not item.prompt:
+        return [Message("user", (LoadedImage(item.image, preprocessed=item.preprocessed), ""))]
+    return [Message(turn.role, tuple(_with_frames(turn.parts))) for turn in item.conversation]
 
 
-def at_qwen_size(image: Any, min_pixels: int, max_pixels: int) -> Any:
-    """Qwen2.5-VL writes pixels of its resized input. An image of a size that it keeps makes that size known."""
+def _with_frames(parts: Iterable[str | LoadedImage | LoadedVideo]) -> Iterator[str | LoadedImage]:
+    for part in parts:
+        if isinstance(part, LoadedVideo):
+            yield from map(LoadedImage, part.frames)
+        else:
+            yield part
+
+
+def question_size(turns: Sequence[Turn], min_pixels: int, max_pixels: int) -> Size | None:
+    """The resized size that an answer's coordinates refer to: that of the question's image, not an example's.
+
+    It is `None` if the question has no image, or images of several sizes.
+    """
+    question = [turn for turn in turns if turn.role == "user"][-1]
+    images = [part.image for part in question.parts if isinstance(part, LoadedImage)]
+    sizes = {_qwen_size(image.size, min_pixels, max_pixels) for image in images}
+    return sizes.pop() if len(sizes) == 1 else None
+
+
+def at_qwen_size(image: Image, min_pixels: int, max_pixels: int) -> Image:
+    """The image at a size that Qwen2.5-VL keeps. It writes pixels of its resized input, so that size must be known."""
     from PIL.Image import Resampling
 
-    cells = [max(1, round(side / _QWEN_CELL)) for side in image.size]
+    return image.resize(_qwen_size(image.size, min_pixels, max_pixels), Resampling.BICUBIC)
+
+
+def _qwen_size(size: Size, min_pixels: int, max_pixels: int) -> Size:
+    cells = [max(1, round(side / _QWEN_CELL)) for side in size]
     area = math.prod(cells) * _QWEN_CELL**2
-    if not min_pixels <= area <= max_pixels:
-        bound, rounded = (max_pixels, math.floor) if area > max_pixels else (min_pixels, math.ceil)
-        factor = math.sqrt(bound / math.prod(image.size))
-        cells = [max(1, rounded(side * factor / _QWEN_CELL)) for side in image.size]
-    return image.resize([count * _QWEN_CELL for count in cells], Resampling.BICUBIC)
+    if area > max_pixels:
+        factor = math.sqrt(max_pixels / math.prod(size))
+        cells = [max(1, math.floor(side * factor / _QWEN_CELL)) for side in size]
+    elif area < min_pixels:
+        factor = math.sqrt(min_pixels / math.prod(size))
+        cells = [math.ceil(side * factor / _QWEN_CELL) for side in size]
+    return cells[0] * _QWEN_CELL, cells[1] * _QWEN_CELL

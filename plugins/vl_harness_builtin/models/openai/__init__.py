@@ -1,0 +1,1 @@
+"""The model `openai`: any server with the chat completions API."""

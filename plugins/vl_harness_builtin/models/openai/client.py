@@ -1,119 +1,118 @@
-"""POSTs to an OpenAI-compatible server, with retries. The key is in no message that leaves this module."""
+"""Asks for chat completions through the `openai` SDK, which retries and keeps the time limit.
 
-import os
-import random
-import re
-import threading
+Each hook here corrects something that the SDK does otherwise; `test_served_client.py` shows each fault.
+"""
+
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
-import requests
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
+import httpx2
+import openai
 
+from vl_harness_builtin.models.openai.endpoint import Endpoint
 from vl_tasks.errors import HarnessError, InputRefused, ServerFailed, UsageError, log
 
-_FIRST_WAIT = 0.5
-_LONGEST_WAIT = 60
-_LONGEST_RETRY_AFTER = 600
 _CONNECT_TIMEOUT = 15
 _STATUSES_OF_ONE_INPUT = (400, 413, 415, 422)
-
-
-class _Transient(Exception):
-    def __init__(self, reason: str, retry_after: float = 0, status: int | None = None) -> None:
-        super().__init__(reason)
-        self.retry_after, self.status = retry_after, status
+_RETRY_COUNT = "x-stainless-retry-count"
+_OWN_HEADERS = {
+    "accept", "accept-encoding", "connection", "content-length", "content-type", "host", "user-agent",
+    _RETRY_COUNT,
+}  # fmt: skip
 
 
 class Client:
-    def __init__(self, base_url: str, key_variable: str, timeout: float, max_retries: int) -> None:
-        address = urlsplit(base_url)
-        if address.scheme not in ("http", "https") or not address.hostname:
-            raise UsageError("--model_args for openai: base_url must be like http://localhost:8000/v1.")
-        if "@" in address.netloc or address.query:
-            raise UsageError(
-                f"--model_args for openai: base_url is recorded, so it may hold no password or query. "
-                f"The key belongs in ${key_variable}."
-            )
-        self.base_url, self._key_variable = base_url.rstrip("/"), key_variable
-        self._key = os.environ.get(key_variable, "").strip()
-        if not re.fullmatch("[!-~]*", self._key):
-            raise UsageError(f"${key_variable} holds a space or another character that no key has.")
-        self._timeout, self._max_retries = timeout, max_retries
-        self._per_thread = threading.local()
+    """One server's connections, which all threads share. The key is in no error that it raises."""
+
+    def __init__(self, endpoint: Endpoint, timeout: float, max_retries: int) -> None:
+        self._endpoint = endpoint
         self._paused_until = 0.0
+        self._sdk = openai.OpenAI(
+            base_url=endpoint.base_url,
+            api_key="set by _before_request",
+            timeout=openai.Timeout(timeout, connect=min(_CONNECT_TIMEOUT, timeout)),
+            max_retries=max_retries,
+            on_retry=self._note_retry,
+            http_client=openai.DefaultHttpxClient(
+                # The SDK would follow a redirect, and take the images to a host that the user did not name.
+                follow_redirects=False,
+                event_hooks={"request": [self._before_request], "response": [_check_response]},
+            ),
+        )
 
-    def post(self, path: str, body: Mapping[str, Any]) -> Any:
-        failures = 0
-        while True:
-            time.sleep(max(0, self._paused_until - time.monotonic()))
-            try:
-                return self._attempt(self.base_url + path, body)
-            except _Transient as failure:
-                failures += 1
-                if failures > self._max_retries or failure.retry_after > _LONGEST_RETRY_AFTER:
-                    error_type = ServerFailed if failure.status == 500 else HarnessError
-                    raise error_type(
-                        f"{self.base_url} failed {failures} times, last with: {failure}. "
-                        "The same command goes on from the answers in the cache."
-                    ) from None
-                log.debug("Retrying %s: %s", self.base_url, failure)
-                # A rate limit is the account's, so all threads keep to it.
-                self._paused_until = max(self._paused_until, time.monotonic() + failure.retry_after)
-            time.sleep(min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** (failures - 1)) * random.uniform(0.5, 1))
-
-    def _attempt(self, url: str, body: Mapping[str, Any]) -> Any:
-        if not hasattr(self._per_thread, "session"):
-            self._per_thread.session = requests.Session()
+    def complete(self, body: Mapping[str, object]) -> Any:
+        """The server's JSON answer. The SDK's typed call cannot leave out a field or send another server's."""
         try:
-            response = self._per_thread.session.post(
-                url,
-                json=body,
-                auth=self._authorised,
-                timeout=(min(_CONNECT_TIMEOUT, self._timeout), self._timeout),
-                allow_redirects=False,
-            )
-            if response.status_code == 200:
-                return response.json()
-        except requests.Timeout:
-            raise _Transient("a timeout") from None
-        except requests.JSONDecodeError:
-            raise _Transient("an answer that is not JSON") from None
-        except requests.RequestException as error:
-            raise _Transient(f"no connection ({type(error).__name__})") from None
-        status, (code, message) = response.status_code, _error_in(response)
-        reason = f"HTTP {status}: {self.without_key(message)[:300]}"
-        if (status in (408, 409, 429) or status >= 500) and code != "insufficient_quota":
-            raise _Transient(reason, _retry_after(response), status)
-        hint = f" The key is read from ${self._key_variable}." if status in (401, 403) else ""
-        error_type = InputRefused if status in _STATUSES_OF_ONE_INPUT else UsageError
-        raise error_type(f"{url} answered {reason.rstrip('.')}.{hint}")
+            return self._sdk.post("/chat/completions", body=body, cast_to=httpx2.Response).json()
+        except openai.APIStatusError as error:
+            raise self._error_for(error) from None
+        except openai.APIConnectionError as error:
+            raise HarnessError(self._after_retries(error, _connection_fault(error))) from None
 
-    def _authorised(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        """As a function, since a header would lose to an entry of ~/.netrc."""
-        if self._key:
-            request.headers["Authorization"] = f"Bearer {self._key}"
-        return request
+    def _before_request(self, request: httpx2.Request) -> None:
+        # The SDK sends any host the keys, headers and account ids that the environment holds for OpenAI.
+        for name in set(request.headers) - _OWN_HEADERS:
+            del request.headers[name]
+        if self._endpoint.key:
+            request.headers["Authorization"] = f"Bearer {self._endpoint.key}"
+        # The SDK holds back only the request that was told to wait, but a rate limit is the account's.
+        time.sleep(max(0, self._paused_until - time.monotonic()))
 
-    def without_key(self, text: str) -> str:
-        return text.replace(self._key, "(withheld)") if self._key else text
+    def _note_retry(self, retry: openai.RetryEvent) -> None:
+        log.debug("Retrying %s: %s", self._endpoint.base_url, retry.status_code or retry.reason)
+        if retry.server_delay:
+            self._paused_until = max(self._paused_until, time.monotonic() + retry.planned_delay)
+
+    def _error_for(self, error: openai.APIStatusError) -> HarnessError:
+        endpoint, status = self._endpoint, error.status_code
+        reason = f"HTTP {status}: {endpoint.without_key(_message_of(error))[:300]}"
+        was_retried = status in (408, 409, 429) or status >= 500
+        if was_retried and not _is_out_of_quota(error.response):
+            error_type = ServerFailed if status == 500 else HarnessError
+            return error_type(self._after_retries(error, reason))
+        message = f"{endpoint.base_url}/chat/completions answered {reason.rstrip('.')}."
+        if status in (401, 403):
+            message += f" The key is read from ${endpoint.key_variable}."
+        return InputRefused(message) if status in _STATUSES_OF_ONE_INPUT else UsageError(message)
+
+    def _after_retries(self, error: openai.APIError, reason: str) -> str:
+        attempts = int(error.request.headers[_RETRY_COUNT]) + 1
+        return (
+            f"{self._endpoint.base_url} failed {attempts} times, last with: {reason}. "
+            "The same command goes on from the answers in the cache."
+        )
 
 
-def _error_in(response: requests.Response) -> tuple[object, str]:
-    """The code and message of the specification's error object; other servers' text is taken as it is."""
-    with suppress(ValueError, TypeError, KeyError, AttributeError):
-        error = response.json()["error"]
-        return error.get("code"), str(error["message"])
-    return None, " ".join(response.text.split())
+def _check_response(response: httpx2.Response) -> None:
+    """The SDK retries a quota that is used up, and does not retry a gateway's page in place of an answer."""
+    response.read()
+    if response.is_success:
+        try:
+            response.json()
+        except ValueError:
+            raise httpx2.DecodingError("not JSON") from None
+    elif _is_out_of_quota(response):
+        response.headers["x-should-retry"] = "false"
 
 
-def _retry_after(response: requests.Response) -> float:
-    header = response.headers.get("Retry-After", "0")
-    try:
-        return float(header) if re.fullmatch(r"[0-9]+\.[0-9]+", header) else Retry().parse_retry_after(header)
-    except InvalidHeader:
-        return 0
+def _is_out_of_quota(response: httpx2.Response) -> bool:
+    with suppress(ValueError, TypeError, KeyError):
+        return bool(response.json()["error"]["code"] == "insufficient_quota")
+    return False
+
+
+def _message_of(error: openai.APIStatusError) -> str:
+    """The message of the API's error object. Another server's text is taken as it is."""
+    if isinstance(error.body, dict) and "message" in error.body:
+        return str(error.body["message"])
+    return " ".join(error.response.text.split())
+
+
+def _connection_fault(error: openai.APIConnectionError) -> str:
+    if isinstance(error, openai.APITimeoutError):
+        return "a timeout"
+    if isinstance(error.__cause__, httpx2.DecodingError):
+        return "an answer that is not JSON"
+    return f"no connection ({type(error.__cause__).__name__})"

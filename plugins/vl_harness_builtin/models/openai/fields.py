@@ -6,7 +6,6 @@ The server's own refusal decides. A list of model names would miss new models, a
 import re
 import threading
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from vl_tasks.errors import UsageError, log
 
@@ -25,7 +24,9 @@ _NOTICES = {
 def refused_field(message: str) -> str | None:
     """The field that an error message names as the fault."""
     match = _REFUSAL.search(message)
-    return match and (match["field"] or match["forbidden"])
+    if match is None:
+        return None
+    return match["field"] or match["forbidden"]
 
 
 class RefusedFields:
@@ -36,7 +37,8 @@ class RefusedFields:
         self._refused: set[str] = set()
         self._lock = threading.Lock()
 
-    def fitted(self, body: Mapping[str, Any]) -> dict[str, Any]:
+    def fitted(self, body: Mapping[str, object]) -> dict[str, object]:
+        """The body without the fields that were refused."""
         fitted = dict(body)
         for field in _NOTICES:
             if field in self._refused and self._can_do_without(field, body):
@@ -45,7 +47,7 @@ class RefusedFields:
             fitted.setdefault("max_completion_tokens", body["max_tokens"])
         return fitted
 
-    def note(self, field: str, body: Mapping[str, Any], error: UsageError) -> None:
+    def note(self, field: str, body: Mapping[str, object], error: UsageError) -> None:
         """Takes in the refusal of a field of `body`. A setting that the user chose is never dropped."""
         if not self._can_do_without(field, body):
             raise UsageError(f"{error} Run it without that setting.") from None
@@ -54,7 +56,7 @@ class RefusedFields:
                 log.warning(notice, self._model)
             self._refused.add(field)
 
-    def _can_do_without(self, field: str, body: Mapping[str, Any]) -> bool:
+    def _can_do_without(self, field: str, body: Mapping[str, object]) -> bool:
         if field not in _NOTICES or field not in body or field in self._set_by_user:
             return False
         # 0 is our default and 1 is the server's.

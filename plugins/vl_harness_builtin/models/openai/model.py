@@ -1,29 +1,54 @@
 """A model behind the chat completions API: vLLM, SGLang, `transformers serve` or a hosted service."""
 
+from __future__ import annotations
+
 import base64
 import io
-import os
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any, Literal
 
-from vl_harness_builtin.models.chat_inputs import MAX_NEW_TOKENS, at_qwen_size, prompts_of
-from vl_harness_builtin.models.openai.client import Client
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from vl_harness_builtin.models.chat_inputs import MAX_NEW_TOKENS, Turn, at_qwen_size, question_size, turns_of
+from vl_harness_builtin.models.openai.endpoint import Endpoint
 from vl_harness_builtin.models.openai.fields import RefusedFields, refused_field
 from vl_harness_builtin.models.openai.replies import ALL_REASONING, generation_of
-from vl_tasks._run.settings import as_count
-from vl_tasks.errors import HarnessError, InputRefused, UsageError, excerpt, unknown_name
-from vl_tasks.model import Model
-from vl_tasks.types import Generation, Input
+from vl_tasks.errors import HarnessError, InputRefused, UsageError, excerpt
+from vl_tasks.model import Model, Options
+from vl_tasks.types import Generation, Input, Json, LoadedImage, Message, Settings
 
-_OPENAI = "https://api.openai.com/v1"
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 _SENT = ("max_new_tokens", "do_sample", "temperature", "top_p", "seed", "token_logprobs")
 _WITHOUT_EFFECT = {"num_beams": 1, "no_repeat_ngram_size": 0, "repetition_penalty": 1, "min_new_tokens": 0}
 _LIMIT_REACHED = "max_tokens or model output limit was reached"
 """Some reasoning models say so with status 400, in place of an empty answer."""
 _IMAGE_FORMATS: dict[str, dict[str, int]] = {"png": {"compress_level": 1}, "jpeg": {"quality": 95}}
+_ALWAYS_ACCEPTED = ("no_image", "several_images", "placed_images", "video", "system", "earlier_turns")
+_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
+"""The fields with which vLLM and SGLang go on from a last turn of the assistant."""
+
+
+class ServedOptions(Options):
+    """The `--model_args` of `openai`."""
+
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    concurrency: PositiveInt = 8
+    timeout: PositiveFloat = 300
+    max_retries: NonNegativeInt = 8
+    dialect: str = "default"
+    revision: object = None
+    """Any label. It enters the fingerprint as it was given, so a number stays a number."""
+    image_format: Literal["png", "jpeg"] = "png"
+    min_pixels: PositiveInt = 3136
+    max_pixels: PositiveInt = 12_845_056
+    extra_body: Mapping[str, object] | None = None
+    continues_replies: bool | None = None
+    """Whether the server goes on from a begun reply. By default it is asked to show that it does."""
 
 
 class ServedModel(Model):
@@ -31,108 +56,119 @@ class ServedModel(Model):
     from $OPENAI_API_KEY.
     """
 
+    Options = ServedOptions
+    takes_dialect_prompts = True
     version = "1"
 
-    def __init__(
-        self,
-        pretrained: str,
-        *,
-        base_url: str | None = None,
-        api_key_env: str = "OPENAI_API_KEY",
-        concurrency: int = 8,
-        timeout: float = 300,
-        max_retries: int = 8,
-        dialect: str = "default",
-        revision: str | None = None,
-        image_format: str = "png",
-        min_pixels: int = 3136,
-        max_pixels: int = 12_845_056,
-        extra_body: Mapping[str, Any] | None = None,
-    ) -> None:
-        for name, is_valid, expected in (
-            ("timeout", isinstance(timeout, int | float) and timeout > 0, "a number of seconds"),
-            ("max_retries", isinstance(max_retries, int) and max_retries >= 0, "a whole number"),
-            ("extra_body", isinstance(extra_body or {}, Mapping), "a JSON object"),
-        ):
-            if not is_valid:
-                raise UsageError(f"--model_args for openai: {name} must be {expected}.")
-        if image_format not in _IMAGE_FORMATS:
-            raise UsageError(
-                f"--model_args for openai: {unknown_name('image_format', image_format, _IMAGE_FORMATS)}"
-            )
-        address = str(base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI)
-        self._client = Client(address, str(api_key_env), timeout, max_retries)
-        self.parallel_requests = as_count(concurrency, "--model_args for openai: concurrency")
-        self.dialect, self.prompts = dialect, prompts_of(dialect)
-        self._name, self._revision, self._image_format = str(pretrained), revision, image_format
-        bounds = as_count(min_pixels, "min_pixels"), as_count(max_pixels, "max_pixels")
-        self._pixel_bounds = bounds if dialect == "qwen2_5_vl" else None
-        self._extra_body = dict(extra_body or {})
+    def __init__(self, pretrained: str, *, options: ServedOptions) -> None:
+        self._name, self._options = str(pretrained), options
+        self._endpoint = Endpoint(options.base_url, options.api_key_env)
+        self.parallel_requests, self.dialect = options.concurrency, options.dialect
+        is_resized = options.dialect == "qwen2_5_vl"
+        self._pixel_bounds = (options.min_pixels, options.max_pixels) if is_resized else None
+        self._extra_body = dict(options.extra_body or {})
         self._refused_fields = RefusedFields(self._name, set_by_user=self._extra_body.keys())
-        self._encoded = lru_cache(2 * self.parallel_requests)(self._encode)
+        self._continues = False if self._endpoint.is_openai else options.continues_replies
+        self._trial_lock = threading.Lock()
+        self.accepts = _ALWAYS_ACCEPTED if self._continues is False else (*_ALWAYS_ACCEPTED, "reply_start")
 
-    def fingerprint(self) -> Mapping[str, Any]:
+    def fingerprint(self) -> Mapping[str, object]:
         return {
-            "base_url": self._client.base_url,
+            "base_url": self._endpoint.base_url,
             "name": self._name,
-            "revision": self._revision,
-            "image_format": self._image_format,
+            "revision": self._options.revision,
+            "image_format": self._options.image_format,
             "pixel_bounds": self._pixel_bounds,
             "extra_body": self._extra_body,
         }
 
-    def check(self, protocol: str, prompt: str | None, settings: Mapping[str, Any]) -> None:
+    def check(self, protocol: str, prompt: str | None, settings: Settings) -> None:
         for name, value in settings.items():
             if name not in _SENT and _WITHOUT_EFFECT.get(name) != value:
                 raise UsageError(f"the API has no '{name}'. If your server has, give it in extra_body.")
+
+    def load(self, device: str) -> None:
+        from vl_harness_builtin.models.openai.client import Client  # the SDK takes a second to import
+
+        self._client = Client(self._endpoint, self._options.timeout, self._options.max_retries)
+
+    def preprocess_ahead(self, image: Image) -> str:
+        """The image as a data URL."""
+        image_format = self._options.image_format
+        # Saving writes to the object, which other threads share.
+        image = at_qwen_size(image, *self._pixel_bounds) if self._pixel_bounds else image.copy()
+        stream = io.BytesIO()
+        image.save(stream, image_format, **_IMAGE_FORMATS[image_format])
+        return f"data:image/{image_format};base64,{base64.b64encode(stream.getvalue()).decode()}"
 
     def generate(self, batch: Sequence[Input]) -> list[Generation]:
         return [self._complete(item) for item in batch]
 
     def _complete(self, item: Input) -> Generation:
-        url, size = self._encoded(_ByImage(item))
-        limit = item.settings.get("max_new_tokens", MAX_NEW_TOKENS)
+        turns, limit = turns_of(item), item.settings.get("max_new_tokens", MAX_NEW_TOKENS)
+        body = self._body(turns, item.settings, limit)
+        if turns[-1].role == "assistant":
+            self._require_continuing()
+            body = _CONTINUE | body
         try:
-            answer = self._post(self._body(item, url, limit))
+            answer = self._post(body)
         except InputRefused as error:
             if _LIMIT_REACHED in str(error):
                 return ALL_REASONING
             raise
+        base_url = self._endpoint.base_url
         try:
             generation = generation_of(answer["choices"][0])
             written = (answer.get("usage") or {}).get("completion_tokens") or 0
         except (LookupError, TypeError, AttributeError):
-            shown = excerpt(self._client.without_key(str(answer)), 300)
-            raise HarnessError(f"{self._client.base_url} gave no chat completion but {shown}.") from None
+            shown = excerpt(self._endpoint.without_key(str(answer)), 300)
+            raise HarnessError(f"{base_url} gave no chat completion but {shown}.") from None
         if written > limit and not self._extra_body.keys() & {"max_tokens", "max_completion_tokens"}:
-            raise HarnessError(
-                f"{self._client.base_url} wrote {written} tokens, so it ignores the limit of {limit}."
-            )
-        return replace(generation, input_size=size if self._pixel_bounds else None)
+            raise HarnessError(f"{base_url} wrote {written} tokens, so it ignores the limit of {limit}.")
+        if self._pixel_bounds:
+            return replace(generation, input_size=question_size(turns, *self._pixel_bounds))
+        return generation
 
-    def _post(self, body: Mapping[str, Any]) -> Any:
+    def _require_continuing(self) -> None:
+        """A server that does not know the fields starts a new reply, and its answers would look plausible."""
+        with self._trial_lock:
+            if self._continues is None:
+                self._continues = self._shows_that_it_continues()
+        if not self._continues:
+            raise UsageError(
+                f"{self._endpoint.base_url} does not show that it continues a begun reply, so it would answer "
+                "another question. Run the task without its reply_start. If you know that the server "
+                "continues, pass --model_args continues_replies=true."
+            )
+
+    def _shows_that_it_continues(self) -> bool:
+        """A turn that is left open lacks its end and the start of a new one, so the prompt is shorter."""
+        body = self._body([Message("user", ("Count.",)), Message("assistant", ("One, two,",))], {}, limit=1)
+        try:
+            left_open = self._post(_CONTINUE | body)["usage"]["prompt_tokens"]
+            closed = self._post(body)["usage"]["prompt_tokens"]
+            return bool(left_open < closed)
+        except (InputRefused, LookupError, TypeError):
+            return False
+
+    def _post(self, body: Mapping[str, object]) -> Any:
         """Each refusal takes one field out of the request or ends the run, so the loop ends."""
         while True:
             sent = self._refused_fields.fitted(body)
             try:
-                return self._client.post("/chat/completions", sent)
+                return self._client.complete(sent)
             except UsageError as error:
                 if (field := refused_field(str(error))) is None:
                     raise
                 self._refused_fields.note(field, sent, error)
 
-    def _body(self, item: Input, url: str, limit: int) -> dict[str, Any]:
-        settings = item.settings
-        content = [
-            {"type": "image_url", "image_url": {"url": url}},
-            {"type": "text", "text": item.prompt or ""},
-        ]
+    def _body(self, turns: Sequence[Turn], settings: Settings, limit: int) -> dict[str, object]:
         # OpenAI's newer models refuse the older name, which is the only one that all other servers know.
-        is_openai = urlsplit(self._client.base_url).hostname == urlsplit(_OPENAI).hostname
-        body = {
+        limit_name = "max_completion_tokens" if self._endpoint.is_openai else "max_tokens"
+        body: dict[str, object] = {
             "model": self._name,
-            "messages": [{"role": "user", "content": content}],
-            "max_completion_tokens" if is_openai else "max_tokens": limit,
+            "messages": [{"role": turn.role, "content": self._content(turn)} for turn in turns],
+            limit_name: limit,
             "temperature": settings.get("temperature", 1) if settings.get("do_sample") else 0,
             "top_p": settings.get("top_p"),
             "seed": settings.get("seed"),
@@ -140,22 +176,14 @@ class ServedModel(Model):
         }
         return {name: value for name, value in (body | self._extra_body).items() if value is not None}
 
-    def _encode(self, key: "_ByImage") -> tuple[str, tuple[int, int]]:
-        image = at_qwen_size(key.image, *self._pixel_bounds) if self._pixel_bounds else key.image.copy()
-        stream = io.BytesIO()
-        image.save(stream, self._image_format, **_IMAGE_FORMATS[self._image_format])
-        return (
-            f"data:image/{self._image_format};base64,{base64.b64encode(stream.getvalue()).decode()}",
-            image.size,
-        )
+    def _content(self, turn: Turn) -> Json:
+        """A turn without images is a plain string, which is the one form that every server takes for it."""
+        if all(isinstance(part, str) for part in turn.parts):
+            return turn.text
+        return [self._part(part) for part in turn.parts]
 
-
-class _ByImage(str):
-    """The image's key, with the image at hand."""
-
-    image: Any
-
-    def __new__(cls, item: Input) -> "_ByImage":
-        key = super().__new__(cls, item.image_key)
-        key.image = item.image
-        return key
+    def _part(self, part: str | LoadedImage) -> Json:
+        if isinstance(part, str):
+            return {"type": "text", "text": part}
+        url = part.preprocessed or self.preprocess_ahead(part.image)
+        return {"type": "image_url", "image_url": {"url": url}}

@@ -33,7 +33,8 @@ class Handler(BaseHTTPRequestHandler):
         time.sleep(1 if fault == "slow" else server.delay)
         with server.lock:
             server.open -= 1
-        prompt = body["messages"][0]["content"][1]["text"]
+        content = body["messages"][-1]["content"]
+        prompt = content if isinstance(content, str) else content[-1]["text"]
         if fault == "drop":
             return None
         if isinstance(fault, int | tuple) or prompt in server.refused:
@@ -62,7 +63,7 @@ def api(monkeypatch):
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr("vl_harness_builtin.models.openai.client._FIRST_WAIT", 0.001)
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
     yield server
     server.shutdown()
     server.server_close()
