@@ -1,0 +1,1 @@
+"""Tasks and models inside another harness, which is called the host."""

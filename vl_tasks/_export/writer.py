@@ -1,49 +1,30 @@
-"""`export`: a folder of tasks for the `--include_path` of lmms-eval or lm-eval."""
+"""`export`: a folder of tasks for another harness to run. A plugin's `Exporter` writes that harness's own files."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import yaml
-
-from vl_tasks._base.errors import UsageError
+from vl_tasks._base.errors import UsageError, unknown_name
 from vl_tasks._base.files import json_bytes, write_atomically
 from vl_tasks._base.progress import log
-from vl_tasks._data.loading import TaskData
+from vl_tasks._data.sources import DataFolders
 from vl_tasks._export import hosted
-from vl_tasks._interfaces.model import CONVERSATION_FEATURES, Model
+from vl_tasks._export.rows import AskedRow, NotExportable, asked_rows, check_task, records_of
+from vl_tasks._interfaces.exporter import ExportedGroup, ExportedTask, Exporter
+from vl_tasks._interfaces.model import Model
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
-from vl_tasks._run.column_hashes import ColumnHasher
-from vl_tasks._run.conversations import features_needed
-from vl_tasks._run.lines import inputs_of
-from vl_tasks._run.matching import GenericModel, prompt_source, protocol_for, refusal, setup_for
+from vl_tasks._run.matching import GenericModel, parser_name, prompt_source, setup_for
 from vl_tasks._run.measuring import usable_metrics
 from vl_tasks._run.models import choose_model
 from vl_tasks._run.preparing import Preparation
 from vl_tasks._spec.catalog import Selection
 from vl_tasks._spec.task import Task
-from vl_tasks._types.regions import Frame
-from vl_tasks._types.requests import Request
 
-# On a clash of names, lmms-eval silently runs its own task.
+# On a clash of names, a host may silently run its own task.
 _PREFIX = "vl_"
-
-
-class _Function(str):
-    """The name of a function of `hosted`."""
-
-
-class _Dumper(yaml.SafeDumper):
-    pass
-
-
-_Dumper.add_representer(
-    _Function, lambda dumper, name: dumper.represent_scalar("!function", f"{hosted.__name__}.{name}")
-)
 
 
 def export(
@@ -61,11 +42,12 @@ def export(
     cache_dir: str | None = None,
     trust_remote_code: bool = False,
 ) -> None:
-    registry, data_folders = (
-        Registry(),
-        settings.open_data_folders(cache_dir, data_dir, may_fetch=not skip_missing),
-    )
-    choice: dict[str, Any] = {
+    """The command `export`. Every task is checked before the first file is written."""
+    registry = Registry()
+    if to not in registry.exporters:
+        raise UsageError(f"--to: {unknown_name('harness', to, registry.exporters)}")
+    data_folders = settings.open_data_folders(cache_dir, data_dir, may_fetch=not skip_missing)
+    choice: hosted.TaskChoice = {
         "names": [_anchored(name) for name in settings.as_names(tasks)],
         "include_path": [str(Path(each).expanduser().absolute()) for each in settings.as_names(include_path)],
         "task_args": settings.as_arguments(task_args, "--task_args"),
@@ -75,182 +57,145 @@ def export(
     selection, chosen_tasks = settings.choose_tasks(registry, **choice)
     offered = {"cache_dir": data_folders.cache_dir, "trust_remote_code": trust_remote_code}
     arguments = settings.as_arguments(model_args, "--model_args")
-    chosen = choose_model(model or GenericModel(), arguments, registry, offered)
-    folder = Path(output_path or f"{to}-tasks").expanduser().absolute()
-    if folder.exists() and not (
-        folder.is_dir() and all(p.name.startswith(_PREFIX) for p in folder.iterdir())
-    ):
-        raise UsageError(f"--output_path: {folder} holds other things than an export. Choose another folder.")
-
+    chosen = choose_model(model or GenericModel(), arguments, registry, offered).model
+    folder = _export_folder(output_path or f"{to}-tasks")
     left_out: dict[str, str] = {}
+
+    def leave_out(task: Task, reason: NotExportable) -> None:
+        if task.name in selection.required:
+            raise UsageError(f"{task.name} cannot be exported to {to}: {reason}") from None
+        log.info("%s is left out: %s", task.name, reason)
+        left_out[task.name] = str(reason)
+
     for task in chosen_tasks:
-        if reason := _obstacle(task, chosen.model, model or "a generic model"):
-            if task.name in selection.required:
-                raise UsageError(f"{task.name} cannot be exported to {to}: {reason}")
-            log.info("%s is left out: %s", task.name, reason)
-            left_out[task.name] = reason
-    loaded = Preparation(
-        model=chosen.model,
-        data_folders=data_folders,
-        limit=settings.as_limit(limit),
-        skip_missing=skip_missing,
-    ).load(chosen_tasks, left_out)
-    record = {
-        "format_version": hosted.FORMAT_VERSION,
-        "choice": choice,
-        "cache_dir": str(data_folders.cache_dir),
-        "data_dir": data_folders.data_dir and str(data_folders.data_dir),
-        "may_fetch": data_folders.may_fetch,
-    }
-    exported = [task for task in chosen_tasks if task.name in loaded]
-    metrics = {
-        task.name: _write_task(folder, to, task, loaded[task.name], chosen.model, record) for task in exported
-    }
-    _write_groups(folder, selection, metrics)
-    if any(protocol_for(task, chosen.model) == "score" for task in exported):
-        log.warning(
-            "A model of %s scores captions by its own rule. lm-eval's add up log-probabilities, as "
-            "`--task_args likelihood=sum` does here; most of lmms-eval's take their mean.",
-            to,
-        )
-    log.info("Give %s --include_path %s, and any of these tasks:", to, folder)
-    print("\n".join(_PREFIX + name for name in metrics))
+        try:
+            check_task(task, chosen, model or "a generic model")
+        except NotExportable as reason:
+            leave_out(task, reason)
+    preparation = Preparation(
+        model=chosen, data_folders=data_folders, limit=settings.as_limit(limit), skip_missing=skip_missing
+    )
+    loaded = preparation.load(chosen_tasks, left_out)
+    ready = []
+    for task in chosen_tasks:
+        if (data := loaded.get(task.name)) is None:
+            continue
+        try:
+            rows = asked_rows(task, data.samples, setup_for(task, chosen, 0, (), "cpu"))
+        except NotExportable as reason:
+            leave_out(task, reason)
+        else:
+            ready.append(_ReadyTask(task, rows, _higher_is_better(task), data.is_partial))
+    if not ready:
+        name, why = next(iter(left_out.items()))
+        raise UsageError(f"No task can be exported. {name}: {why}")
+    _Writer(folder, to, registry.exporters[to], chosen, choice, data_folders).write(ready, selection)
 
 
 def _anchored(name: str) -> str:
     return str(Path(name).expanduser().absolute()) if name.endswith((".yaml", ".yml")) else name
 
 
-def _obstacle(task: Task, model: Model, name: str) -> str | None:
-    kind = task.kind
-    if not {"generate", "score"} & {*kind.protocols}:
-        return f"it needs a model that can {' or '.join(kind.protocols)}, and the host has no such request."
-    if reason := kind.export_refusal():
-        return reason
-    if needed := list(features_needed(task)):
-        return f"it has {CONVERSATION_FEATURES[needed[0]]}, and an exported row is one image with one prompt."
-    if task.spec.predict_only:
-        return "it has no targets to score."
-    if reason := refusal(task, model, name):
-        return reason
-    if protocol_for(task, model) not in ("generate", "score"):
-        return f"{name} does not answer in text."
-    if kind.needs_image_size:
-        try:
-            task.registry.parsers[hosted.parser_name(task, model)]("[1, 1, 2, 2]", Frame(9, 9))
-        except UsageError:
-            return "its boxes are in pixels of the model's resized input, whose size the host does not tell."
-    return None
+def _export_folder(path: str) -> Path:
+    folder = Path(path).expanduser().absolute()
+    is_an_export = folder.is_dir() and all(file.name.startswith(_PREFIX) for file in folder.iterdir())
+    if folder.exists() and not is_an_export:
+        raise UsageError(f"--output_path: {folder} holds other things than an export. Choose another folder.")
+    return folder
 
 
-def _write_task(
-    folder: Path, host: str, task: Task, data: TaskData, model: Model, record: Mapping[str, Any]
-) -> list[str]:
-    """Returns the names of its metrics."""
-    import pyarrow.parquet
-
-    name, is_foil = _PREFIX + task.name, protocol_for(task, model) == "score"
-    requests = next(task.kind.infer(data.samples, setup_for(task, model, 0, (), "cpu")))
-    if any(request.messages for request in requests):
-        raise UsageError(
-            f"{task.name} cannot be exported: some of its rows are not one image with one prompt."
-        )
+def _higher_is_better(task: Task) -> dict[str, bool]:
     metrics = usable_metrics(task, has_match_probability=False)
-    manifest = {
-        "task": task.name,
-        "host": host,
-        "metrics": [each.name for each in metrics],
-        "prompt": prompt_source(task, model),
-        "parser": hosted.parser_name(task, model),
-        "score_settings": dict(requests[0].settings) if is_foil else {},
-    }
-    write_atomically(folder / f"{name}.json", json_bytes({**record, **manifest}, indent=2))
-    marker = "<image>" if host == "lm-eval" and model.uses_images else ""
-    step, hasher = len(requests) // len(data.samples), ColumnHasher(task)
-    rows = [
-        {
-            hosted.MANIFEST: str(folder / f"{name}.json"),
-            "id": str(sample.id),
-            "inputs": json.dumps(inputs_of(task, sample)),
-            "column_hashes": json.dumps(hasher.hashes(sample)),
-            **_request_columns(requests[step * row : step * (row + 1)], marker, model.uses_images),
-        }
-        for row, sample in enumerate(data.samples)
-    ]
-    # Parquet, since `datasets` guesses the types of JSON and would read some prompts as dates.
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), folder / f"{name}.parquet")
-    images = {"doc_to_image" if host == "lm-eval" else "doc_to_visual": _Function("images")}
-    _write_yaml(
-        folder / f"{name}.yaml",
-        {
-            "task": name,
-            "task_alias": name + " (partial)" * data.is_partial,
-            "dataset_path": "parquet",
-            "dataset_kwargs": {"data_files": {"test": str(folder / f"{name}.parquet")}},
-            "test_split": "test",
-            "doc_to_text": "prompt",
-            **(images if model.uses_images or host == "lmms-eval" else {}),
-            **(_choice_keys(requests[0], model) if is_foil else _generation_keys(task, host)),
-            "process_results": _Function("process_results"),
-            "metric_list": [
-                {
-                    "metric": each.name,
-                    "aggregation": _Function("aggregate"),
-                    "higher_is_better": each.metric.higher_is_better,
-                }
-                for each in metrics
-            ],
-            "metadata": {"version": task.spec.version},
-        },
-    )
-    return [each.name for each in metrics]
+    return {each.name: each.metric.higher_is_better for each in metrics}
 
 
-def _request_columns(requests: Sequence[Request], marker: str, uses_images: bool) -> dict[str, Any]:
-    image = requests[0].image if uses_images else None
-    return {
-        "prompt": marker + (requests[0].prompt or ""),
-        "choices": [request.text for request in requests if request.text is not None],
-        "picture": json.dumps(image and {"name": image.name, "path": str(image.path), "span": image.span}),
-    }
+@dataclass(frozen=True)
+class _ReadyTask:
+    task: Task
+    rows: Sequence[AskedRow]
+    metrics: Mapping[str, bool]
+    is_partial: bool
 
 
-def _choice_keys(request: Request, model: Model) -> dict[str, Any]:
-    continues_a_prompt = bool(request.prompt) and not model.uses_images
-    return {
-        "output_type": "multiple_choice",
-        "doc_to_choice": "choices",
-        "doc_to_target": 0,
-        "target_delimiter": " " * continues_a_prompt,
-    }
+@dataclass(frozen=True)
+class _Writer:
+    folder: Path
+    host: str
+    exporter: Exporter
+    model: Model
+    choice: hosted.TaskChoice
+    data_folders: DataFolders
 
+    def write(self, ready: Sequence[_ReadyTask], selection: Selection) -> None:
+        exported = [self._write_task(each) for each in ready]
+        groups = _groups_of(selection, {each.task.name: list(each.metrics) for each in ready})
+        for group in groups:
+            self.exporter.write_group(group, self.folder)
+        self.exporter.log_usage(exported, self.folder)
+        print(*(task.name for task in exported), *(group.name for group in groups), sep="\n")
 
-def _generation_keys(task: Task, host: str) -> dict[str, Any]:
-    decoding = task.spec.generation
-    # Both hosts would stop at a blank line if `until` were absent.
-    chosen = {"do_sample": False, "until": list(decoding.until or ())} | decoding.settings(0)
-    chosen.pop("seed", None)
-    if host == "lm-eval" and "max_new_tokens" in chosen:
-        chosen["max_gen_toks"] = chosen.pop("max_new_tokens")
-    return {"output_type": "generate_until", "doc_to_target": "id", "generation_kwargs": chosen}
+    def _write_task(self, ready: _ReadyTask) -> ExportedTask:
+        import pyarrow.parquet
 
-
-def _write_groups(folder: Path, selection: Selection, metrics: dict[str, list[str]]) -> None:
-    for name, group in selection.groups.items():
-        if not (members := [member for member in group.members if member in metrics]):
-            continue
-        # A mean over fewer members than the group has would pass for the group's score.
-        has_mean = group.spec.aggregate != "none" and len(members) == len(group.members)
-        metrics[name] = [m for m in metrics[members[0]] if has_mean and all(m in metrics[e] for e in members)]
-        weighted = group.spec.aggregate == "weighted_mean"
-        means = [
-            {"metric": each, "aggregation": "mean", "weight_by_size": weighted} for each in metrics[name]
-        ]
-        keys = {"group": _PREFIX + name, "task": [_PREFIX + member for member in members]}
-        _write_yaml(
-            folder / f"{_PREFIX}{name}.yaml", keys | ({"aggregate_metric_list": means} if means else {})
+        task, name, request = ready.task, _PREFIX + ready.task.name, ready.rows[0].requests[0]
+        manifest_path, table_path = self.folder / f"{name}.json", self.folder / f"{name}.parquet"
+        write_atomically(manifest_path, json_bytes(self._manifest(ready), indent=2))
+        uses_images = self.model.uses_images and task.kind.uses_images
+        records = records_of(task, ready.rows, self.exporter.image_marker, uses_images)
+        # Parquet, since a host guesses the types of JSON and would read some prompts as dates.
+        table = pyarrow.Table.from_pylist([{hosted.MANIFEST: str(manifest_path), **each} for each in records])
+        pyarrow.parquet.write_table(table, table_path)
+        exported = ExportedTask(
+            name=name,
+            version=task.spec.version,
+            is_partial=ready.is_partial,
+            rows=table_path,
+            protocol=request.protocol,
+            uses_images=uses_images,
+            has_prompt=bool(request.prompt),
+            settings=request.settings,
+            until=task.spec.generation.until or (),
+            metrics=ready.metrics,
+            functions=hosted.__name__,
         )
+        self.exporter.write_task(exported, self.folder)
+        return exported
+
+    def _manifest(self, ready: _ReadyTask) -> hosted.Manifest:
+        request, data_dir = ready.rows[0].requests[0], self.data_folders.data_dir
+        return {
+            "format_version": hosted.FORMAT_VERSION,
+            "choice": self.choice,
+            "cache_dir": str(self.data_folders.cache_dir),
+            "data_dir": str(data_dir) if data_dir else None,
+            "may_fetch": self.data_folders.may_fetch,
+            "task": ready.task.name,
+            "host": self.host,
+            "metrics": list(ready.metrics),
+            "prompt": prompt_source(ready.task, self.model),
+            "parser": parser_name(ready.task, self.model),
+            "score_settings": dict(request.settings) if request.protocol == "score" else {},
+        }
 
 
-def _write_yaml(path: Path, keys: Mapping[str, Any]) -> None:
-    write_atomically(path, yaml.dump(keys, Dumper=_Dumper, sort_keys=False).encode())
+def _groups_of(selection: Selection, metrics_of_tasks: Mapping[str, list[str]]) -> list[ExportedGroup]:
+    """The groups that have an exported member. A group comes after the groups that it holds."""
+    metrics, groups = dict(metrics_of_tasks), []
+    for name, group in selection.groups.items():
+        members = [member for member in group.members if member in metrics]
+        if not members:
+            continue
+        metrics[name] = []
+        # A mean over fewer members than the group has would pass for the group's score.
+        if group.spec.aggregate != "none" and len(members) == len(group.members):
+            shared = set.intersection(*(set(metrics[member]) for member in members))
+            metrics[name] = [metric for metric in metrics[members[0]] if metric in shared]
+        groups.append(
+            ExportedGroup(
+                name=_PREFIX + name,
+                members=[_PREFIX + member for member in members],
+                averaged_metrics=metrics[name],
+                is_weighted=group.spec.aggregate == "weighted_mean",
+            )
+        )
+    return groups

@@ -1,0 +1,1 @@
+"""Our models inside lmms-eval and lm-eval, and our tasks exported to them."""

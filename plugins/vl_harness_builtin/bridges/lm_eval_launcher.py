@@ -5,6 +5,7 @@ from importlib import import_module
 
 
 def main() -> None:
+    """The command `vl-harness-lm-eval`."""
     try:
         import_module("lm_eval.models")  # first, or the registry would hide lm-eval's own models
     except ModuleNotFoundError as error:

@@ -219,9 +219,12 @@ def test_a_group_exports_the_members_that_it_can_and_no_foreign_folder_is_used(c
 @pytest.mark.slow
 def test_a_model_refuses_an_export_that_has_another_models_prompts(cli, checkpoint):
     import pyarrow.parquet
-    from vl_harness_builtin.bridges.guest import Guest, Question
+
+    from vl_tasks.hosting import HostedModel, HostQuestion
 
     cli(f"export --tasks {foil_task()} --to lm-eval --output_path export").succeeded()
     row = pyarrow.parquet.read_table("export/vl_pairs.parquet").to_pylist()[0]
     with pytest.raises(UsageError, match="Export it again with --model hf:"):
-        Guest(f"hf:{checkpoint('florence2')}").score([Question("", "", list, row)], ["caption 0"], "sum")
+        HostedModel(f"hf:{checkpoint('florence2')}").score(
+            [HostQuestion("", "", list, row)], ["caption 0"], {}
+        )
