@@ -1,0 +1,1 @@
+"""The checks behind `vl_tasks.testing`."""
