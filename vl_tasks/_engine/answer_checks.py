@@ -43,6 +43,9 @@ def _generation(answer: Any) -> Generation:
     generation = answer if isinstance(answer, Generation) else Generation(answer)
     if not isinstance(generation.text, str):
         raise TypeError(f"expected text, got {excerpt(generation.text)}")
+    has_only_text = generation.input_size is None and generation.token_logprobs is None
+    if has_only_text and type(generation) is Generation and type(generation.truncated) is bool:
+        return generation
     size = generation.input_size and (int(generation.input_size[0]), int(generation.input_size[1]))
     logprobs = generation.token_logprobs and [
         (int(at), _finite(value)) for at, value in generation.token_logprobs

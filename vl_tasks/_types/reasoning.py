@@ -26,8 +26,8 @@ _TAG_IN_PATTERN = re.compile(r"(?:think(?:ing)?|thought|reasoning|channel)\)?\\*
 
 
 def has_tag(text: str) -> bool:
-    """Whether a text may hold reasoning. Every tag starts with one of three characters, which most answers lack."""
-    return "<" in text or "[" in text or "\u25c1" in text
+    """Whether a text may hold reasoning. It is a quick test, for the many answers that plainly do not."""
+    return "<" in text or "THINK]" in text or "\u25c1" in text
 
 
 def answer_start(text: str) -> int | None:
