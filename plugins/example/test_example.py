@@ -1,9 +1,10 @@
 import vl_tasks
-from vl_tasks.testing import check_model
+from vl_tasks.testing import check_kind, check_model
 
 
-def test_the_model_conforms():
+def test_the_model_and_the_kind_conform():
     check_model("colour_finder")
+    check_kind("spotting", "example_spotting")
 
 
 def test_it_finds_the_shapes(tmp_path):

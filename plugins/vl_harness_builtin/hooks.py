@@ -115,10 +115,19 @@ def vl_exporters() -> Mapping[str, Exporter]:
 
 
 @hookimpl
-def vl_wrap_model(model: object, model_args: Mapping[str, Any]) -> Model | None:
+def vl_model_families() -> Mapping[str, object]:
+    from vl_harness_builtin.models.hf.families import FAMILIES
+
+    return FAMILIES
+
+
+@hookimpl
+def vl_wrap_model(
+    model: object, model_args: Mapping[str, Any], model_families: Mapping[str, object]
+) -> Model | None:
     transformers = sys.modules.get("transformers")
     if transformers is None or not isinstance(getattr(model, "config", None), transformers.PreTrainedConfig):
         return None
     from vl_harness_builtin.models.hf.factory import from_memory
 
-    return from_memory(model, model_args)
+    return from_memory(model, model_args, model_families)

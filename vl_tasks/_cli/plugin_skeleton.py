@@ -69,10 +69,12 @@ def test_the_model_conforms():
 
 
 def plugin_files(name: str, registry: Registry) -> dict[str, bytes]:
+    """The content of each file of the package. Its task is the default one of `new task`."""
+
     def filled(text: str) -> str:
         return Template(text).substitute(name=name, package=f"vl_harness_{name}")
 
-    tasks = task_files(f"{name}_colours", "vqa", registry)
+    tasks = task_files(f"{name}_colours", None, registry)
     return {filled(path): filled(text).encode() for path, text in _FILES.items()} | {
         filled(f"$package/tasks/{path}"): content for path, content in tasks.items()
     }
