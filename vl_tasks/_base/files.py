@@ -9,17 +9,19 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from vl_tasks._base.cache import can_keep
 from vl_tasks._base.errors import HarnessError
 
 _LOG_SUFFIXES = (".log", ".out", ".err")
+_SMALL_FILE = 1 << 18
 _REMEMBER_HASH_ABOVE = 64 << 20
 _CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
 
 
 def default_cache_dir() -> Path:
+    """The cache folder that the environment names, or else the user's usual one."""
     if chosen := os.environ.get("VL_HARNESS_CACHE"):
         return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vl-harness"
@@ -27,7 +29,7 @@ def default_cache_dir() -> Path:
 
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    """Readers see the old file or the whole new one, never a part."""
+    """A stream that replaces the file as it closes. Readers see the old file or the whole new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -39,6 +41,7 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Replaces the file's content in one step."""
     with atomic_writer(path) as stream:
         stream.write(content)
 
@@ -48,21 +51,23 @@ def _encoder(indent: int | None) -> json.JSONEncoder:
     return json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent)
 
 
-def json_bytes(value: Any, indent: int | None = None) -> bytes:
+def json_bytes(value: object, indent: int | None = None) -> bytes:
     """Strict JSON in UTF-8. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
     return _encoder(indent).encode(value).encode("utf-8", "backslashreplace")
 
 
-def hash_value(value: Any) -> str:
+def hash_value(value: object) -> str:
+    """A hash of JSON data, whatever the order of its keys. Any other object counts as its `str`."""
     return hashlib.sha256(_CANONICAL.encode(value).encode()).hexdigest()[:32]
 
 
 def hash_file(path: Path) -> str:
-    digest = hashlib.sha256()
+    """The SHA-256 of a file's content."""
     with path.open("rb", buffering=0) as stream:
-        while chunk := stream.read(1 << 18):
-            digest.update(chunk)
-    return digest.hexdigest()
+        # `file_digest` clears a buffer of this size in each call, which would take a small file 70% longer.
+        if os.fstat(stream.fileno()).st_size < _SMALL_FILE:
+            return hashlib.sha256(stream.readall()).hexdigest()
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def hash_files(paths: Iterable[str | Path], cache_dir: str | Path | None = None) -> str:
@@ -83,6 +88,7 @@ class HashedFiles:
 
     @contextmanager
     def noting(self) -> Iterator[None]:
+        """A context in which `hash_files` adds its files to these."""
         previous = _being_noted.set(self)
         try:
             yield
@@ -90,12 +96,14 @@ class HashedFiles:
             _being_noted.reset(previous)
 
     def add(self, path: Path, memo_dir: Path) -> str:
+        """Notes a file and returns its hash."""
         state, digest = file_state(path), remembered_hash(path, memo_dir)
         if path.suffix not in _LOG_SUFFIXES:  # this run's own log may lie beside the weights
             self._states_and_hashes[path.absolute()] = state, digest
         return digest
 
     def require_unchanged(self) -> None:
+        """Raises `HarnessError` if a noted file has other content now."""
         for path, (state, digest) in self._states_and_hashes.items():
             if path.exists() and file_state(path) != state and hash_file(path) != digest:
                 raise HarnessError(
@@ -108,12 +116,13 @@ _being_noted: ContextVar[HashedFiles | None] = ContextVar("hashed_files", defaul
 
 
 def file_state(path: Path) -> str:
-    """Changes whenever the file does: unlike the modification time, the change time cannot be set back."""
+    """A hash that changes whenever the file does. It covers the change time, which cannot be set back."""
     stat = path.stat()
     return hash_value([str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino])
 
 
 def remembered_hash(path: Path, memo_dir: Path) -> str:
+    """The file's SHA-256. That of a large file is kept in `memo_dir` while the file is untouched."""
     if path.stat().st_size < _REMEMBER_HASH_ABOVE:
         return hash_file(path)
     memo = memo_dir / file_state(path)

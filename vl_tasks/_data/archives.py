@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import bisect
 import math
+import shutil
 import tarfile
 import zipfile
 import zlib
@@ -35,10 +36,12 @@ _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
 def is_zip(name: str) -> bool:
+    """Whether a file of that name is a zip."""
     return name.lower().endswith(".zip")
 
 
 def is_archive(name: str) -> bool:
+    """Whether a file of that name is a zip or a tar archive."""
     return is_zip(name) or name.lower().endswith(_TAR_SUFFIXES)
 
 
@@ -52,6 +55,7 @@ def extract(archive: Path | RemoteFile, label: str, targets: Mapping[str, Path])
 
 
 def member_names(archive: Path | RemoteFile, label: str) -> list[str]:
+    """The archive's files, without the hidden ones."""
     with _reporting(label):
         if isinstance(archive, RemoteFile) or is_zip(archive.name):
             with zipfile.ZipFile(archive) as opened:
@@ -77,7 +81,7 @@ def _is_clutter(name: str) -> bool:
 
 
 def _match(wanted: Iterable[str], names: Iterable[str], label: str) -> dict[str, str]:
-    """A wanted name is a member's whole path or, failing that, the end of exactly one member's path."""
+    """The member for each wanted name: the one with that whole path, or else the only one that ends so."""
     by_base_name = defaultdict(list)
     for name in names:
         if not _is_clutter(name):
@@ -149,7 +153,7 @@ def _joined_ranges(opened: zipfile.ZipFile, wanted: Mapping[str, zipfile.ZipInfo
 def _by_ranges(
     archive: RemoteFile, ranges: Sequence[_Range], extract_one: Callable[[str], None], label: str
 ) -> None:
-    """A range that cannot be had does not stop the others."""
+    """Extracts the members of each range. One that cannot be had does not stop the others."""
     failures: list[DownloadError] = []
 
     def extract_range(part: _Range) -> None:
@@ -193,5 +197,4 @@ def _extract_tar(archive: Path, label: str, targets: Mapping[str, Path]) -> None
 
 def _copy(source: IO[bytes], target: Path) -> None:
     with atomic_writer(target) as stream:
-        while chunk := source.read(8 << 20):
-            stream.write(chunk)
+        shutil.copyfileobj(source, stream, 8 << 20)

@@ -14,7 +14,7 @@ _DARK = 16
 
 
 def warn_of_dark_images(columns: Mapping[str, Column], samples: Sequence[Sample]) -> None:
-    """Cameras and scanners often store 10 or 12 bits in a file of 16. Some rows, evenly spread, stand for all."""
+    """Warns of such images among some evenly spread rows. Cameras often store 10 or 12 bits in a file of 16."""
     import numpy
 
     names = [name for name, each in columns.items() if each.is_image and not (each.is_target or each.is_list)]

@@ -11,10 +11,12 @@ from typing import TypeVar
 from vl_tasks._base.cache import can_keep, place_of_file, place_to_write
 from vl_tasks._base.errors import UsageError
 from vl_tasks._base.files import write_atomically
+from vl_tasks._data.buckets import BucketObject
 from vl_tasks._data.data_folders import DataFolders
-from vl_tasks._data.http import COMMIT, HUB, DownloadError, Remote, Unreadable, file_name_in
-from vl_tasks._data.pins import PINNED_LATER
+from vl_tasks._data.http import COMMIT, HUB, DownloadError, Remote, Unreadable
+from vl_tasks._data.ranges import HttpFile, RemoteFile
 from vl_tasks._data.transfer import download
+from vl_tasks._data.urls import file_name_in, is_in_bucket
 
 T = TypeVar("T")
 
@@ -28,6 +30,8 @@ class NotTheFile(DownloadError, UsageError):
 
 
 class Download:
+    """The file of one URL, which may or may not be in the cache yet."""
+
     def __init__(
         self, url: str, data_folders: DataFolders, *, via_hub: bool = False, is_media: bool = False
     ) -> None:
@@ -38,7 +42,7 @@ class Download:
         self._home = self._in_cache(lambda url: data_folders.cached("downloads", url) / file_name_in(url))
 
     def _url_before_pin(self) -> str | None:
-        if not (self._on_hub and self._on_hub["revision"] in PINNED_LATER):
+        if not (self._on_hub and self._on_hub["revision"] in self.data_folders.late_pins):
             return None
         former = self.url.replace(self._on_hub["revision"], "main", 1)
         # With a note, it is known to be of a commit that may be another.
@@ -53,6 +57,7 @@ class Download:
 
     @property
     def path(self) -> Path:
+        """Where the file is, or will be."""
         return self.data_folders.replaced.get(self._home) or place_of_file(self._home)
 
     def member_path(self, name: str, file_name: str, sha256: str | None) -> Path:
@@ -60,15 +65,26 @@ class Download:
         cached = self.data_folders.cached
         return place_of_file(self._in_cache(lambda url: cached("members", [[url, sha256], name]) / file_name))
 
-    def remote(self) -> Remote:
+    def _remote(self) -> Remote:
         if self._via_hub and self._on_hub:
             return Remote.on_hub(self.url, self._on_hub["repository"], self.data_folders.hosts)
         return Remote.at(self.url, self.data_folders.hosts)
 
+    def open_remotely(self) -> RemoteFile:
+        """A view of the file that fetches only the parts that are read. Raises `NoRanges` if the host cannot."""
+        if is_in_bucket(self.url):
+            return BucketObject(self.url, self.data_folders.hosts)
+        file = HttpFile(self._remote())
+        self._note_commit(file.commit)
+        return file
+
     def fetch(self) -> None:
-        """Replaces what is there."""
+        """Downloads the file, in place of any that the cache holds."""
         target = place_to_write(self._home)
-        self.note_commit(download(self.remote(), target, shows_a_cut=self._is_media))
+        if is_in_bucket(self.url):
+            BucketObject(self.url, self.data_folders.hosts).download(target)
+        else:
+            self._note_commit(download(self._remote(), target, shows_a_cut=self._is_media))
         if target != self._home:
             self.data_folders.replaced[self._home] = target
 
@@ -91,6 +107,7 @@ class Download:
         raise NotTheFile(f"Cannot use {self.url}: {str(problem).replace(str(path), path.name)}") from problem
 
     def discard(self) -> None:
+        """Removes the file from the cache."""
         with suppress(OSError):  # a read-only cache has to keep it
             self._mark.unlink(missing_ok=True)
             self.path.unlink(missing_ok=True)
@@ -105,10 +122,11 @@ class Download:
         return self._mark.is_file() and self.path.is_file()
 
     def mark_as_checked(self) -> None:
+        """Notes that the file was read without fault."""
         with suppress(OSError):  # in a read-only cache, it is checked in each run
             self._mark.touch()
 
-    def note_commit(self, commit: str | None) -> None:
+    def _note_commit(self, commit: str | None) -> None:
         """Adds to the note, since the members of a zip may have been fetched at different times."""
         if commit and self._on_hub and commit not in (known := self._noted_commits()):
             note = self.data_folders.cached("commits", self.url)
@@ -117,7 +135,7 @@ class Download:
                 write_atomically(note, " ".join([*known, commit]).encode())
 
     def record_commits(self) -> None:
-        """Tells the task's storage which commits the file came from, as far as that is known."""
+        """Tells the task's record which commits the file came from, as far as that is known."""
         if self._on_hub:
             commits = self.data_folders.commits.setdefault(self._on_hub["repository"], set())
             commits.update(self._noted_commits())

@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from vl_tasks._base.errors import UsageError, excerpt, first_few
 from vl_tasks._base.progress import in_parallel
 from vl_tasks._data.downloads import Download, NotTheFile
-from vl_tasks._data.hosts import host_of
 from vl_tasks._data.http import DownloadError, NotFound, Unreadable
-from vl_tasks._data.sources import DataFolders, Location, NotDownloaded, is_file, is_url
+from vl_tasks._data.sources import DataFolders, Location, NotDownloaded, is_file
+from vl_tasks._data.urls import host_of, is_in_bucket, is_url, url_under
 from vl_tasks._types.media import SKIP_ADVICE, Media
 from vl_tasks._types.video import decode
 
@@ -30,11 +30,13 @@ class MediaNotFetched(DownloadError):
 
 
 class MediaRefused(MediaNotFetched, NotDownloaded):
-    """The same, where trying again would not help: the hosts lack them, gate them or hold damaged ones."""
+    """Media that trying again would not bring: the hosts lack them, gate them or hold damaged ones."""
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a host did not give one file."""
+
     url: str
     error: DownloadError
     place: Location | None
@@ -49,9 +51,10 @@ def fetch_media(wanted: Sequence[Media], roots: Roots) -> dict[Media, Failure]:
     """Sets the path of each that can be had. Returns why a host did not give the others, if it was asked."""
     data_folders = roots[0][1].data_folders
     by_url = [media for media in wanted if is_url(media.name)]
-    for media in by_url if data_folders.data_dir else ():
-        if is_file(copy := _local_copy_of(media.name, data_folders)):
-            media.path = copy
+    if data_folders.data_dir:
+        for media in by_url:
+            if is_file(copy := _local_copy_of(media.name, data_folders)):
+                media.path = copy
     failures = _fetch_each({media: media.name for media in by_url if media.path is None}, data_folders, None)
     by_name = [media for media in wanted if not is_url(media.name)]
     for pattern, place in roots:
@@ -63,12 +66,10 @@ def fetch_media(wanted: Sequence[Media], roots: Roots) -> dict[Media, Failure]:
 
 
 def _local_copy_of(url: str, data_folders: DataFolders) -> Path:
-    """With its query, which may be all that tells two images apart."""
-    return (
-        (data_folders.data_dir or Path("DIR"))
-        / host_of(url)
-        / unquote(url.split("://", 1)[1].partition("/")[2])
-    )
+    """Where `--data_dir` would hold the file. Its name keeps the query, which may be all that tells two apart."""
+    name = url.split("://", 1)[1].partition("/")[2]
+    folder = (data_folders.data_dir or Path("DIR")) / host_of(url)
+    return folder / (name if is_in_bucket(url) else unquote(name))
 
 
 def _fetch_from(place: Location, wanted: Sequence[Media]) -> dict[Media, Failure]:
@@ -79,7 +80,7 @@ def _fetch_from(place: Location, wanted: Sequence[Media]) -> dict[Media, Failure
     if rest and place.is_archive:
         return _extract(place, rest)
     if rest and place.url:
-        urls = {media: f"{place.url.rstrip('/')}/{quote(media.name)}" for media in rest}
+        urls = {media: url_under(place.url, media.name) for media in rest}
         return _fetch_each(urls, place.data_folders, place)
     return {}
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 import time
-from urllib.parse import urlsplit
 
 from vl_tasks._base.progress import log
+from vl_tasks._data.urls import host_of
 
 ATTEMPTS = 5
 _FAILURES_BEFORE_DOUBT = 3
@@ -15,12 +15,9 @@ _SECONDS_OF_REST = 60
 _SECONDS_WORTH_A_NOTICE = 5
 
 
-def host_of(url: str) -> str:
-    """With its port, and without a user name or password."""
-    return urlsplit(url).netloc.rpartition("@")[2]
-
-
 class Host:
+    """One host's recent failures, and the waits that follow from them."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.successes = 0
@@ -33,7 +30,7 @@ class Host:
 
     @property
     def attempts(self) -> int:
-        """For one file. After several files have failed in a row, there are no retries until one arrives."""
+        """How often to try a file. After several files have failed in a row, once, until one arrives."""
         return 1 if self._failures >= _FAILURES_BEFORE_DOUBT else ATTEMPTS
 
     @property
@@ -47,7 +44,7 @@ class Host:
             self._failures = self._silences = 0
 
     def note_failure(self, reason: str, *, is_silent: bool) -> None:
-        """A host that answers with errors may still have other files. Asking a silent one only costs time."""
+        """Counts a file that failed. Only a silent host is given a rest: one that answers may have other files."""
         with self._lock:
             self._failures += 1
             self._silences = self._silences + 1 if is_silent else 0
@@ -55,6 +52,7 @@ class Host:
                 self.rest(reason)
 
     def rest(self, reason: str) -> None:
+        """Stops asking it for a minute."""
         self._reason_to_rest, self._resting_until = reason, time.monotonic() + _SECONDS_OF_REST
 
     def pause(self, seconds: float) -> None:
@@ -66,14 +64,18 @@ class Host:
             self._paused_until = max(self._paused_until, now + seconds)
 
     def wait(self) -> None:
+        """Sleeps until a pause is over."""
         if (seconds := self._paused_until - time.monotonic()) > 0:
             time.sleep(seconds)
 
 
 class Hosts:
+    """The hosts of a run."""
+
     def __init__(self) -> None:
         self._by_name: dict[str, Host] = {}
 
     def of(self, url: str) -> Host:
+        """The host of that URL."""
         name = host_of(url)
         return self._by_name.setdefault(name, Host(name))

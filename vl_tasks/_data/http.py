@@ -5,12 +5,10 @@ from __future__ import annotations
 import os
 import re
 import threading
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
-from urllib.parse import unquote, urlsplit
 
 import requests
 from urllib3 import Retry
@@ -19,6 +17,7 @@ from urllib3.exceptions import InvalidHeader, LocationParseError, MaxRetryError
 from vl_tasks._base.errors import HarnessError, UsageError
 from vl_tasks._base.progress import log
 from vl_tasks._data.hosts import ATTEMPTS, Host, Hosts
+from vl_tasks._data.urls import file_name_in
 
 HUB = "https://huggingface.co"
 COMMIT = re.compile("[0-9a-f]{40}")
@@ -36,7 +35,7 @@ class DownloadError(HarnessError):
 
 
 class NotFound(DownloadError):
-    pass
+    """The host has no such file."""
 
 
 class Gated(DownloadError, UsageError):
@@ -61,6 +60,8 @@ class Transient(Exception):
 
 @dataclass(frozen=True)
 class Remote:
+    """A file's URL, with the headers that its requests carry."""
+
     url: str
     host: Host
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -69,7 +70,7 @@ class Remote:
 
     @classmethod
     def at(cls, url: str, hosts: Hosts) -> Remote:
-        """With VL_HARNESS_MIRROR set, `https://host/path` is fetched from `MIRROR/host/path`."""
+        """A file on the web. With VL_HARNESS_MIRROR set, `https://host/path` is fetched from `MIRROR/host/path`."""
         host, mirror = hosts.of(url), os.environ.get("VL_HARNESS_MIRROR", "").rstrip("/")
         if mirror and not url.startswith(mirror + "/"):
             url = f"{mirror}/{url.split('://', 1)[1]}"
@@ -77,7 +78,7 @@ class Remote:
 
     @classmethod
     def on_hub(cls, url: str, repository: str, hosts: Hosts) -> Remote:
-        """Follows HF_ENDPOINT, and sends the user's token there and nowhere else."""
+        """A file on the Hub, at HF_ENDPOINT if that is set. The user's token goes there and nowhere else."""
         from huggingface_hub import constants
         from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
@@ -91,7 +92,7 @@ class Remote:
         return file_name_in(self.url)
 
     def get(self, byte_range: str | None = None, *, redirected_to: str | None = None) -> requests.Response:
-        """`redirected_to` is where an earlier request ended. If that is another host, it gets no token."""
+        """A good reply, not yet read. `redirected_to` is where an earlier one ended; another host gets no token."""
         if not hasattr(_per_thread, "session"):
             _per_thread.session = requests.Session()
         session: requests.Session = _per_thread.session
@@ -99,7 +100,8 @@ class Remote:
         headers = {} if session.should_strip_auth(self.url, url) else dict(self.headers)
         # Offsets and lengths have to count the file's own bytes, not compressed ones.
         headers["Accept-Encoding"] = "identity"
-        headers |= {"Range": f"bytes={byte_range}"} if byte_range else {}
+        if byte_range:
+            headers["Range"] = f"bytes={byte_range}"
         response = session.get(url, headers=headers, stream=True, timeout=TIMEOUT)
         if response.ok:
             return response
@@ -124,8 +126,13 @@ class Remote:
     def retrying(
         self, action: Callable[[], T], progress_made: Callable[[], int] = lambda: 0, attempts: int = ATTEMPTS
     ) -> T:
-        """Only attempts that got no further count towards giving up."""
-        host, failures, furthest = self.host, 0, 0
+        """What `action` gives, tried again after failures that may pass. Those that got further do not count.
+
+        `Retry` cannot be mounted on the session: it misses a body that breaks off, and makes only one thread
+        wait when the host asks all to. tests/core/data has both cases.
+        """
+        host, furthest = self.host, 0
+        retry = first_try = Retry(total=None, backoff_factor=_FIRST_WAIT)
         while True:
             successes = host.successes
             self._wait_for_turn()
@@ -137,19 +144,21 @@ class Remote:
                 stated_wait = error.wait if isinstance(error, Transient) else 0
                 has_advanced = progress_made() > furthest
                 lost_its_turn = stated_wait and host.successes > successes
-                failures = 1 if has_advanced or lost_its_turn else failures + 1
+                if has_advanced or lost_its_turn:
+                    retry = first_try
+                retry = retry.increment(error=error)
                 furthest = max(furthest, progress_made())
                 allowed = ATTEMPTS if has_advanced or stated_wait else min(attempts, host.attempts)
                 if stated_wait > _LONGEST_WAIT:
                     host.rest(f"{error}, and it asks for a wait of {stated_wait:,.0f} seconds")
-                elif failures >= allowed:
+                elif len(retry.history) >= allowed:
                     host.note_failure(_reason(error), is_silent=bool(stated_wait) or _is_silent(error))
                     raise DownloadError(f"Cannot download {self.url}: {_reason(error)}.") from error
                 elif stated_wait:
                     host.pause(stated_wait)
                 else:
                     log.debug("Retrying %s: %s", self.url, error)
-                    time.sleep(_FIRST_WAIT * 2 ** (failures - 1))
+                    retry.sleep()
             else:
                 host.note_success()
                 return result
@@ -176,20 +185,14 @@ def _is_silent(error: Exception) -> bool:
 
 
 def commit_of(response: requests.Response) -> str | None:
-    """The Hub names it in the reply that redirects."""
+    """The commit that the Hub names, in this reply or in one that redirected to it."""
     named = (each.headers.get("X-Repo-Commit", "") for each in (*response.history, response))
     return next((commit for commit in named if COMMIT.fullmatch(commit)), None)
 
 
 def validator_of(response: requests.Response) -> str | None:
+    """The header that changes when the file does."""
     return response.headers.get("ETag") or response.headers.get("Last-Modified")
-
-
-def file_name_in(url: str) -> str:
-    """Safe to use on disk, and with the suffixes that tell its format."""
-    return (
-        re.sub(r"[^\w.+-]", "_", unquote(urlsplit(url).path.rsplit("/", 1)[-1]))[-100:].lstrip(".") or "file"
-    )
 
 
 def _reason(error: Exception) -> str:

@@ -10,7 +10,8 @@ import re
 from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from vl_tasks._base.cache import can_keep
@@ -24,13 +25,15 @@ from vl_tasks._data.snapshots import Snapshots
 from vl_tasks._data.sources import Location, RestNotDownloaded
 from vl_tasks._readers.features import class_names_in
 from vl_tasks._spec.schema import Dataset
+from vl_tasks._types.cells import Row
 
-Row = dict[str, Any]
+if TYPE_CHECKING:
+    from datasets import IterableDataset
 
 _SHARD = re.compile(r"-[0-9]{5}-of-(?P<count>[0-9]{5})\b")
 
 
-def _datasets() -> Any:
+def _datasets() -> ModuleType:
     import datasets
 
     # It reports every load to a counter on the internet, even that of a local file.
@@ -39,6 +42,7 @@ def _datasets() -> Any:
 
 
 def read_saved_dataset(folder: Path, name: str | None, split: str | None) -> Iterator[Row]:
+    """The rows of a folder that `datasets` can read: the output of `save_to_disk`, or a Hub dataset's clone."""
     datasets = _datasets()
     with _explained(str(folder), ""):
         if (folder / "state.json").is_file() or (folder / "dataset_dict.json").is_file():
@@ -64,7 +68,7 @@ def _check_shards(folder: Path, files: Iterable[str]) -> None:
 def hub_rows(
     place: Location, dataset: Dataset, *, whole: bool, used: Collection[str] | None = None
 ) -> Generator[Row, None, None]:
-    """Unless `whole`, the rows are streamed, and only as many are fetched as the caller takes.
+    """The rows of a Hub dataset. Unless `whole`, they are streamed, and only as many are fetched as the caller takes.
 
     `used` names the columns that the caller reads, if not all.
     """
@@ -96,7 +100,7 @@ def hub_rows(
 
 
 def _commit(place: Location, dataset: Dataset) -> str:
-    """An unpinned dataset follows its branch when the Hub can be asked, and else stays as last seen."""
+    """The commit to read. An unpinned dataset follows its branch, or stays as last seen if the Hub is away."""
     if COMMIT.fullmatch(dataset.revision or ""):
         return str(dataset.revision)
     note = place.data_folders.cached("revisions", [dataset.path, dataset.revision])
@@ -172,14 +176,14 @@ def _check_parquet(path: Path) -> None:
         raise Unreadable(f"it is not a Parquet file: {error}") from error
 
 
-def _undecoded(stream: Any) -> Iterator[Row]:
-    """Images stay bytes: their hash is the cache key, and our loader is the only one that decodes."""
+def _undecoded(stream: IterableDataset) -> Iterator[Row]:
+    """The rows, with images as bytes: their hash is the cache key, and only our loader decodes."""
     stream = stream if stream.features else stream._resolve_features()
     shared = class_names_in(stream.features.to_dict())
     return (shared | row for row in stream.decode(False))
 
 
-def _choose_split(wanted: str | None, splits: Any) -> str:
+def _choose_split(wanted: str | None, splits: Iterable[object]) -> str:
     names = [str(name) for name in splits]
     if wanted is None and len(names) > 1:
         raise UsageError(f"the dataset has several splits; set 'split' to one of: {', '.join(names)}.")

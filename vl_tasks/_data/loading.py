@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from vl_tasks._base.errors import UsageError, excerpt, first_few
 from vl_tasks._base.progress import in_parallel, log
 from vl_tasks._data import spooled_samples
-from vl_tasks._data.downloads import Download, NotTheFile
 from vl_tasks._data.fetching import fetch_media, missing_media, not_fetched
-from vl_tasks._data.http import DownloadError, Unreadable
-from vl_tasks._data.pins import without_stray_pins
+from vl_tasks._data.pins import late_pins, without_stray_pins
+from vl_tasks._data.refetching import fetching_bad_files_again
 from vl_tasks._data.rows import Table, open_table
 from vl_tasks._data.sample_reader import SampleReader, columns_used
 from vl_tasks._data.sources import DataFolders, NotDownloaded, RestNotDownloaded
@@ -22,8 +21,6 @@ from vl_tasks._spec.task import Task
 from vl_tasks._types.media import SKIP_ADVICE, Media
 from vl_tasks._types.sample import Sample
 from vl_tasks._types.video import decode
-
-_LONGEST_ERROR_TEXT = 64 << 10
 
 
 @dataclass
@@ -45,6 +42,7 @@ class TaskData:
 
     @property
     def is_partial(self) -> bool:
+        """Whether its scores fall short of the whole task's."""
         return self.original != len(self.samples) or self.rests_on_partial_data
 
     @property
@@ -63,16 +61,24 @@ class TaskData:
         )
 
     def keep(self, samples: Sequence[Sample], *, as_skipped: bool = False) -> None:
-        self.skipped += len(self.samples) - len(samples) if as_skipped else 0
+        """Goes on with these samples only."""
+        if as_skipped:
+            self.skipped += len(self.samples) - len(samples)
         self.samples = samples
 
     def limit_to(self, limit: float | None) -> None:
+        """Keeps the first rows, as `--limit` asks."""
         if limit is not None:
             self.keep(selected(self.samples, range(self.rows_within(limit))))
 
     def rows_within(self, limit: float | None) -> int:
+        """How many rows a limit leaves. One below 1 is a share of them."""
         count = len(self.samples)
-        return count if limit is None else min(count, int(limit) or math.ceil(round(limit * count, 9)))
+        if limit is None:
+            return count
+        if limit < 1:
+            return math.ceil(round(limit * count, 9))
+        return min(count, int(limit))
 
     def fetch_media(
         self, samples: Sequence[Sample], *, skip_missing: bool, skip_unreadable: bool = False
@@ -94,7 +100,7 @@ class TaskData:
             raise not_fetched(failures, len(needed), self.data_folders)
 
     def drop_unreadable(self, label: str) -> None:
-        """Decodes every file, since a cut-off one looks whole until then."""
+        """Leaves out the rows whose media do not decode. A cut-off file looks whole until then."""
         problems: dict[Media, str] = {}
 
         def try_out(media: Media) -> None:
@@ -116,7 +122,7 @@ class TaskData:
         self.keep(whole)
 
     def _without(self, unusable: Mapping[Media, object]) -> Sequence[Sample]:
-        """A row is dropped rather than one of its candidates, which would make it easier."""
+        """The rows that need none of these media. Dropping only a candidate would make its row easier."""
         lists = {id(each): each for sample in self.samples for each in sample.media_lists}
         broken = {key for key, each in lists.items() if not unusable.keys().isdisjoint(each)}
 
@@ -143,60 +149,19 @@ def load_samples(
     `variables` are the names that the prompt uses. A row need not have the `optional_variables`.
     With `in_chunks`, a long task's samples are kept on disk.
     """
-    data_folders = data_folders.for_one_task()
-    whole, used = enough is None and until_ids is None, columns_used(task, [*variables, *optional_variables])
+    data_folders = data_folders.for_one_task(late_pins(task))
+    whole = enough is None and until_ids is None
+    used = columns_used(task, [*variables, *optional_variables])
 
     def load() -> TaskData:
-        table = open_table(without_stray_pins(task), data_folders, whole=whole, used=used)
+        table = open_table(
+            without_stray_pins(task, data_folders.late_pins), data_folders, whole=whole, used=used
+        )
         reader = SampleReader(task, table, data_folders, with_targets, variables, optional_variables)
         samples, is_whole = _take(reader, enough, until_ids, in_chunks)
         return _checked(task, TaskData(samples, None, table, data_folders), is_whole, inspect_rows)
 
-    return _fetching_bad_files_again(load, data_folders)
-
-
-def _fetching_bad_files_again(load: Callable[[], TaskData], data_folders: DataFolders) -> TaskData:
-    """An error text that came with status 200 shows only when it is read as rows."""
-    fetched_again: set[str] = set()
-    while True:
-        data_folders.row_files.clear()
-        try:
-            data = load()
-        except (NotDownloaded, DownloadError):
-            raise
-        except UsageError as error:
-            suspects = _suspects(data_folders.row_files, error) if data_folders.may_fetch else []
-            if untried := [each for each in suspects if each.url not in fetched_again]:
-                fetched_again.update(each.url for each in untried)
-                if all(map(_fetch_again, untried)):
-                    continue
-                raise
-            named = next((each for each in suspects if str(each.path) in str(error)), None)
-            message = str(error).replace(str(named.path), named.url) if named else None
-            for each in suspects:
-                each.discard()
-            if message:
-                raise NotTheFile(message) from error
-            raise
-        for download in data_folders.row_files:
-            download.mark_as_checked()
-        return data
-
-
-def _suspects(downloads: Sequence[Download], error: UsageError) -> list[Download]:
-    """A reader names the file that it cannot parse. A short error text may parse, and then lacks the columns."""
-    unchecked = [each for each in downloads if not each.is_checked and each.path.is_file()]
-    named = [each for each in unchecked if str(each.path) in str(error)]
-    return named or [each for each in unchecked if each.path.stat().st_size <= _LONGEST_ERROR_TEXT]
-
-
-def _fetch_again(download: Download) -> bool:
-    """If the host cannot be reached, the file stays: the fault may be the task file's."""
-    try:
-        download.fetch()
-    except (DownloadError, Unreadable):
-        return False
-    return True
+    return fetching_bad_files_again(load, data_folders)
 
 
 def _take(
@@ -254,13 +219,14 @@ def _checked(task: Task, data: TaskData, is_whole: bool, inspect_rows: bool) -> 
 
 
 def _translated(task: Task, samples: Sequence[Sample], is_whole: bool) -> list[Sample]:
-    """A row without a translation is skipped: it never stays in English."""
+    """The rows in the task's language. One without a translation is skipped: it never stays in English."""
     assert task.translation is not None
-    (language, records), translated = task.translation, []
-    strangers = records.keys() - {str(sample.id) for sample in samples}
-    if len(strangers) == len(records) or (strangers and is_whole and not task.spec.dataset.rows):
+    language, records = task.translation
+    translated = []
+    unknown_ids = records.keys() - {str(sample.id) for sample in samples}
+    if len(unknown_ids) == len(records) or (unknown_ids and is_whole and not task.spec.dataset.rows):
         raise task.document.error(
-            ("translations",), f"there are no rows with the ids {first_few(sorted(strangers))}."
+            ("translations",), f"there are no rows with the ids {first_few(sorted(unknown_ids))}."
         )
     for sample in (sample for sample in samples if str(sample.id) in records):
         record, values = records[str(sample.id)], dict(sample.values)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import threading
+from abc import abstractmethod
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -23,14 +24,55 @@ class NoRanges(Exception):
 class RemoteFile(io.RawIOBase):
     """A seekable view of a remote file. Each thread reads from the last range that it fetched."""
 
+    def __init__(self, size: int, read_ahead: int = 0) -> None:
+        self.size, self._position, self._read_ahead = size, 0, read_ahead
+        self._window = threading.local()
+
+    @abstractmethod
+    def _fetch(self, start: int, end: int) -> bytes:
+        """The bytes from `start` up to `end`."""
+
+    def prefetch(self, start: int, end: int) -> None:
+        """Fetches a range that this thread is about to read."""
+        self._window.content = start, self._fetch(start, min(end, self.size))
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        view = memoryview(buffer)
+        start, end = self._position, min(self._position + len(view), self.size)
+        if start >= end:
+            return 0
+        offset, content = getattr(self._window, "content", (0, b""))
+        if not (offset <= start and end <= offset + len(content)):
+            self.prefetch(start, max(end, start + self._read_ahead))
+            offset, content = self._window.content
+        view[: end - start] = content[start - offset : end - offset]
+        self._position = end
+        return end - start
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self.size}[whence]
+        if position < 0:
+            raise OSError("seek before the start of the file")
+        self._position = position
+        return position
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+
+class HttpFile(RemoteFile):
+    """A file on a server that takes range requests. Raises `NoRanges` for any other."""
+
     def __init__(self, remote: Remote, read_ahead: int = 0) -> None:
-        self.remote, self._position, self._read_ahead = remote, 0, read_ahead
-        self._window, self._renewing = threading.local(), threading.Lock()
+        self.remote, self._renewing = remote, threading.Lock()
         first = remote.retrying(self._first_byte)
         self._latest = first
         """The last reply that came by way of the file's own URL."""
         self._validator, self.commit = validator_of(first), commit_of(first)
-        self.size = int(first.headers["Content-Range"].rpartition("/")[2])
+        super().__init__(int(first.headers["Content-Range"].rpartition("/")[2]), read_ahead)
 
     def _first_byte(self) -> requests.Response:
         # Asked twice, since an error text with status 200 looks like a server without ranges.
@@ -66,35 +108,6 @@ class RemoteFile(io.RawIOBase):
                 return response.content
 
         return self.remote.retrying(attempt)
-
-    def prefetch(self, start: int, end: int) -> None:
-        self._window.content = start, self._fetch(start, min(end, self.size))
-
-    def readinto(self, buffer: WriteableBuffer) -> int:
-        view = memoryview(buffer)
-        start, end = self._position, min(self._position + len(view), self.size)
-        if start >= end:
-            return 0
-        offset, content = getattr(self._window, "content", (0, b""))
-        if not (offset <= start and end <= offset + len(content)):
-            self.prefetch(start, max(end, start + self._read_ahead))
-            offset, content = self._window.content
-        view[: end - start] = content[start - offset : end - offset]
-        self._position = end
-        return end - start
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self.size}[whence]
-        if position < 0:
-            raise OSError("seek before the start of the file")
-        self._position = position
-        return position
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
 
 
 def _size_if_served_from(start: int, response: requests.Response) -> int | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -14,17 +14,19 @@ from vl_tasks._base.cache import is_stand_in
 from vl_tasks._base.errors import UsageError, excerpt, option_problem, unknown_name, wanted_by
 from vl_tasks._base.templates import template
 from vl_tasks._data import archives
-from vl_tasks._data.http import file_name_in
 from vl_tasks._data.sources import DataFolders, Location
+from vl_tasks._data.urls import file_name_in
 from vl_tasks._readers.formats import FORMATS, format_of
 from vl_tasks._readers.tables import folded, with_folded_names
+from vl_tasks._registry import Reader
 from vl_tasks._spec.document import Key
 from vl_tasks._spec.schema import Columns, Dataset, MediaRoot, Source
 from vl_tasks._spec.task import Task
 
 Row = Mapping[str, Any]
 
-ABSENT: Any = object()
+ABSENT = object()
+"""What `look_up` gives for a column that a row lacks."""
 
 
 @dataclass
@@ -59,13 +61,17 @@ def open_table(
     def place_of(source: Source, *key: str | int) -> Location:
         return Location(source, task.document.origin(*key, "path").folder, data_folders)
 
-    at_hand = (each for each in layouts if place_of(each[1], *each[0], "dataset").local_copies())
+    at_hand = (
+        (key, dataset, columns)
+        for key, dataset, columns in layouts
+        if place_of(dataset, *key, "dataset").local_copies()
+    )
     key, dataset, columns = next(at_hand, layouts[0])
     place = place_of(dataset, *key, "dataset")
 
     path = None
     raw_rows: Iterable[Row]
-    formats = task.registry.seen_from(task.document.origin(*key, "dataset", "format")).formats
+    formats = task.registry.seen_from(task.document.origin(*key, "dataset", "format").folder).formats
     reader = formats.get(dataset.format or "", str)
     offered = {"fetch": place.file_inside, "cache_dir": data_folders.cache_dir}
     fetches_itself = "fetch" in wanted_by(reader, offered)
@@ -108,7 +114,7 @@ def open_table(
 
 
 def _read(
-    formats: Mapping[str, Any], dataset: Dataset, path: Path | None, files: Mapping[str, Any]
+    formats: Mapping[str, Reader], dataset: Dataset, path: Path | None, files: Mapping[str, object]
 ) -> Iterable[Row]:
     name = dataset.format or format_of(path or Path())
     if name not in formats:
@@ -127,8 +133,8 @@ def _read(
     return reader(path, **options)
 
 
-def _check_general_format(reader: Callable[..., Any], path: Path | None, options: Mapping[str, Any]) -> None:
-    """A plugin's reader may do without a file, and need not mean its annotations."""
+def _check_general_format(reader: Reader, path: Path | None, options: Mapping[str, object]) -> None:
+    """Checks the path and the options' types. Not for a plugin's reader, which need not mean its annotations."""
     if path is None:
         raise UsageError("the key 'path' is missing.")
     for name, value in options.items():
@@ -140,7 +146,7 @@ def _check_general_format(reader: Callable[..., Any], path: Path | None, options
 
 
 def _default_media_root(place: Location, path: Path | None, in_cache: bool) -> Location:
-    """Media lie beside the data file, wherever that is."""
+    """The folder of the data file, wherever that is."""
     source = place.source
     if in_cache and archives.is_archive(file_name_in(place.url or source.file or source.path or "")):
         root = source.model_copy(update={"member": (source.member or "").rpartition("/")[0] or None})
@@ -148,8 +154,10 @@ def _default_media_root(place: Location, path: Path | None, in_cache: bool) -> L
         root = Source(path=source.path, revision=source.revision, file=f"{Path(source.file or '').parent}/")
     elif in_cache and place.url:
         root = Source(path=place.url.rpartition("/")[0])
+    elif path is None:
+        root = MediaRoot(path=str(place.folder.absolute()))
     else:
-        folder = place.folder if path is None else path if path.is_dir() else path.parent
+        folder = path if path.is_dir() else path.parent
         root = MediaRoot(path=str(folder.absolute()))
     return Location(root, place.folder, place.data_folders)
 
@@ -190,7 +198,7 @@ def _unnested(row: Row, paths: Sequence[str]) -> Iterator[Row]:
         yield from _unnested(_replaced(row, paths[0], item), paths[1:])
 
 
-def _replaced(row: Row, path: str, value: Any) -> Row:
+def _replaced(row: Row, path: str, value: object) -> Row:
     if path in row:
         return {**row, path: value}
     head, _, rest = path.partition(".")
@@ -218,6 +226,7 @@ def look_up(row: Any, path: str) -> Any:
 
 
 def missing_column(row: Row, path: str) -> str:
+    """The message for a column that the row lacks."""
     return unknown_name("column", path, _paths_in(row, path.count(".")))
 
 

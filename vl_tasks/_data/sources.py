@@ -17,8 +17,10 @@ from vl_tasks._base.progress import log
 from vl_tasks._data import archives
 from vl_tasks._data.data_folders import DataFolders as DataFolders
 from vl_tasks._data.downloads import Download, NotTheFile
-from vl_tasks._data.http import HUB, DownloadError, Unreadable, file_name_in
-from vl_tasks._data.ranges import NoRanges, RemoteFile
+from vl_tasks._data.http import HUB, DownloadError, Unreadable
+from vl_tasks._data.ranges import NoRanges
+from vl_tasks._data.urls import file_name_in, url_under
+from vl_tasks._data.urls import is_url as is_url
 from vl_tasks._spec.schema import Source
 
 T = TypeVar("T")
@@ -36,12 +38,8 @@ class RestNotDownloaded(Exception):
 
 
 def is_file(path: Path) -> bool:
-    """Unlike `Path.is_file`, this takes a name that is too long for a file's."""
+    """Whether it is a file. Unlike `Path.is_file`, this takes a name that is too long for one."""
     return os.path.isfile(path)  # noqa: PTH113
-
-
-def is_url(text: str) -> bool:
-    return text.startswith(("http://", "https://"))
 
 
 def _exists(path: Path) -> bool:
@@ -49,7 +47,7 @@ def _exists(path: Path) -> bool:
 
 
 def _expanded(path: str) -> str:
-    """Unlike `Path.expanduser`, this leaves a name such as `~draft.csv` as it is."""
+    """The path with its `~` written out. Unlike `Path.expanduser`, this leaves `~draft.csv` as it is."""
     return os.path.expanduser(path)  # noqa: PTH111
 
 
@@ -61,27 +59,31 @@ class Location:
 
     @cached_property
     def hub_id(self) -> str | None:
+        """The Hub repository that the source names, unless a local folder has that name."""
         path = self.source.path or ""
         looks_like_id = _HUB_ID.fullmatch(path) and not _DATA_SUFFIX.search(path)
         return path if looks_like_id and not _exists(self.folder / path) else None
 
     @cached_property
     def url(self) -> str | None:
+        """Where the source's file or folder is fetched from, if it has one address."""
         path, file = self.source.path or "", self.source.file
         if self.hub_id and file:
             revision = quote(self.source.revision or "main", safe="")
             return f"{HUB}/datasets/{path}/resolve/{revision}/{quote(file)}"
         if is_url(path):
-            return f"{path.rstrip('/')}/{quote(file)}" if file else path
+            return url_under(path, file) if file else path
         return None
 
     @property
     def label(self) -> str:
+        """Its name in messages."""
         return self.url or self.source.path or self.source.local or ""
 
     @cached_property
     def _names_in_data_dir(self) -> list[str]:
-        source, names = self.source, [self.source.local] if self.source.local else []
+        source = self.source
+        names = [source.local] if source.local else []
         if self.hub_id:
             names.append(f"{self.hub_id}/{source.file or ''}")
         elif self.url:
@@ -110,12 +112,15 @@ class Location:
         """Where to put the data so that it is found."""
         if not (self.url or self.hub_id or self.source.manual or self.source.local):
             return ""
-        origin = f"It has to be fetched by hand: {self.source.manual} Put it" if self.source.manual else ""
+        start = "To use a local copy, put it"
+        if self.source.manual:
+            start = f"It has to be fetched by hand: {self.source.manual} Put it"
         target = (self.data_folders.data_dir or Path("DIR")) / self._names_in_data_dir[0]
         flag = "" if self.data_folders.data_dir else " and pass --data_dir DIR"
-        return f" {origin or 'To use a local copy, put it'} at {target}{flag}."
+        return f" {start} at {target}{flag}."
 
     def absent(self) -> UsageError:
+        """The error for a source that is not at hand."""
         if advice := self.advice():
             return NotDownloaded(f"{self.label} is not on this machine.{advice}")
         path = self._local_candidates[0]
@@ -141,7 +146,7 @@ class Location:
             return self._verified(copies[0])
         if not copies and not (unpack and self.is_archive):
             path = self._read_whole(lambda path: path)
-            self.data_folders.row_files.append(self._download)
+            self.data_folders.row_urls[self._download.url] = bool(self.hub_id)
             return path
         if member is None:
 
@@ -169,6 +174,7 @@ class Location:
 
     @property
     def member_prefix(self) -> str:
+        """The folder in the archive that names are relative to."""
         return f"{self.source.member.strip('/')}/" if self.source.member else ""
 
     def loose_files(self, names: Sequence[str]) -> dict[str, Path]:
@@ -203,7 +209,7 @@ class Location:
         return {name: path for name, path in paths.items() if path.is_file()}
 
     def member_paths(self, names: Iterable[str]) -> dict[str, Path]:
-        """Where they are kept once they are out of the archive."""
+        """Where these members are kept once they are out of the archive."""
         files, sha256 = {name: file_name_in(quote(name)) for name in names}, self.source.sha256
         if self._local_archive is None:
             return {name: self._download.member_path(name, file, sha256) for name, file in files.items()}
@@ -224,8 +230,7 @@ class Location:
         return self._read_whole(lambda path: archives.extract(path, self.label, targets))
 
     def _extract_by_ranges(self, targets: dict[str, Path], *, is_last_try: bool = False) -> None:
-        archive = RemoteFile(self._download.remote())
-        self._download.note_commit(archive.commit)
+        archive = self._download.open_remotely()
         try:
             archives.extract(archive, self.label, targets)
         except Unreadable as error:

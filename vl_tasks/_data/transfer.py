@@ -20,7 +20,7 @@ _SHOW_PROGRESS_ABOVE = 8 << 20
 
 
 def download(remote: Remote, target: Path, *, shows_a_cut: bool = False) -> str | None:
-    """`target` appears whole or not at all. What an earlier attempt or process fetched is not fetched again.
+    """Fetches a file to `target`, which appears whole or not at all. It resumes any earlier attempt.
 
     `shows_a_cut` says that the caller would notice a missing end. Returns the commit, if the Hub names one.
     """
@@ -31,7 +31,7 @@ def download(remote: Remote, target: Path, *, shows_a_cut: bool = False) -> str 
 
 
 class _Transfer:
-    """Each writer has its own part file, named after the version of the remote file that it is a start of."""
+    """One writer's download. Its part file is its own, and is named after the version of the remote file."""
 
     def __init__(self, remote: Remote, target: Path, shows_a_cut: bool) -> None:
         self.remote, self.target, self.shows_a_cut = remote, target, shows_a_cut
@@ -84,7 +84,7 @@ class _Transfer:
             raise Transient("its replies state no length, and differ in length")
 
     def _adopt_longest(self, part: Path, version: str) -> int:
-        """Copies rather than renames, since the other writer may be alive."""
+        """Takes over the longest part file and returns its size. It is copied, since its writer may be alive."""
         try:
             parts = part.parent.glob(f".{version}.*.part")
             longest = max(parts, key=lambda path: path.stat().st_size, default=part)

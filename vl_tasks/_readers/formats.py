@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,7 @@ from vl_tasks._readers.features import class_names_in
 from vl_tasks._readers.tables import first_repeat, read_csv
 from vl_tasks._readers.text import open_text
 from vl_tasks._readers.workbooks import read_xlsx
-
-Row = dict[str, Any]
+from vl_tasks._types.cells import Row
 
 _BY_SUFFIX = {
     ".json": "json",
@@ -28,19 +27,21 @@ _BY_SUFFIX = {
 
 
 def format_of(path: Path) -> str:
+    """The name of a file's format, by its suffix."""
     if path.is_dir():
         return "folder"
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _BY_SUFFIX:
-        advice = "Save it as .xlsx or CSV." if suffix in (".xls", ".ods") else "Set 'format'."
-        advice = (
-            "Pickles can run code, so none is read." if suffix in (".pkl", ".pickle", ".p", ".pt") else advice
-        )
+        advice = "Set 'format'."
+        if suffix in (".xls", ".ods"):
+            advice = "Save it as .xlsx or CSV."
+        elif suffix in (".pkl", ".pickle", ".p", ".pt"):
+            advice = "Pickles can run code, so none is read."
         raise UsageError(f"cannot tell the format of {path} from its name. {advice}")
     return _BY_SUFFIX[suffix]
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Row:
+def _without_repeats(pairs: list[tuple[str, object]]) -> Row:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         names = [name for name, _ in pairs]
@@ -58,7 +59,8 @@ def _parse_json(text: str, path: Path, line: int | None = None) -> Any:
         hint = " For one record on each line, name the file .jsonl." if error.msg == "Extra data" else ""
         raise UsageError(f"{path}:{line or error.lineno}: not valid JSON: {error.msg}.{hint}") from error
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}{f':{line}' if line else ''}: {error}.") from error
+        place = f"{path}:{line}" if line else path
+        raise UsageError(f"{place}: {error}.") from error
 
 
 def load_json(path: Path, encoding: str | None = None) -> Any:
@@ -87,6 +89,7 @@ def read_json(path: Path, field: str | None = None, encoding: str | None = None)
 
 
 def read_jsonl(path: Path, encoding: str | None = None) -> Iterator[Row]:
+    """The records of a file that has one on each line."""
     with open_text(path, encoding) as stream:
         for number, line in enumerate(stream, 1):
             if line.strip():
@@ -97,6 +100,7 @@ def read_jsonl(path: Path, encoding: str | None = None) -> Iterator[Row]:
 
 
 def read_parquet(path: Path) -> Iterator[Row]:
+    """The rows of a Parquet file, with the class names that `datasets` stored in it."""
     import pyarrow
     import pyarrow.parquet
 
@@ -110,7 +114,7 @@ def read_parquet(path: Path) -> Iterator[Row]:
         raise UsageError(f"{path}: not a readable Parquet file: {error}") from error
 
 
-FORMATS: dict[str, Any] = {
+FORMATS: dict[str, Callable[..., Iterator[Row]]] = {
     "json": read_json,
     "jsonl": read_jsonl,
     "csv": read_csv,

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from vl_tasks._base.errors import UsageError, excerpt
 from vl_tasks._readers.text import open_text
-from vl_tasks._types.cells import TextSource
+from vl_tasks._types.cells import Row, TextSource
 
 _DELIMITERS = ",\t;|"
 LINES_LOOKED_AT = 200
@@ -27,13 +27,19 @@ _QUOTE_ADVICE = (
 
 
 class _Layout(NamedTuple):
-    """The greater of two is the better reading of a file."""
+    """One way to read a file's opening lines."""
 
-    rows_that_fit: float
-    minus_titles: int
-    columns: int
     delimiter: str
-    has_spaces: bool
+    has_spaces: bool = False
+    """Whether a space after each delimiter is the file's style, and no part of its cells."""
+    titles: int = 0
+    columns: int = 0
+    share_that_fits: float = 0
+    """Of the rows below the header."""
+
+    @property
+    def merit(self) -> tuple[float, int, int]:
+        return self.share_that_fits, -self.titles, self.columns
 
 
 class StrayQuote(UsageError):
@@ -46,8 +52,8 @@ def read_csv(
     names: list[str] | None = None,
     encoding: str | None = None,
     quotes: bool | None = None,
-) -> Iterator[dict[str, Any]]:
-    """`names` are the columns of a file that has no header. `quotes` says whether quotes enclose cells."""
+) -> Iterator[Row]:
+    """The rows of a CSV file. `names` are its columns if it has no header; `quotes`, whether they enclose cells."""
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
     if delimiter is not None and not (isinstance(delimiter, str) and re.fullmatch(r'[^"\r\n]', delimiter)):
         raise UsageError(f"the delimiter must be one character, not {excerpt(delimiter)}.")
@@ -55,10 +61,11 @@ def read_csv(
         opening = list(itertools.islice(stream, LINES_LOOKED_AT))
         if opening and (stated := re.fullmatch(r'"?sep=([^"\r\n])"?[\r\n]*', opening[0])):  # Excel's own hint
             delimiter, opening[0] = delimiter or stated[1], "\n"
+        # `csv.Sniffer` is misled by titles, lists in cells and decimal commas, as test_csv_dialects.py shows.
         layouts = (_layout(opening, each, names, quotes) for each in delimiter or _DELIMITERS)
-        layout = max(layouts, key=lambda each: each[:3])
+        layout = max(layouts, key=lambda each: each.merit)
         reader = _Reader(path, itertools.chain(opening, stream), layout, quotes)
-        records = itertools.islice(filter(filled_count, reader), -layout.minus_titles, None)
+        records = itertools.islice(filter(filled_count, reader), layout.titles, None)
         yield from as_rows(path, records, names, reader.misfit)
 
 
@@ -67,14 +74,14 @@ def as_rows(
     records: Iterator[list[str]],
     names: Sequence[str] | None,
     misfit: Callable[[Sequence[str], Sequence[str]], UsageError],
-) -> Iterator[dict[str, Any]]:
-    """Without `names`, the first record is the header. `misfit(cells, names)` is the error for one of another width."""
+) -> Iterator[Row]:
+    """Records as rows, by `names` or else by the first record. `misfit` makes the error for one of another width."""
     names = names or [name.strip() for name in next(records, [])]
     if repeated := first_repeat(name for name in names if name):
         raise UsageError(f"{path}: the column '{repeated}' is repeated.")
-    used, source = _reach(names), TextSource(str(path))
+    used, source = _width(names), TextSource(str(path))
     for cells in records:
-        if len(cells) < used or _reach(cells) > len(names):
+        if len(cells) < used or _width(cells) > len(names):
             raise misfit(cells, names)
         yield dict(zip(names, map(source.cell, cells), strict=False))
 
@@ -141,11 +148,12 @@ def _is_number_or_file(cell: str) -> bool:
 
 
 def filled_count(cells: Sequence[str]) -> int:
+    """How many of the cells are not blank."""
     return sum(bool(cell.strip(" \t\r\n\xa0\x1a")) for cell in cells)
 
 
-def _reach(cells: Sequence[str]) -> int:
-    """Up to the last cell that is filled."""
+def _width(cells: Sequence[str]) -> int:
+    """The number of cells up to the last that is filled."""
     return next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
 
 
@@ -158,47 +166,54 @@ def _layout(
     )
     with suppress(csv.Error):
         rows.extend(filter(filled_count, reader))
-    titles = 0 if names else count_titles(rows)
-    header, body = (names, rows) if names else (rows[titles] if rows else [], rows[titles + 1 :])
+    if names:
+        titles, header, body = 0, names, rows
+    else:
+        titles = count_titles(rows)
+        header, body = rows[titles] if rows else [], rows[titles + 1 :]
     if filled_count(header) < 2:
-        return _Layout(0, 0, 0, delimiter, False)
-    fitting = sum(len(row) >= _reach(header) and _reach(row) <= len(header) for row in body)
-    # A space after every delimiter of the header is the file's style, and no part of its cells.
-    start = delimiter.join(header[:2]).replace(delimiter, f"{delimiter} ", 1)
-    has_spaces = not names and any(
-        line.replace('"', "").startswith(start) for line in lines[: 3 * _MOST_TITLE_ROWS]
-    )
-    return _Layout(fitting / len(body) if body else 1, -titles, filled_count(header), delimiter, has_spaces)
+        return _Layout(delimiter)
+    fitting = sum(len(row) >= _width(header) and _width(row) <= len(header) for row in body)
+    has_spaces = not names and _has_spaces(lines, header, delimiter)
+    return _Layout(delimiter, has_spaces, titles, filled_count(header), fitting / len(body) if body else 1)
+
+
+def _has_spaces(lines: Sequence[str], header: Sequence[str], delimiter: str) -> bool:
+    """Whether the header's line has a space after its first delimiter."""
+    start = f"{header[0]}{delimiter} {header[1]}"
+    return any(line.replace('"', "").startswith(start) for line in lines[: 3 * _MOST_TITLE_ROWS])
 
 
 def count_titles(rows: Sequence[Sequence[str]]) -> int:
-    """The rows above the header: those with one cell, or any that are narrower than the table."""
+    """How many rows lie above the header: those with one cell, or any that are narrower than the table."""
     candidates = [at for at, row in enumerate(rows[: _MOST_TITLE_ROWS + 1]) if filled_count(row) > 1]
     if not candidates:
         return 0
-    reaches = Counter(map(_reach, rows[candidates[0] :]))
-    usual = max(reaches, key=lambda reach: (reaches[reach], reach))
-    wide = next((at for at in candidates if _reach(rows[at]) >= usual), candidates[0])
+    widths = Counter(map(_width, rows[candidates[0] :]))
+    usual = max(widths, key=lambda width: (widths[width], width))
+    wide = next((at for at in candidates if _width(rows[at]) >= usual), candidates[0])
     return candidates[0] if any(_NOT_A_NAME.fullmatch(cell) for cell in rows[wide]) else wide
 
 
 def first_repeat(names: Iterable[str]) -> str | None:
+    """The first name that occurs twice, if any does."""
     return next((name for name, count in Counter(names).items() if count > 1), None)
 
 
 @lru_cache(maxsize=1024)
 def folded(name: str) -> str:
+    """A column's name in lower case, with `_` between its words."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def with_folded_names(row: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A column such as "Image File" is also `image_file`, unless that could be another one."""
+def with_folded_names(row: Mapping[str, object]) -> Mapping[str, object]:
+    """The row with a column such as "Image File" also as `image_file`, unless that could be another one."""
     aliases = _aliases(tuple(row))
     return {**row, **{alias: row[name] for alias, name in aliases}} if aliases else row
 
 
 @lru_cache(maxsize=64)
-def _aliases(names: tuple[Any, ...]) -> list[tuple[str, str]]:
+def _aliases(names: tuple[object, ...]) -> list[tuple[str, str]]:
     pairs = [(folded(name), name) for name in names if isinstance(name, str)]
     counts = Counter(alias for alias, _ in pairs)
     return [(alias, name) for alias, name in pairs if alias != name and counts[alias] == 1]

@@ -2,86 +2,104 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
+import math
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, TYPE_CHECKING, TextIO
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._base.progress import log
 from vl_tasks._readers.expansion import check_expansion
 
-_CHUNK = 1 << 20
-# In Western text, bytes beyond ASCII stand alone or nearly so, and do not happen to form UTF-8.
-_NOT_WESTERN = re.compile(
-    rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]"
-)
+if TYPE_CHECKING:
+    import zipfile
+
+    from charset_normalizer import CharsetMatch
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_PIECE_BYTES = 1 << 13
+_SAMPLE_BYTES = 1 << 20
+# Another script gives four accents or symbols in a row, and a stretch of UTF-8 gives such as "Ã©" or "â€™".
+_GARBLED = re.compile(r"[^\0-\x7f]{4}|([ÂÃÄÅ]|â€|ï»)[^\0-\x7fÀ-ÿ]")
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+def open_text(path: Path | zipfile.Path, encoding: str | None = None) -> Iterator[TextIO]:
+    """A file or a zip's member as a stream of text, with its own line endings. Any fault is a `UsageError`."""
     try:
         with path.open("rb") as file:
-            raw: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            chosen = _encoding_of(path, _chunks(path, raw, file), encoding)
-            raw.seek(0)
-            with io.TextIOWrapper(raw, chosen, newline="") as text:
+            is_gzip = file.read(2) == b"\x1f\x8b"
+            file.seek(0)
+            content = gzip.GzipFile(fileobj=file) if is_gzip else file
+            while is_gzip and content.read(_SAMPLE_BYTES):
+                check_expansion(str(path), content.tell(), file.tell())
+            content.seek(0)
+            chosen = encoding or _encoding_of(_sample(content), str(path))
+            content.seek(0)
+            with _as_text(content, chosen) as text:
                 yield text
     except UnicodeError as error:
-        raise _undecodable(path, encoding) from error
+        raise _undecodable(str(path), encoding) from error
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def _chunks(path: Path, raw: Any, file: Any) -> Iterator[bytes]:
-    while chunk := raw.read(_CHUNK):
-        if raw is not file:
-            check_expansion(str(path), raw.tell(), file.tell())
-        yield chunk
+def _as_text(content: IO[bytes] | gzip.GzipFile, encoding: str) -> TextIO:
+    try:
+        return io.TextIOWrapper(content, encoding, newline="")
+    except (LookupError, ValueError):
+        raise UsageError(f"there is no encoding '{encoding}'.") from None
 
 
-def _encoding_of(path: Path, chunks: Iterator[bytes], stated: str | None) -> str:
-    """Reads the whole file, since its first odd byte may be its last."""
-    decoder, is_utf8, is_western, known = codecs.getincrementaldecoder("utf-8")(), True, True, stated
-    for number, chunk in enumerate(chunks):
-        known = known or (_by_first_bytes(chunk) if number == 0 else None)
-        if known is None and not (chunk.isascii() and not decoder.getstate()[0]):
-            is_western = is_western and not _NOT_WESTERN.search(chunk)
-            try:
-                decoder.decode(chunk)
-            except UnicodeError:
-                is_utf8 = False
-    if known:
-        try:
-            "".encode(known)
-        except (LookupError, ValueError):
-            raise UsageError(f"there is no encoding '{known}'.") from None
-        return known
-    if is_utf8 and not decoder.getstate()[0]:
-        return "utf-8"
-    if not is_western:
-        raise _undecodable(path, None)
-    log.warning("%s is not UTF-8, and is read as Windows-1252. If it is neither, save it as UTF-8.", path)
-    return "cp1252"
+def _sample(content: IO[bytes] | gzip.GzipFile) -> bytes:
+    """The file's start and its pieces that are not ASCII, since the library would hold a whole file several times."""
+    sample = bytearray(content.read(_PIECE_BYTES))
+    while piece := content.read(_PIECE_BYTES):
+        if not piece.isascii():
+            sample += piece
+        if len(sample) > _SAMPLE_BYTES and sample[-2:].isascii():  # so that no character is cut
+            break
+    return bytes(sample)
 
 
-def _by_first_bytes(start: bytes) -> str | None:
-    marks = {
-        codecs.BOM_UTF8: "utf-8-sig",
-        **dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-        **dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-    }
-    unmarked = "utf-16-le" if start[1:4:2] == b"\0\0" else "utf-16-be" if start[0:3:2] == b"\0\0" else None
-    return next((name for mark, name in marks.items() if start.startswith(mark)), unmarked)
+def _encoding_of(sample: bytes, label: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # With a threshold it refuses ordinary text that is rich in symbols or accents.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    readings = [each for match in matches for each in (match, *match.submatch)]
+    best = next((each for each in readings if not _is_misreading(each, readings)), None)
+    if best is None:
+        raise _undecodable(label, None)
+    if best.encoding == "cp1252":
+        log.warning(
+            "%s is not UTF-8, and is read as Windows-1252. If it is neither, save it as UTF-8.", label
+        )
+    return "utf_8_sig" if best.encoding == "utf_8" else best.encoding
 
 
-def _undecodable(path: Path, encoding: str | None) -> UsageError:
+def _is_misreading(match: CharsetMatch, readings: list[CharsetMatch]) -> bool:
+    """Whether it is one of the library's mistakes, which tests/core/readers/test_encodings.py shows.
+
+    It takes valid UTF-8 or a foreign code page for Windows-1252, and almost any bytes for UTF-16.
+    """
+    if match.bom:
+        return False
+    text = str(match)
+    if match.encoding in ("utf_16_le", "utf_16_be"):
+        return max(text[:2]) > "ÿ"  # without a mark, only a start in Latin letters tells it from other bytes
+    if match.encoding == "cp1252" and ("utf_8" in readings or _GARBLED.search(text)):
+        return True
+    return "\0" in text[:4]
+
+
+def _undecodable(label: str, encoding: str | None) -> UsageError:
     return UsageError(
-        f"{path} is not {encoding or 'wholly UTF-8, UTF-16 or Windows-1252'} text. Save it as UTF-8, or for a "
+        f"{label} is not {encoding or 'wholly UTF-8, UTF-16 or Windows-1252'} text. Save it as UTF-8, or for a "
         "dataset name its encoding, as in `options: {encoding: shift_jis}`."
     )

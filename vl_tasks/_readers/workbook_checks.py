@@ -24,33 +24,34 @@ _PERCENT_FORMATS = ("9", "10")
 
 
 def check_workbook(path: Path) -> None:
+    """Refuses a workbook that is past the limits, and warns of cells that will not read as they look."""
     with zipfile.ZipFile(path) as archive:
         parts = archive.infolist()
         if not any(part.filename == "xl/workbook.xml" for part in parts):
             raise ValueError("it has no xl/workbook.xml")
         check_expansion(str(path), sum(part.file_size for part in parts), path.stat().st_size)
-        inspect_rows = _Survey(path)
+        scanner = _Scanner(path)
         for part in parts:
             if part.filename.lower().endswith(("workbook.xml.rels", "sharedstrings.xml", "styles.xml")):
-                inspect_rows.read(archive, part)
+                scanner.read(archive, part)
         for part in parts:
-            if inspect_rows.is_sheet(part):
-                inspect_rows.read(archive, part)
-    if inspect_rows.without_value:
+            if scanner.is_sheet(part):
+                scanner.read(archive, part)
+    if scanner.without_value:
         log.warning(
             "%s: these cells hold an error such as #N/A, or a formula that was never computed, and are read as "
             "empty: %s. pandas and openpyxl take any text that starts with = for a formula.",
-            *(path, first_few(inspect_rows.without_value)),
+            *(path, first_few(scanner.without_value)),
         )
-    if inspect_rows.percentages:
+    if scanner.percentages:
         log.warning(
             "%s: these cells are shown as percentages, but are read as stored, such as 0.5 for 50%%: %s. "
             "If they are answers, format them as text and type them again.",
-            *(path, first_few(inspect_rows.percentages)),
+            *(path, first_few(scanner.percentages)),
         )
 
 
-class _Survey:
+class _Scanner:
     """Follows the XML of the parts, and keeps no cell's value."""
 
     def __init__(self, path: Path) -> None:
@@ -64,7 +65,7 @@ class _Survey:
         self._sheet_files: set[str] = set()
 
     def is_sheet(self, part: zipfile.ZipInfo) -> bool:
-        """By its folder or by what the workbook says of it, since calamine's releases go by either."""
+        """Whether the part is a sheet, by its folder or by the workbook's word: calamine's releases go by either."""
         path = PurePosixPath(part.filename.lower().replace("\\", "/"))
         return not part.is_dir() and (path.parent.name.endswith("sheets") or path.name in self._sheet_files)
 

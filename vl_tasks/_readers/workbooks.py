@@ -6,24 +6,23 @@ import datetime
 import itertools
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from xml.parsers.expat import ExpatError
 
 from vl_tasks._base.errors import UsageError, first_few, unknown_name
 from vl_tasks._base.progress import log
 from vl_tasks._readers.tables import LINES_LOOKED_AT, as_rows, count_titles, filled_count
 from vl_tasks._readers.workbook_checks import check_workbook
+from vl_tasks._types.cells import Row
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
 
-def read_xlsx(
-    path: Path, sheet: str | int | None = None, names: list[str] | None = None
-) -> Iterator[dict[str, Any]]:
+def read_xlsx(path: Path, sheet: str | int | None = None, names: list[str] | None = None) -> Iterator[Row]:
     """The named sheet, or else the first visible one with a table. `names` are the columns if it has no header."""
     from python_calamine import CalamineWorkbook
 
@@ -91,7 +90,7 @@ def _text_of(value: object) -> str:
     return str(value)
 
 
-def _warn_of_dates(path: Path, values: list[list[Any]]) -> None:
+def _warn_of_dates(path: Path, values: Sequence[Sequence[object]]) -> None:
     kinds = (datetime.date, datetime.time, datetime.timedelta)
     if dates := [value for row in values for value in row if isinstance(value, kinds)]:
         log.warning(

@@ -16,6 +16,7 @@ _OVERSHOOT = 0.25
 
 
 def is_deep(image: Image) -> bool:
+    """Whether Pillow holds it with more than 8 bits to a pixel."""
     return image.mode == "F" or image.mode.startswith("I")
 
 
@@ -41,10 +42,12 @@ def white_of(image: Image) -> int:
 
 
 def to_eight_bits(image: Image) -> Image:
+    """The image in 256 shades of grey."""
     import numpy
     import PIL.Image
 
     white = white_of(image)
     values = numpy.asarray(image).clip(0, white)
-    levels = (values * 255).round() if white == 1 else values // ((white + 1) // 256)
+    steps_per_level = (white + 1) // 256
+    levels = (values * 255).round() if white == 1 else values // steps_per_level
     return PIL.Image.fromarray(levels.astype(numpy.uint8))

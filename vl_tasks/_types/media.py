@@ -9,13 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._base.files import hash_file, hash_value
 from vl_tasks._types import depth
 
 if TYPE_CHECKING:
+    import numpy
+    from numpy.typing import NDArray
     from PIL.Image import Image
 
 # Pillow hands EPS to Ghostscript, so only plain raster formats are opened.
@@ -53,7 +55,7 @@ class Media:
 
     @property
     def unique_name(self) -> str:
-        """Tells it from the task's other files. For the first file of a name, it is that name."""
+        """A name that tells it from the task's other files. For the first file of a name, it is that name."""
         return f"{self.name} #{self.namesakes + 1}" if self.namesakes else self.name
 
     @property
@@ -77,17 +79,19 @@ class Media:
             return _state_of(path) != self._hashed_state
 
     def forget(self) -> None:
-        """The key and the size are read from the file again."""
+        """Drops the key and the size, so that they are read from the file again."""
         if self.span:
             raise UsageError(f"{self.path} changed during the run. Run the command again.")
         self.known_key = None
         vars(self).pop("size", None)
 
     def _unusual_white(self) -> int | None:
-        """Part of the key, since a cache may hold outputs for the same bytes read on the usual scale."""
+        """The value of white, if not the usual one. A cache may hold outputs for these bytes on the usual scale."""
         with self._opened() as image:
             usual = depth.USUAL_WHITE.get(image.mode)
-            white = usual and depth.white_of(image)
+            if usual is None:
+                return None
+            white = depth.white_of(image)
         return None if white == usual else white
 
     @property
@@ -104,13 +108,13 @@ class Media:
             return (image.height, image.width) if _orientation(image) > 4 else image.size
 
     def load(self) -> Image:
-        """Upright RGB. Transparency is laid on white, and deeper values are scaled to 8 bits."""
+        """The image, upright and in RGB. Transparency is laid on white, and deeper values are scaled to 8 bits."""
         with self._opened() as image:
             image.load()
             return upright_rgb(image.convert("L") if self.holds_labels else image)
 
     def thumbnail(self, side: int) -> Image:
-        """Quicker than `load`, since a JPEG is decoded at a fraction of its size."""
+        """A small copy. It is quicker than `load`, since a JPEG is decoded at a fraction of its size."""
         with self._opened() as image:
             width, height = (max(1, each * side // max(image.size)) for each in image.size)
             image.draft("RGB", (width, height))
@@ -118,7 +122,7 @@ class Media:
         small.thumbnail((side, side))
         return small
 
-    def load_values(self) -> Any:
+    def load_values(self) -> NDArray[numpy.int64]:
         """The stored numbers of a label map, which colour conversion would destroy."""
         import numpy
 
@@ -165,7 +169,7 @@ class Media:
 
 
 class _BoundedReader(io.BufferedReader):
-    """A damaged PNG can make Pillow ask for gigabytes, which a plain reader sets aside before it reads."""
+    """A reader that sets aside no more than the file holds. A damaged PNG can make Pillow ask for gigabytes."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > _LARGE_READ:
@@ -177,7 +181,7 @@ class _BoundedReader(io.BufferedReader):
 
 
 class MediaList(tuple[Media | None, ...]):
-    """Told apart from other lists by its type, so that finding a sample's media walks through no texts."""
+    """A row's list of images or videos. Its own type spares a search for media from walking through texts."""
 
 
 class SharedMediaList(MediaList):
@@ -190,6 +194,7 @@ def _state_of(path: Path) -> tuple[int, ...]:
 
 
 def upright_rgb(image: Image) -> Image:
+    """An RGB copy of the image, turned as its EXIF data says."""
     return _upright(_to_rgb(image), _orientation(image))
 
 
@@ -202,21 +207,15 @@ def _orientation(image: Image) -> int:
     return int(orientation) if orientation in range(2, 9) and image.format != "TIFF" else 1
 
 
-def _upright(image: Image, orientation: int) -> Image:
-    from PIL.Image import Transpose
+def _upright(copy: Image, orientation: int) -> Image:
+    """Turns a converted copy, which has lost its EXIF data or may hold some that Pillow cannot write again."""
+    copy.info = {}  # also so that no later step turns it again
+    if orientation > 1:
+        from PIL import ImageOps
 
-    turns = {
-        2: Transpose.FLIP_LEFT_RIGHT,
-        3: Transpose.ROTATE_180,
-        4: Transpose.FLIP_TOP_BOTTOM,
-        5: Transpose.TRANSPOSE,
-        6: Transpose.ROTATE_270,
-        7: Transpose.TRANSVERSE,
-        8: Transpose.ROTATE_90,
-    }
-    upright = image.transpose(turns[orientation]) if orientation in turns else image
-    upright.info = {}  # so that no later step applies the EXIF rotation again
-    return upright
+        copy.getexif()[_ORIENTATION_TAG] = orientation
+        ImageOps.exif_transpose(copy, in_place=True)
+    return copy
 
 
 def _to_rgb(image: Image) -> Image:
@@ -234,4 +233,6 @@ def by_name(value: object) -> object:
     """A value as prompts and samples files have it: an image or video, or each in a row's own list, as its name."""
     if isinstance(value, Media):
         return value.name
-    return [each and each.name for each in value] if type(value) is MediaList else value
+    if type(value) is MediaList:
+        return [each.name if each else None for each in value]
+    return value

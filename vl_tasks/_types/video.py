@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._base.files import hash_value
@@ -16,6 +16,8 @@ from vl_tasks._types.media import SKIP_ADVICE, Media
 from vl_tasks._types.messages import LoadedVideo
 
 if TYPE_CHECKING:
+    from av import VideoCodecContext, VideoFrame, VideoStream
+    from av.container import InputContainer
     from PIL.Image import Image
 
 # Playlists and the like are left out: they would make FFmpeg open other files and addresses.
@@ -37,20 +39,24 @@ class Clip:
 
     @property
     def name(self) -> str:
+        """The file's name, as the row has it."""
         return self.file.name
 
     @property
     def unique_name(self) -> str:
+        """A name that tells the file from the task's others."""
         return self.file.unique_name
 
     @property
     def key(self) -> str:
+        """A hash of the file's bytes and of the frames that are asked for."""
         start, end = self.window
         parts = [self.file.key, self.frames, float(start), end and float(end)]
         if self.file.path is not None:
             with self._reporting() as path:
                 # A cache may hold outputs for such a clip in the colours of BT.601.
-                parts += ["own colours"] if _file_has_own_colours(path, self.file.key) else []
+                if _file_has_own_colours(path, self.file.key):
+                    parts.append("own colours")
         return hash_value(parts)
 
     def load(self) -> list[Image]:
@@ -76,8 +82,9 @@ class Clip:
         # The packets give every frame's time without decoding; a header's frame count is often absent or wrong.
         times = _packet_times(path)
         wanted = sampled_indices(times, self.frames, self.window) if times else []
-        kept, decoded = _frames_at(path, wanted, stop_early=bool(wanted) and self.window[1] is not None)
-        stopped_early = wanted and self.window[1] is not None and len(decoded) > wanted[-1]
+        may_stop_early = bool(wanted) and self.window[1] is not None
+        kept, decoded = _frames_at(path, wanted, stop_early=may_stop_early)
+        stopped_early = may_stop_early and len(decoded) > wanted[-1]
         if not stopped_early and not (times and len(decoded) == len(times)):
             times = sorted(decoded)
             wanted = sampled_indices(times, self.frames, self.window)
@@ -116,13 +123,13 @@ def sampled_indices(times: Sequence[float], count: int, window: tuple[float, flo
 
 
 def _duration(times: Sequence[float]) -> float:
-    """The last frame is taken to last as long as the one before it."""
+    """The clip's length, with the last frame taken to last as long as the one before it."""
     last_frame = times[-1] - times[-2] if len(times) > 1 else 1
     return times[-1] - times[0] + last_frame
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     import av
 
     with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": _CONTAINERS}) as container:
@@ -134,7 +141,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
 
 
 def _packet_times(path: Path) -> list[float]:
-    """In order. Empty if a packet has no time."""
+    """The times of the frames, in order. Empty if a packet has no time."""
     times: list[float | None] = []
     reached = 0.0
     with _opened(path) as (container, stream):
@@ -178,7 +185,7 @@ def _file_has_own_colours(path: Path, key: str) -> bool:
         return _has_own_colours(stream.codec_context)
 
 
-def _has_own_colours(video: Any) -> bool:
+def _has_own_colours(video: VideoFrame | VideoCodecContext) -> bool:
     """Whether a frame or decoder is tagged with a matrix or range that its pixel format does not imply."""
     pixel_format = video.format.name if video.format else ""
     if not pixel_format.startswith(("yuv", "nv", "uyvy", "yuyv")):
@@ -187,7 +194,7 @@ def _has_own_colours(video: Any) -> bool:
     return is_full or video.colorspace in _OTHER_MATRICES
 
 
-def _to_image(frame: Any) -> Image:
+def _to_image(frame: VideoFrame) -> Image:
     if not _has_own_colours(frame):
         return frame.to_image()
     matrix = frame.colorspace if frame.colorspace in _OTHER_MATRICES else _BT601
