@@ -6,15 +6,24 @@ import hashlib
 import tarfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
+from vl_harness_builtin.datasets.reading import Row
 from vl_tasks.data import NotFound, cached_index, open_text
 from vl_tasks.errors import UsageError
 from vl_tasks.types import Media
 
-Row = dict[str, Any]
-
 _IMAGE_ENDINGS = ("jpg", "jpeg", "png", "webp")
+
+
+class _Record(TypedDict):
+    """One sample of a shard, as its index in the cache holds it."""
+
+    key: str
+    image: NotRequired[tuple[int, int, str]]
+    """Offset, size and hash."""
+    cls: NotRequired[str]
+    txt: NotRequired[str]
 
 
 def read_clip_benchmark(
@@ -43,14 +52,17 @@ def read_clip_benchmark(
             if "image" not in record:
                 raise UsageError(f"{shard}: the sample {record['key']} has no image.")
             offset, size, key = record["image"]
-            row = {"image": Media(record["key"], shard, span=(offset, size), known_key=key), **shared}
-            row |= {"label": int(record["cls"])} if record.get("cls", "").strip().isdecimal() else {}
-            yield row | ({"captions": record["txt"].splitlines()} if "txt" in record else {})
+            row: Row = {"image": Media(record["key"], shard, span=(offset, size), known_key=key), **shared}
+            if record.get("cls", "").strip().isdecimal():
+                row["label"] = int(record["cls"])
+            if "txt" in record:
+                row["captions"] = record["txt"].splitlines()
+            yield row
 
 
-def _index(shard: Path) -> list[Row]:
+def _index(shard: Path) -> list[_Record]:
     """Where each image lies in the shard, with its hash and its texts."""
-    records: dict[str, Row] = {}
+    records: dict[str, _Record] = {}
     try:
         with tarfile.open(shard, "r:") as archive:
             for member in archive:
@@ -65,8 +77,10 @@ def _index(shard: Path) -> list[Row]:
                             member.size,
                             hashlib.sha256(stream.read()).hexdigest()[:32],
                         )
-                    elif ending in ("cls", "txt"):
-                        record[ending] = stream.read().decode()
+                    elif ending == "cls":
+                        record["cls"] = stream.read().decode()
+                    elif ending == "txt":  # WebDataset's texts are UTF-8 by definition
+                        record["txt"] = stream.read().decode()
     except (tarfile.TarError, UnicodeError) as error:
         raise UsageError(f"{shard} is not a readable WebDataset shard: {error}.") from error
     return list(records.values())

@@ -4,12 +4,14 @@ import io
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 from vl_tasks.masks import from_array
 
 
-def read_scenes(path: Path | None, count: int = 50, series: str = "demo") -> Iterator[dict[str, Any]]:
+def read_scenes(path: Path | None, count: int = 50, series: str = "demo") -> Iterator[dict[str, object]]:
+    """Drawn scenes, with the columns of every demo task. It reads no file."""
+    import numpy
+
     from vl_harness_builtin.datasets.scenes import COLOURS, FORMS, describe, make_scene
 
     for index in range(count):
@@ -35,7 +37,7 @@ def read_scenes(path: Path | None, count: int = 50, series: str = "demo") -> Ite
                     "name": shape.name,
                     "category_id": FORMS.index(shape.form) + 1,
                     "bbox": [*shape.box[:2], shape.box[2] - shape.box[0], shape.box[3] - shape.box[1]],
-                    "segmentation": from_array(shape.mask(scene.size)),
+                    "segmentation": from_array(numpy.asarray(shape.mask(scene.size))),
                 }
                 for shape in scene.shapes
             ],

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from vl_harness_builtin.datasets.reading import Row
 from vl_tasks.data import load_json, open_text, read_rows, read_saved_dataset
-from vl_tasks.errors import UsageError
-
-Row = dict[str, Any]
+from vl_tasks.errors import UsageError, excerpt
 
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"}
 _SPLIT_NAMES = {"train", "val", "valid", "validation", "dev", "test"}
@@ -15,14 +13,19 @@ _METADATA_FILES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 
 
 def read_folder(path: Path | None, name: str | None = None, split: str | None = None) -> Iterator[Row]:
-    """A folder with a metadata file, a dataset as `datasets` or the Hub keeps it, or plain images."""
+    """The rows of a folder with a metadata file, with a dataset as `datasets` keeps it, or with plain images."""
     if path is None:
         raise UsageError("the key 'path' is missing.")
+    for option, value in (("name", name), ("split", split)):
+        if not isinstance(value, str | None):
+            raise UsageError(f"the option '{option}' is {excerpt(value)}: input should be a valid string.")
     for metadata in (path / file for file in _METADATA_FILES if (path / file).is_file()):
         yield from ({"image": row.get("file_name"), **row} for row in read_rows(metadata))
         return
     files = sorted(
-        p for p in path.rglob("*") if not any(s.startswith(".") for s in p.relative_to(path).parts)
+        file
+        for file in path.rglob("*")
+        if not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
     images = [file for file in files if file.suffix.lower() in _IMAGE_SUFFIXES]
     if split and images and (path / split).is_dir() and not (name or any((path / split).glob("metadata.*"))):

@@ -4,43 +4,47 @@ import csv
 import io
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
-from typing import Any
 
-from vl_harness_builtin.datasets.benchmarks import expecting
-
-Row = dict[str, Any]
+from vl_harness_builtin.datasets.reading import Row, expecting, reads_archives
+from vl_tasks.data import open_text
 
 
-def _text(source: Path, name: str) -> str:
-    """The file of that name, at any depth of a folder or a zip."""
-    if source.is_dir():
-        found = [path.read_bytes() for path in source.rglob(name)]
-    else:
-        with zipfile.ZipFile(source) as archive:
-            found = [archive.read(each) for each in archive.namelist() if each.rsplit("/", 1)[-1] == name]
-    if not found:
-        raise KeyError(name)
-    try:
-        return found[0].decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return found[0].decode("latin-1")
+def _text(source: Path, name: str, encoding: str | None) -> str:
+    """The text of the file of that name, at any depth of a folder or a zip."""
+    with ExitStack() as stack:
+        found: list[Path | zipfile.Path]
+        if source.is_dir():
+            found = list(source.rglob(name))
+        else:
+            archive = stack.enter_context(zipfile.ZipFile(source))
+            members = [each for each in archive.namelist() if each.rpartition("/")[2] == name]
+            found = [zipfile.Path(archive, each) for each in members]
+        if not found:
+            raise KeyError(name)
+        return stack.enter_context(open_text(found[0], encoding)).read()
 
 
-def _fields(source: Path, name: str) -> list[list[str]]:
-    return [line.rstrip("\r").split("\t") for line in _text(source, name).split("\n") if line.strip()]
+def _fields(source: Path, name: str, encoding: str | None) -> list[list[str]]:
+    lines = _text(source, name, encoding).split("\n")
+    return [line.rstrip("\r").split("\t") for line in lines if line.strip()]
 
 
-def read_flickr8k_ratings(path: Path, raters: str) -> Iterator[Row]:
-    """`raters` is `experts` or `crowd`. The rules for references are those of the CLIPScore paper."""
+@reads_archives
+def read_flickr8k_ratings(path: Path, raters: str, encoding: str | None = None) -> Iterator[Row]:
+    """The pairs that the `experts` or the `crowd` rated, with references as in the CLIPScore paper."""
     with expecting(path, "Flickr8k's text files"):
-        captions = {name: " ".join(text.split()) for name, text in _fields(path, "Flickr8k.token.txt")}
+        captions = {
+            name: " ".join(text.split()) for name, text in _fields(path, "Flickr8k.token.txt", encoding)
+        }
         references = defaultdict(list)
         for name, text in captions.items():
             references[name.split("#")[0]].append(text)
         file = {"experts": "ExpertAnnotations.txt", "crowd": "CrowdFlowerAnnotations.txt"}[raters]
-        pairs = [(image, captions[name], ratings) for image, name, *ratings in _fields(path, file)]
+        pairs = [(image, captions[name], ratings) for image, name, *ratings in _fields(path, file, encoding)]
     rated = {(image, caption) for image, caption, _ in pairs}
     for image, caption, ratings in pairs:
         if raters == "crowd":
@@ -51,26 +55,24 @@ def read_flickr8k_ratings(path: Path, raters: str) -> Iterator[Row]:
             yield {"image": image, "caption": caption, "ratings": ratings, "references": references[image]}
 
 
-def read_composite(path: Path, scales: tuple[str, ...] = ("correctness", "throughness")) -> Iterator[Row]:
-    """A pair's rating is its mean over the scales. Of a pair that is listed again, the first counts."""
+@reads_archives
+def read_composite(
+    path: Path, scales: tuple[str, ...] = ("correctness", "throughness"), encoding: str | None = None
+) -> Iterator[Row]:
+    """Each pair with its mean rating over the scales. Of a pair that is listed again, the first counts."""
     ratings: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     with expecting(path, "the Composite ratings"):
-        for corpus, scale in ((corpus, scale) for corpus in ("8k", "30k", "coco") for scale in scales):
-            for row in csv.DictReader(
-                io.StringIO(_text(path, f"{corpus}_{scale}.csv"), newline=""), delimiter=";"
-            ):
+        for corpus, scale in product(("8k", "30k", "coco"), scales):
+            text = _text(path, f"{corpus}_{scale}.csv", encoding)
+            for row in csv.DictReader(io.StringIO(text, newline=""), delimiter=";"):
                 image = (row["Input.image_url"] or "").rsplit("/", 1)[-1].strip()
                 for number in range(1, 5):
                     caption = " ".join((row.get(f"Input.text{number}") or "").split())
-                    if image and caption and (rating := (row.get(f"Answer.Q{number}Answer") or "").strip()):
+                    rating = (row.get(f"Answer.Q{number}Answer") or "").strip()
+                    if image and caption and rating:
                         ratings[image, caption].setdefault(scale, float(rating))
     for (image, caption), own in ratings.items():
         yield {"image": image, "caption": caption, "ratings": sum(own.values()) / len(own)}
 
 
-read_flickr8k_ratings.reads_archives = read_composite.reads_archives = True  # type: ignore[attr-defined]
-
-FORMATS: dict[str, Callable[..., Iterable[Row]]] = {
-    "flickr8k_ratings": read_flickr8k_ratings,
-    "composite": read_composite,
-}
+FORMATS: dict[str, object] = {}

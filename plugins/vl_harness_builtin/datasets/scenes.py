@@ -15,6 +15,8 @@ Box = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class Shape:
+    """A coloured circle, square or triangle that fills its box."""
+
     colour: str
     form: str
     box: Box
@@ -36,6 +38,7 @@ class Shape:
         return [(x + radius * math.sin(angle), y - radius * math.cos(angle)) for angle in angles]
 
     def mask(self, size: tuple[int, int]) -> Image.Image:
+        """The shape's pixels, in an image of that size."""
         mask = Image.new("1", size)
         # Pillow's corners are inclusive; a box's far edges are not.
         left, top, right, bottom = self.box[0], self.box[1], self.box[2] - 1, self.box[3] - 1
@@ -51,6 +54,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class Scene:
+    """Two shapes on a grey background."""
+
     size: tuple[int, int]
     background: int
     shapes: tuple[Shape, Shape]
@@ -69,11 +74,12 @@ class Scene:
 
 
 def describe(first: str, second: str) -> str:
+    """The caption of two shapes."""
     return f"a {first} and a {second}"
 
 
 def make_scene(series: str, index: int) -> Scene:
-    """The same scene on every machine. Different series share no scenes."""
+    """A series' scene of that number, the same on every machine. Different series share no scenes."""
     rng = random.Random(f"{series}:{index}")
     size = rng.randint(160, 240), rng.randint(160, 240)
     first, second = _random_box(rng, size), _random_box(rng, size)
