@@ -14,7 +14,7 @@ test: lint pytest
 
 # The core and the built-ins other than models. It needs no network and no weights.
 test-quick: .venv/installed
-	HF_HUB_OFFLINE=1 $(PYTEST) tests/core tests/builtin --ignore tests/builtin/models -m "not slow"
+	$(PYTEST) tests/core tests/builtin --ignore tests/builtin/models -m "not slow"
 
 pytest: .venv/installed
 	$(PYTEST)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support import kernels, reuse
+from support import kernels, reuse, warm_start
 from support.files import jsonl, read_jsonl, write
 from support.hub import Hub
 from support.server import Server
@@ -39,12 +39,15 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _no_repeated_work():
+def _no_repeated_work(tmp_path_factory):
+    address = tmp_path_factory.getbasetemp() / "warm"
     with pytest.MonkeyPatch.context() as monkeypatch:
         reuse.remember_built_in_tasks(monkeypatch, ROOT / "task_yamls")
         reuse.remember_entry_points(monkeypatch)
         monkeypatch.setenv("PYTHONPATH", str(STARTUP), prepend=os.pathsep)
-        yield
+        with warm_start.serving(address):
+            monkeypatch.setenv("WARM_START", str(address))
+            yield
 
 
 @pytest.fixture(scope="session")

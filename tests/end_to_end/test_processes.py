@@ -12,7 +12,8 @@ from vl_tasks._registry import Registry
 
 
 @pytest.mark.slow
-def test_every_kind_gives_the_same_samples_on_1_2_and_3_processes_and_on_two_machines(child):
+def test_every_kind_gives_the_same_samples_on_1_2_and_3_processes_and_on_two_machines(child, monkeypatch):
+    monkeypatch.setenv("WARM_START", "")  # each process has a hash seed of its own
     tasks = write_tasks()
     command = f"--tasks {','.join(tasks)} --model random --batch_size 2"
     one = child(f"{command} --no_cache --output_path one")

@@ -1,7 +1,47 @@
-"""Runs first in each Python process that a test starts. The collector's walks are a third of importing torch."""
+"""Runs first in each Python process that a test starts, to make its imports cheaper."""
 
 import atexit
 import gc
+import os
+import re
+import sys
 
-gc.set_threshold(50_000)
-atexit.register(gc.freeze)
+# Matches the arguments of the programs that import torch in any case.
+NEEDS_TORCH = re.compile(
+    r"-m (vl_tasks\._worker|torch\.distributed\.run|accelerate\.commands\.launch) "
+    r"|-m vl_tasks .*--model (hf|lmms):"
+    r"|\S*/(lmms-eval|lm-eval|vl-harness-lm-eval|transformers) "
+)
+
+
+def run_in_a_warm_fork(address, arguments):
+    """This process stands for the fork, and ends as it does. See warm_start.py."""
+    import json
+    import socket
+
+    is_module = arguments[0] == "-m"
+    here = os.getcwd()  # noqa: PTH109
+    path = [here, *sys.path] if is_module and not sys.flags.safe_path else sys.path
+    program = {"arguments": arguments, "environment": dict(os.environ), "folder": here, "path": path}
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(address)
+        socket.send_fds(connection, [b" "], [0, 1, 2])
+        connection.sendall(json.dumps(program).encode() + b"\n")
+        status = int(connection.recv(16) or 1)
+    if status < 0:
+        os.kill(os.getpid(), -status)
+    os._exit(status)
+
+
+def main():
+    # The collector's walks are a third of the time that importing torch takes.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+    arguments = [word for word in sys.orig_argv[1:] if word not in ("-P", "-u")]
+    is_launched = "RANK" in os.environ and arguments[:2] == ["-m", "vl_tasks"]
+    if os.environ.get("WARM_START") and (is_launched or NEEDS_TORCH.match(" ".join(arguments))):
+        run_in_a_warm_fork(os.environ["WARM_START"], arguments)
+
+
+main()
