@@ -7,7 +7,6 @@ import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy
 from PIL import Image
@@ -107,7 +106,7 @@ _RUNS = {"size": [10, 20], "counts": [15, 5, 180]}
 _ROW = {"id": 1, "image": "a.png", "width": 20, "height": 10}
 _CATEGORIES = [{"id": 0, "name": "cat"}, {"id": 1, "name": "cat"}]
 _RESULT = {"image_id": 1, "file_name": "a.png", "category_id": 1, "score": 0.5}
-ROWS: list[tuple[dict[str, Any], Any, Any]] = [
+ROWS: list[tuple[dict[str, object], object, object]] = [
     (
         {"kind": "detection"},
         [_ROW | {"categories": ["cat", "dog"], "objects": {"bbox": [[1, 2, 3, 4]], "category": ["dog"]}}],

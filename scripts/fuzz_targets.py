@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy
 
@@ -77,7 +76,7 @@ def parsers(data: bytes) -> None:
                     rle.from_any(region.polygons, (64, 48))
 
 
-def _convert_cells(rows: Iterable[Any]) -> None:
+def _convert_cells(rows: Iterable[object]) -> None:
     with suppress(UsageError):
         for row in rows:
             for cell in list(with_folded_names(row).values())[:4] if isinstance(row, dict) else ():

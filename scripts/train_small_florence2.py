@@ -12,11 +12,12 @@ import math
 import random
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import torch
 import transformers
 from PIL import Image
+from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
@@ -37,9 +38,11 @@ LOCATIONS = [f"<loc_{index}>" for index in range(BINS)]
 RELEASED = "florence-community/Florence-2-base"
 
 Example = tuple[list[int], list[int]]
+Florence2: TypeAlias = transformers.Florence2ForConditionalGeneration
 
 
-def build_tokenizer() -> Any:
+def build_tokenizer() -> transformers.PreTrainedTokenizerBase:
+    """BART's tokenizer with Florence-2's added tokens."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(
         "facebook/bart-large-cnn", extra_special_tokens=None
     )
@@ -48,14 +51,16 @@ def build_tokenizer() -> Any:
     return tokenizer
 
 
-def build_processor() -> Any:
+def build_processor() -> transformers.Florence2Processor:
+    """The released processor, for small images."""
     side = {"height": IMAGE_SIDE, "width": IMAGE_SIDE}
     sizes = {"size": side, "crop_size": side, "image_seq_length": IMAGE_TOKENS}
     images = transformers.CLIPImageProcessor.from_dict(restated(RELEASED)["preprocessor_config"] | sizes)
     return transformers.Florence2Processor(images, build_tokenizer())
 
 
-def build_model(tokenizer: Any) -> Any:
+def build_model(tokenizer: transformers.PreTrainedTokenizerBase) -> Florence2:
+    """The released architecture with small sizes and random weights."""
     files = restated(RELEASED)
     config = files["config"]
     config["vision_config"] |= {
@@ -92,7 +97,7 @@ def build_model(tokenizer: Any) -> Any:
     return model
 
 
-def lessons(scene: Scene) -> list[tuple[str, str]]:
+def prompts_and_answers(scene: Scene) -> list[tuple[str, str]]:
     """Prompts and answers about one scene. The first two ground its shapes."""
 
     def locate(points: Iterable[tuple[float, float]]) -> str:
@@ -113,7 +118,7 @@ def lessons(scene: Scene) -> list[tuple[str, str]]:
 
 
 class UsedEmbeddings(torch.nn.Module):
-    """Only the rows that the lessons use: ten times faster to train than BART's whole table.
+    """Only the rows that the examples use: ten times faster to train than BART's whole table.
 
     Locations are a learned mix of sines and cosines, so that neighbouring bins start out alike.
     """
@@ -126,7 +131,7 @@ class UsedEmbeddings(torch.nn.Module):
         self.mix = torch.nn.Parameter(0.03 * torch.randn(self.waves.shape[1], WIDTH))
         self.words = torch.nn.Parameter(0.08 * torch.randn(len(word_ids), WIDTH))
 
-    def forward(self) -> Any:
+    def forward(self) -> Tensor:
         return torch.cat([self.waves @ self.mix, self.words])
 
 
@@ -153,7 +158,7 @@ class CellHead(torch.nn.Linear):
         self.sizes = [len(COLOURS) + 1, len(FORMS), 4]
         super().__init__(WIDTH, sum(self.sizes))
 
-    def loss(self, features: Any, targets: Any) -> Any:
+    def loss(self, features: Tensor, targets: Tensor) -> Tensor:
         colour, form, box = self(features[:, 1:]).flatten(0, 1).split(self.sizes, dim=-1)
         targets = targets.flatten(0, 1)
         covered = targets[:, 0] < len(COLOURS)
@@ -164,11 +169,14 @@ class CellHead(torch.nn.Linear):
         )
 
 
-def train(model: Any, processor: Any, steps: int, rng: random.Random) -> None:
+def train(
+    model: Florence2, processor: transformers.Florence2Processor, steps: int, rng: random.Random
+) -> None:
+    """Trains the model in place, on drawn scenes."""
     tokenizer = processor.tokenizer
     scenes = [make_scene("training", index) for index in range(SCENES)]
     pixels = processor.image_processor([scene.image for scene in scenes], return_tensors="pt").pixel_values
-    texts = [text for scene in scenes for lesson in lessons(scene) for text in lesson]
+    texts = [text for scene in scenes for pair in prompts_and_answers(scene) for text in pair]
     encoded = tokenizer(texts).input_ids
 
     location_ids = tokenizer.convert_tokens_to_ids(LOCATIONS)
@@ -192,7 +200,7 @@ def train(model: Any, processor: Any, steps: int, rng: random.Random) -> None:
     # Unused rows are saved as zeros. One softmax entry stands for all of their zero logits.
     unused_logit = torch.tensor(math.log(len(tokenizer) - len(row_of)))
 
-    def loss_of(batch: list[Example], features: Any, table: Any) -> Any:
+    def loss_of(batch: list[Example], features: Tensor, table: Tensor) -> Tensor:
         prompts, answers = (
             pad_sequence([torch.tensor(ids) for ids in side], batch_first=True, padding_value=pad)
             for side in zip(*batch, strict=True)
@@ -211,7 +219,7 @@ def train(model: Any, processor: Any, steps: int, rng: random.Random) -> None:
     for step in range(steps):
         chosen = rng.sample(range(SCENES), SCENES_PER_STEP)
         features, table = model.get_image_features(pixels[chosen]).pooler_output, embeddings()
-        # Two batches, so that the short lessons are not padded to the length of a polygon.
+        # Two batches, so that the short examples are not padded to the length of a polygon.
         short = [examples[scene * per_scene + k] for scene in chosen for k in (0, 1, rng.choice((2, 3)))]
         long = [examples[scene * per_scene + rng.randrange(4, per_scene)] for scene in chosen]
         loss = loss_of(short, features.repeat_interleave(3, 0), table) + 0.4 * loss_of(long, features, table)
@@ -228,7 +236,7 @@ def train(model: Any, processor: Any, steps: int, rng: random.Random) -> None:
         full_table[embeddings.token_ids] = embeddings()
 
 
-def blurred_targets(rows: int) -> Any:
+def blurred_targets(rows: int) -> Tensor:
     """Row k is the training target for token k: itself, or for a location a bell curve around it."""
     targets = torch.eye(rows)
     distance = torch.arange(BINS)[:, None] - torch.arange(BINS)
@@ -237,6 +245,7 @@ def blurred_targets(rows: int) -> Any:
 
 
 def make_checkpoint(folder: Path, steps: int = DEFAULT_STEPS, seed: int = 0) -> None:
+    """Builds, trains and saves the model with its processor."""
     torch.manual_seed(seed)
     processor = build_processor()
     model = build_model(processor.tokenizer)
