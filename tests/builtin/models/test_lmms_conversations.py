@@ -66,4 +66,4 @@ def test_a_chat_back_end_gets_every_turn_and_no_back_end_gets_what_it_would_drop
         "lmms:llava_hf --model_args force_simple=true": "several images",
         "lmms:qwen2_vl": "an image placed inside the text",
     }.items():
-        cli(f"--tasks {quiz} --model {flags}").failed_with(f"does not take {lacking}")
+        cli(f"--tasks {quiz} --model {flags} --output_path refused").failed_with(f"does not take {lacking}")

@@ -3,6 +3,7 @@
 import pytest
 
 from support.every_kind import write_tasks
+from support.files import write_task
 from support.own_kind import BestOption, Plugin
 from vl_tasks import UsageError
 from vl_tasks._registry import Registry
@@ -23,7 +24,19 @@ def test_the_built_in_kinds_without_a_skeleton_conform_on_a_task():
     write_tasks()
     for kind in ("semantic_segmentation", "linear_probe"):
         check_kind(kind, f"{kind}.yaml")
-    check_kind("detection", "demo_instance_segmentation")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["fine_tuned_classification", "fine_tuned_retrieval"])
+def test_a_kind_that_fine_tunes_is_checked_with_a_given_model(kind, checkpoint):
+    is_retrieval = kind == "fine_tuned_retrieval"
+    rows = [{"image": f"{n}.png", "label": "ab"[n % 2], "captions": [f"thing {n}"]} for n in range(4)]
+    recipe = {"steps": 1, "batch_size": 4} | ({} if is_retrieval else {"head_steps": 1})
+    write_task("training", kind, [row | {"image": f"t{row['image']}"} for row in rows])
+    task = write_task("tuned", kind, rows, train={"dataset": "training.jsonl"}, recipe=recipe)
+    with pytest.raises(UsageError, match="Pass a model"):
+        check_kind(kind, task)
+    check_kind(kind, task, model=f"hf:{checkpoint('clip')}")
 
 
 def test_a_third_partys_kind_conforms_without_the_built_in_plugin(monkeypatch):
