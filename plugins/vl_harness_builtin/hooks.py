@@ -95,16 +95,9 @@ def vl_parsers() -> Mapping[str, Callable[..., Parsed]]:
 
 @hookimpl
 def vl_dataset_formats() -> Mapping[str, Callable[..., Iterable[Mapping[str, object]]]]:
-    from vl_harness_builtin.datasets import benchmarks, clip_benchmark, demo, folder, ratings, retrieval
+    from vl_harness_builtin.datasets.formats import FORMATS
 
-    return {
-        "folder": folder.read_folder,
-        "clip_benchmark": clip_benchmark.read_clip_benchmark,
-        "drawn_scenes": demo.read_scenes,
-        **benchmarks.FORMATS,
-        **ratings.FORMATS,
-        **retrieval.FORMATS,
-    }
+    return FORMATS
 
 
 @hookimpl

@@ -47,9 +47,11 @@ def _labelled(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, re.Mat
 def _numeric(scale: Scale, summary: str, is_y_first: bool = False) -> Callable[..., Parsed]:
     """A parser of plain numbers on that scale, with `summary` as its docstring."""
 
-    def parse(text: str, frame: Frame, shapes: str = "boxes") -> Parsed:
-        if "[" not in text and "(" not in text and "<" not in text:  # as most answers to questions are
-            return Parsed(text=text.strip())
+    def parse(text: str, frame: Frame, shapes: str = "boxes", text_only: bool = False) -> Parsed:
+        start, end = tagged_span(text)
+        words = text[start:end].strip()
+        if text_only or ("[" not in text and "(" not in text):
+            return Parsed(text=words)
         regions, malformed = [], 0
         for label, match in _labelled(text, _POLYGON if shapes == "polygons" else _LIST_OR_CORNERS):
             numbers = [float(number) for number in _DIGITS.findall(match[0])]
@@ -60,9 +62,7 @@ def _numeric(scale: Scale, summary: str, is_y_first: bool = False) -> Callable[.
             else:
                 x1, y1, x2, y2 = points
                 regions.append(Region(label=label, box=(x1, y1, x2, y2), span=match.span()))
-        return Parsed(
-            text=text[slice(*tagged_span(text))].strip(), regions=tuple(regions), malformed=malformed
-        )
+        return Parsed(text=words, regions=tuple(regions), malformed=malformed)
 
     parse.__doc__ = summary
     return parse

@@ -75,6 +75,8 @@ def unframed(text: str) -> str:
 def tagged_span(text: str) -> tuple[int, int]:
     """Where the content of the last pair of answer tags stands, or else the whole text."""
     start, end = 0, len(text)
+    if "<" not in text:
+        return start, end
     for opening, closing in _ANSWER_TAGS:
         if (found := text.rfind(opening, start, end)) >= 0:
             start = found + len(opening)

@@ -79,7 +79,7 @@ class TextKind(GenerationKind):
         return Request("generate", messages=[turn], settings=setup.generation)
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
-        text = parse(answer.output).text
+        text = parse(answer.output, text_only=True).text
         counts = {"unparsed": not text}
         if self._some_rows_lack_media and not filled_media_columns(sample):
             counts["without_media"] = True

@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
+from vl_harness_builtin.dialects.prompts import PROMPTS
 from vl_harness_builtin.kinds.common.masks import check_stated_sizes
 from vl_harness_builtin.kinds.common.regions import (
     SIZE_COLUMNS,
@@ -119,7 +120,8 @@ class Detection(Kind):
     def refusal(self, model: Model, protocol: str) -> str | None:
         if protocol == "segment":
             return why_refused(model, protocol, {"mode": "instances"})
-        has_mask_prompt = self.options.mask_prompt or _MASK_PROMPT in model.prompts
+        of_dialect = PROMPTS.get(model.dialect, {}) if model.takes_dialect_prompts else {}
+        has_mask_prompt = self.options.mask_prompt or _MASK_PROMPT in {*model.prompts, *of_dialect}
         if protocol == "generate" and self.with_masks and not has_mask_prompt:
             return (
                 "it has no prompt that turns a box into a mask. If it can do that, give one in 'mask_prompt'."
@@ -175,7 +177,11 @@ class Detection(Kind):
 
     def _mask_requests(self, sample: Sample, answer: Answer, setup: Setup) -> dict[str, Request]:
         """Requests by the box as the model wrote it. A label that matches no category gets none."""
-        source = self.options.mask_prompt or setup.model_prompts[_MASK_PROMPT]
+        source = self.options.mask_prompt or setup.model_prompts.get(_MASK_PROMPT)
+        if source is None:  # a plugin's dialect took the name of a built-in one
+            raise ValueError(
+                "the model's dialect has no prompt that turns a box into a mask. Give 'mask_prompt'"
+            )
         ids, requests = self._ids_by_label(sample), {}
         for region in setup.parser(sample, answer)(answer.output).regions:
             if region.box and folded_label(region.label) in ids:

@@ -19,6 +19,8 @@ class Target(TypedDict):
 
 Targets = Sequence[Target]
 
+_THOUSANDS = re.compile("[0-9],[0-9]")
+_PERIOD = re.compile(r"\.(?![0-9])")
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 # Marks that VQA's rule would drop, although they tell two answers apart.
 _SIGNS = [
@@ -56,6 +58,7 @@ _CONTRACTIONS = {
     for index, character in enumerate(word)
     if character == "'"
 } | {"somebody'd": "somebodyd"}
+_SPELLINGS = _DIGITS | _CONTRACTIONS
 
 
 def _trimmed(answer: str) -> str:
@@ -66,15 +69,13 @@ def _trimmed(answer: str) -> str:
 def normalised(answer: str) -> str:
     """The official evaluator's normal form of an answer."""
     text = original = _trimmed(answer)
-    has_thousands = re.search("[0-9],[0-9]", original)
     for mark in _MARKS:
         if mark in original:
-            is_dropped = has_thousands or f"{mark} " in original or f" {mark}" in original
+            is_dropped = f"{mark} " in original or f" {mark}" in original or _THOUSANDS.search(original)
             text = text.replace(mark, "" if is_dropped else " ")
     # The evaluator passes a flag, of value 32, as the count.
-    text = re.sub(r"\.(?![0-9])", "", text, count=32)
-    words = (_DIGITS.get(word, word) for word in text.lower().split())
-    return " ".join(_CONTRACTIONS.get(word, word) for word in words if word not in _ARTICLES)
+    words = _PERIOD.sub("", text, count=32).lower().split()
+    return " ".join([_SPELLINGS.get(word, word) for word in words if word not in _ARTICLES])
 
 
 def _soft_score(prediction: str | None, answers: Sequence[str], always: bool) -> float:
