@@ -73,6 +73,3 @@ def read_composite(
                         ratings[image, caption].setdefault(scale, float(rating))
     for (image, caption), own in ratings.items():
         yield {"image": image, "caption": caption, "ratings": sum(own.values()) / len(own)}
-
-
-FORMATS: dict[str, object] = {}

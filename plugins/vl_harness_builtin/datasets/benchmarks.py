@@ -1,1 +1,0 @@
-from vl_harness_builtin.datasets.formats import FORMATS as FORMATS

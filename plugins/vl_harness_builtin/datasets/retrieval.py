@@ -1,1 +1,0 @@
-FORMATS: dict[str, object] = {}
