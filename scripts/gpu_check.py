@@ -32,32 +32,44 @@ class Skipped(Exception):
 
 
 def compare_scores(scores: list[float], reference: list[float], allowed: float) -> tuple[bool, str]:
+    """Whether the scores are within the allowed share of their spread, and the figure in words."""
     differences = [(one - other) ** 2 for one, other in zip(scores, reference, strict=True)]
     error = statistics.fmean(differences) ** 0.5 / statistics.pstdev(reference)
     return error <= allowed, f"scores differ by {error:.2g} of their spread (allowed: {allowed})"
 
 
 def equal_texts(texts: list[str], reference: list[str]) -> str:
+    """How many texts are equal, to append to a verdict."""
     same = sum(one == other for one, other in zip(texts, reference, strict=True))
     return f"; {same} of {len(texts)} texts are equal" if texts else ""
 
 
 def half_precision(subject: Subject) -> tuple[bool, str]:
-    """Texts are only counted: a random model's best tokens are so close that rounding may swap them."""
+    """Whether half precision keeps the scores. Texts are only counted: rounding may swap a random model's."""
     half = subject.run(subject.checkpoint, model_args={"dtype": subject.half_dtype})
     passed, detail = compare_scores(half.scores, subject.reference.scores, HALF_PRECISION_ERROR)
     return passed, f"{subject.half_dtype}: {detail}{equal_texts(half.texts, subject.reference.texts)}"
 
 
 def batch_sizes(subject: Subject) -> tuple[bool, str]:
+    """Whether a batch of 16 gives what single requests give."""
     batched = subject.run(subject.checkpoint, model_args={"dtype": "float32"}, batch_size=16)
     passed, detail = compare_scores(batched.scores, subject.reference.scores, FLOAT32_ERROR)
     passed = passed and batched.texts == subject.reference.texts
     return passed, f"16 against 1: {detail}{equal_texts(batched.texts, subject.reference.texts)}"
 
 
+def conversations(subject: Subject) -> tuple[bool, str]:
+    """Whether a batch of conversations, with its shared starts, gets the replies of the stock path."""
+    if subject.name != "qwen":
+        raise Skipped("checked with qwen")
+    stock = subject.converse(model_args={"dtype": "float32", "fast": False})
+    shared = subject.converse(model_args={"dtype": "float32"}, batch_size=16)
+    return shared == stock, f"shared starts against the stock path{equal_texts(shared, stock)}"
+
+
 def out_of_memory(subject: Subject) -> tuple[bool, str]:
-    """Leaves the allocator room for a batch of one, but not for the automatic batch."""
+    """Whether a run recovers when there is room for a batch of one, but not for the automatic batch."""
     if subject.device == "cpu":
         raise Skipped("needs a GPU")
     network, processor = subject.load("float32")
@@ -85,6 +97,7 @@ def out_of_memory(subject: Subject) -> tuple[bool, str]:
 
 
 def two_processes(subject: Subject) -> tuple[bool, str]:
+    """Whether two processes give what one gives."""
     if subject.name != "florence2":
         raise Skipped("checked with florence2")
     if subject.device != "cpu" and torch.cuda.device_count() < 2:
@@ -96,6 +109,7 @@ def two_processes(subject: Subject) -> tuple[bool, str]:
 
 
 def throughput(subject: Subject) -> tuple[bool, str]:
+    """Reports the rows a second. It cannot fail."""
     rates = subject.throughput()
     return True, "rows a second: " + ", ".join(f"{name} {rate:.1f}" for name, rate in rates.items())
 
@@ -103,6 +117,7 @@ def throughput(subject: Subject) -> tuple[bool, str]:
 CHECKS: dict[str, Callable[[Subject], tuple[bool, str]]] = {
     "half precision": half_precision,
     "batch sizes": batch_sizes,
+    "conversations": conversations,
     "out of memory": out_of_memory,
     "two processes": two_processes,
     "throughput": throughput,
@@ -110,7 +125,7 @@ CHECKS: dict[str, Callable[[Subject], tuple[bool, str]]] = {
 
 
 def verdict(check: Callable[[Subject], tuple[bool, str]], subject: Subject) -> tuple[str, str]:
-    """One broken check must not cost the others their turn on a borrowed GPU."""
+    """A check's outcome and detail. A broken one must not cost the others their turn on a borrowed GPU."""
     try:
         passed, detail = check(subject)
     except Skipped as reason:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +28,8 @@ _BARE_BATCH = 32
 
 @dataclass(frozen=True)
 class Outputs:
+    """What a run gave: the scores of captions and foils, and the answers to questions."""
+
     scores: list[float]
     texts: list[str]
 
@@ -51,7 +53,7 @@ class Subject:
         size = (112, 84) if is_small else (640, 480)
         self._rows = [self._row(index, size) for index in range(timed_rows)]
 
-    def _row(self, index: int, size: tuple[int, int]) -> dict[str, Any]:
+    def _row(self, index: int, size: tuple[int, int]) -> dict[str, str]:
         scene, path = make_scene("gpu", index), self.folder / f"{index}.jpg"
         scene.image.resize(size).save(path)
         # Texts of unequal length, so that batches are padded.
@@ -59,21 +61,24 @@ class Subject:
         question = _QUESTION + " Look closely." * (index % 3)
         return {"image": str(path), "caption": scene.caption, "foil": foil, "question": question}
 
-    def _task(self, kind: str, rows: list[dict[str, Any]], **keys: Any) -> str:
+    def _task(self, kind: str, rows: Sequence[Mapping[str, object]], **keys: object) -> str:
         (self.folder / f"{kind}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         path = self.folder / f"{kind}.yaml"
         path.write_text(json.dumps({"task": kind, "kind": kind, "dataset": f"{kind}.jsonl", **keys}))
         return str(path)
 
-    def _questions(self, rows: list[dict[str, Any]], prompt: str) -> str:
-        answered = [row | {"answers": ["a"]} for row in rows]
+    def _questions(self, rows: list[dict[str, str]], prompt: str) -> str:
+        answered = [{**row, "answers": ["a"]} for row in rows]
         generation = {"max_new_tokens": _NEW_TOKENS}
         return self._task("vqa", answered, prompt=prompt, generation=generation, metrics=["exact_match"])
 
-    def _evaluate(self, model: Any, tasks: list[str], **options: Any) -> dict[str, Any]:
+    def _evaluate(
+        self, model: str | transformers.PreTrainedModel, tasks: list[str], **options: Any
+    ) -> dict[str, Any]:
         return evaluate(model, tasks, no_cache=True, cache_dir=self.folder / "cache", **options)["samples"]
 
-    def run(self, model: Any, **options: Any) -> Outputs:
+    def run(self, model: str | transformers.PreTrainedModel, **options: Any) -> Outputs:
+        """Scores the checked rows and, if the model generates, answers their questions."""
         rows = self._rows[: self._checked_rows]
         tasks = [self._task("foil", rows)]
         if self.generates:
@@ -82,12 +87,35 @@ class Subject:
         scores = [line["output"][side] for line in samples["foil"] for side in ("caption", "foil")]
         return Outputs(scores, [line["output"] for line in samples.get("vqa", ())])
 
+    def converse(self, **options: Any) -> list[str]:
+        """The replies to rows of two, one and no images, after a system turn and an example."""
+        example, *rows = self._rows[: self._checked_rows]
+        (self.folder / "example.jsonl").write_text(json.dumps({**example, "answers": ["a circle"]}) + "\n")
+        asked = [
+            {
+                "images": [row["image"], rows[0]["image"]][index % 3 :],
+                "question": row["question"],
+                "answers": ["a"],
+            }
+            for index, row in enumerate(reversed(rows))
+        ]
+        task = self._task(
+            "vqa",
+            asked,
+            system="Answer briefly.",
+            fewshot={"n": 1, "dataset": "example.jsonl"},
+            generation={"max_new_tokens": _NEW_TOKENS},
+            metrics=["exact_match"],
+        )
+        return [line["output"] for line in self._evaluate(self.checkpoint, [task], **options)["vqa"]]
+
     @cached_property
     def reference(self) -> Outputs:
         """In float32, one request at a time."""
         return self.run(self.checkpoint, model_args={"dtype": "float32"}, batch_size=1)
 
-    def load(self, dtype: str) -> tuple[Any, Any]:
+    def load(self, dtype: str) -> tuple[transformers.PreTrainedModel, transformers.ProcessorMixin]:
+        """The network on the device, and its processor."""
         auto = transformers.AutoModelForImageTextToText if self.generates else transformers.AutoModel
         network = auto.from_pretrained(self.folder / "model", dtype=getattr(torch, dtype))
         return network.to(self.device), transformers.AutoProcessor.from_pretrained(self.folder / "model")
@@ -98,13 +126,13 @@ class Subject:
         rows = self._rows
         task = self._questions(rows, _QUESTION) if self.generates else self._task("foil", rows)
 
-        def prepared(batch: list[dict[str, Any]]) -> Any:
+        def prepared(batch: list[dict[str, str]]) -> transformers.BatchFeature:
             images = [Image.open(row["image"]).convert("RGB") for row in batch]
             texts = [text for row in batch for text in self._texts(row, processor)]
             inputs = processor(images=images, text=texts, padding=True, return_tensors="pt")
             return inputs.to(self.device, network.dtype)
 
-        def forward(inputs: Any) -> None:
+        def forward(inputs: transformers.BatchFeature) -> None:
             with torch.no_grad():
                 if self.generates:
                     network.generate(**inputs, max_new_tokens=_NEW_TOKENS, do_sample=False).cpu()
@@ -128,7 +156,7 @@ class Subject:
         }
         return {name: len(rows) / _seconds(way) for name, way in ways.items()}
 
-    def _texts(self, row: dict[str, Any], processor: Any) -> list[str]:
+    def _texts(self, row: dict[str, str], processor: transformers.ProcessorMixin) -> list[str]:
         if not self.generates:
             return [row["caption"], row["foil"]]
         if not processor.chat_template:

@@ -33,19 +33,23 @@ def restated(name: str) -> Files:
 
 
 def read_files(folder: Path) -> Files:
+    """The JSON files in a folder."""
     return {path.stem: json.loads(path.read_bytes()) for path in folder.glob("*.json")}
 
 
 def model_type(config: Mapping[str, Any]) -> str:
+    """The model type of a released config."""
     return config.get("model_type", "bridgetower")  # the one release that does not say
 
 
-def network_class(config: Mapping[str, Any]) -> Any:
+def network_class(config: Mapping[str, Any]) -> type[transformers.PreTrainedModel]:
+    """The class in transformers that a released config means."""
     name = config["architectures"][0] if "architectures" in config else model_type(config)
     return getattr(transformers, _CLASSES.get(name, name))
 
 
-def as_config(config: Mapping[str, Any]) -> Any:
+def as_config(config: Mapping[str, object]) -> transformers.PreTrainedConfig:
+    """A released config as transformers reads it."""
     return network_class(config).config_class.from_dict(copy.deepcopy(dict(config)))
 
 
@@ -55,8 +59,8 @@ def write_stand_in(
     *,
     shrunk: bool = True,
     seed: int = 0,
-    dtype: Any = torch.float32,
-    tokenizer: Any = None,
+    dtype: torch.dtype = torch.float32,
+    tokenizer: transformers.PreTrainedTokenizerBase | None = None,
     gain: float | None = 1.5,
 ) -> Path:
     """Writes the files as they are, with random weights and a vocabulary that has their special tokens.
@@ -91,7 +95,7 @@ def write_stand_in(
     return folder
 
 
-def _spread(network: Any, gain: float) -> None:
+def _spread(network: transformers.PreTrainedModel, gain: float) -> None:
     """With the usual small weights, a random model gives one answer to all inputs, and hides every mix-up."""
     with torch.no_grad():
         for parameter in network.parameters():
@@ -100,7 +104,7 @@ def _spread(network: Any, gain: float) -> None:
                 parameter.normal_(std=gain * inputs**-0.5)
 
 
-def _save_weights(network: Any, folder: Path) -> None:
+def _save_weights(network: transformers.PreTrainedModel, folder: Path) -> None:
     """Without the configs that transformers would write, which are not the released ones."""
     if network.can_generate():
         network.generation_config = transformers.GenerationConfig()

@@ -1,6 +1,6 @@
 # Keys and values of released checkpoints' JSON files, by checkpoint and file. Left out are chat templates, tokens
 # that no test uses, and the defaults that transformers 4 wrote into every config.
-# tests/test_released_checkpoints.py holds them against the released files.
+# tests/builtin/models/hf/test_released_checkpoints.py holds them against the released files.
 
 florence-community/Florence-2-base:
   config:

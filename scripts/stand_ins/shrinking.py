@@ -24,13 +24,14 @@ _SIZES = [
     (4, "num_experts num_local_experts"),
     (20, "num_queries"),
 ]
-_SMALL: dict[str, Any] = {key: size for size, keys in _SIZES for key in keys.split()} | {
+_SMALL: dict[str, object] = {
+    **{key: size for size, keys in _SIZES for key in keys.split()},
     "fullatt_block_indexes": [1],
     "deepstack_visual_indexes": [0],
 }
 _STAGES = [8, 8, 16, 32]
 # Where sizes depend on each other, or are lists. `None` leaves a value as it is.
-_BY_TYPE: dict[str, dict[str, Any]] = {
+_BY_TYPE: dict[str, dict[str, object]] = {
     "align_vision_model": {
         "width_coefficient": 0.1,
         "depth_coefficient": 0.1,
@@ -64,7 +65,7 @@ _TOWERS = ("text_config", "vision_config", "audio_config", "backbone_config")
 
 
 def shrink(released: dict[str, Any], effective: Mapping[str, Any], vocabulary: int) -> None:
-    """In place. `effective` is the config as transformers reads it, with the sizes that a release leaves out."""
+    """Makes a config small, in place. `effective` is it as transformers reads it, with the default sizes."""
     sizes = _SMALL | _BY_TYPE.get(effective.get("model_type", ""), {})
     sizes |= dict.fromkeys(
         ("vocab_size", "vocab_size_per_layer_input", "text_encoder_vocab_size"), vocabulary

@@ -37,14 +37,14 @@ _TOKENIZERS: dict[str, tuple[str, dict[int, str]]] = {
         dict(enumerate(["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]"])),
     ),
 }
-_TOKENIZER_SETTINGS: dict[str, dict[str, Any]] = {
+_TOKENIZER_SETTINGS: dict[str, dict[str, object]] = {
     "clip": {"model_max_length": 77},
     "florence2": {"extra_special_tokens": {"image_token": "<image>"}},
     "gemma4": {"extra_special_tokens": {role: token for role, (_, token) in _GEMMA4_MARKS.items()}},
     "mistral3": {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>"},
     "paligemma": {"extra_special_tokens": {"image_token": "<image>"}},
 }
-_IMAGE_PROCESSORS: dict[str, dict[str, Any]] = {
+_IMAGE_PROCESSORS: dict[str, dict[str, object]] = {
     "clip": {"image_processor_type": "CLIPImageProcessor"},
     "paligemma": {"image_processor_type": "SiglipImageProcessor", "image_seq_length": 256},
     "vision-text-dual-encoder": {"image_processor_type": "CLIPImageProcessor"},
@@ -59,9 +59,11 @@ _IMAGE_IN_CHAT = {
     "smolvlm": "<image>",
 }
 
+_VIDEO_IN_CHAT = {"gemma4": "<|video|>", "internvl": "<video>", "llava_onevision": "<video>"}
+
 
 def with_unpublished_files(files: dict[str, Any], model_type: str) -> dict[str, Any]:
-    """What `files` do say wins."""
+    """The files, with those added that a stand-in needs. What they do say wins."""
     name, tokens = _TOKENIZERS.get(model_type, _BERT)
     files["tokenizer_config"] = {
         "tokenizer_class": name,
@@ -71,21 +73,27 @@ def with_unpublished_files(files: dict[str, Any], model_type: str) -> dict[str, 
     }
     if model_type in _IMAGE_PROCESSORS:
         files.setdefault("preprocessor_config", dict(_IMAGE_PROCESSORS[model_type]))
+    if model_type == "internvl":  # its frames have to be of the size of its tiles
+        frames = {
+            "video_processor_type": "InternVLVideoProcessor",
+            "size": files["preprocessor_config"]["size"],
+        }
+        files.setdefault("video_preprocessor_config", frames)
     if model_type in _IMAGE_IN_CHAT:
         template = files["tokenizer_config"].get("chat_template")
         if not template or model_type == "llava_onevision":  # its tokenizer's is for text alone
-            template = chat_template(
-                _IMAGE_IN_CHAT[model_type], files["tokenizer_config"].get("eos_token", "")
-            )
+            end = files["tokenizer_config"].get("eos_token", "")
+            template = chat_template(_IMAGE_IN_CHAT[model_type], end, _VIDEO_IN_CHAT.get(model_type))
         files["chat_template"] = {"text": template}
     return files
 
 
-def chat_template(image: str, end: str) -> str:
-    """A plain one. In Qwen's placeholder, a video's `image_pad` becomes `video_pad`."""
+def chat_template(image: str, end: str, video: str | None = None) -> str:
+    """A plain chat template with these placeholders. Qwen's for a video follows from that for an image."""
+    video = video or image.replace("image_pad", "video_pad")
     return (
         "{% for m in messages %}{{ m.role }}\n{% for c in m.content %}"
-        "{{ c.text if c.type == 'text' else '" + image + "'.replace('image_pad', c.type + '_pad') }}"
+        "{{ c.text if c.type == 'text' else '" + image + "' if c.type == 'image' else '" + video + "' }}"
         "{% endfor %}" + end + "{% endfor %}"
         "{% if add_generation_prompt %}assistant\n{% endif %}"
     )

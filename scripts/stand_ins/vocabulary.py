@@ -17,7 +17,8 @@ _ROOM = 600
 """For the ordinary tokens of any class."""
 
 
-def first_free_id(tokens: Mapping[str, Any]) -> int:
+def first_free_id(tokens: Mapping[str, object]) -> int:
+    """The first id after the ordinary tokens and the special ones with small numbers."""
     return _ROOM + sum(int(number) < LARGE_ID for number in tokens)
 
 
@@ -31,7 +32,7 @@ def write_vocabulary(settings: Mapping[str, Any], size: int, folder: Path) -> No
         (f"w{number}" for number in count()),
     )
     tokens = [special.get(number) or next(ordinary) for number in range(max(size, max(special) + 1))]
-    options: dict[str, Any] = {"vocab": {token: number for number, token in enumerate(tokens)}}
+    options: dict[str, object] = {"vocab": {token: number for number, token in enumerate(tokens)}}
     if name == "XLMRobertaTokenizer":
         options["vocab"] = [(token, -1.0) for token in tokens]
     elif name != "BertTokenizer":
@@ -41,7 +42,7 @@ def write_vocabulary(settings: Mapping[str, Any], size: int, folder: Path) -> No
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
 
 
-def _named_tokens(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _named_tokens(settings: Mapping[str, object]) -> dict[str, object]:
     named = {f"{role}_token": settings.get(f"{role}_token") for role in ("bos", "eos", "pad", "unk")}
     return {key: each["content"] if isinstance(each, dict) else each for key, each in named.items() if each}
 

@@ -18,7 +18,7 @@ def test_every_check_passes_without_a_network():
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert (done.stdout.count(" ok "), done.stdout.count(" skipped ")) == (10, 5)
+    assert (done.stdout.count(" ok "), done.stdout.count(" skipped ")) == (11, 7)
     assert done.stdout.count("bare forward pass") == 3
 
 

@@ -1,12 +1,21 @@
-from collections.abc import Mapping, Sequence
+"""The `open_clip` model plugin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from vl_harness_builtin.models.hf.checkpoint import hub_commit
 from vl_tasks.errors import UsageError, unknown_name
 from vl_tasks.model import Encoders, Model, hash_files
 from vl_tasks.types import Embedding, Input
+
+if TYPE_CHECKING:
+    from open_clip import SimpleTokenizer
+    from PIL.Image import Image
+    from torch import Tensor
 
 _DTYPES = ("float32", "float16", "bfloat16")
 
@@ -51,21 +60,23 @@ class OpenClip(Model):
             )
             self._identity |= {"architecture": self._architecture, "weights": weights}
 
-    def fingerprint(self) -> Mapping[str, Any]:
+    def fingerprint(self) -> Mapping[str, str]:
         return self._identity
 
     def load(self, device: str) -> None:
         self._encoders, self._tokenizer, self._transform = self._build(device, self._dtype)
         self._device = device
 
-    def preprocess_ahead(self, image: Any) -> Any:
+    def preprocess_ahead(self, image: Image) -> Tensor:
         pixels = self._transform(image)
         return pixels.pin_memory() if self._device.startswith("cuda") else pixels
 
     def trainable(self, device: str) -> Encoders:
+        """A float32 copy of the model, for fine-tuning."""
         return self._build(device, "float32")[0]
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
+        """The vector of each image, or of each text."""
         import torch
 
         with torch.no_grad():
@@ -80,7 +91,9 @@ class OpenClip(Model):
             )
             return [Embedding(vector, truncated=bool(cut)) for vector, cut in pairs]
 
-    def _build(self, device: str, dtype_name: str) -> tuple[Encoders, Any, Any]:
+    def _build(
+        self, device: str, dtype_name: str
+    ) -> tuple[Encoders, SimpleTokenizer, Callable[[Image], Tensor]]:
         import open_clip
         import torch
 
@@ -102,7 +115,7 @@ class OpenClip(Model):
         )
         network, tokenizer = network.to(device, dtype).eval(), open_clip.get_tokenizer(architecture)
 
-        def encode_images(images: list[Any]) -> Any:
+        def encode_images(images: list[Image | Tensor]) -> Tensor:
             pixels = (each if torch.is_tensor(each) else transform(each) for each in images)
             moved = [each.to(device, non_blocking=device.startswith("cuda")) for each in pixels]
             return network.encode_image(torch.stack(moved).to(dtype))

@@ -1,7 +1,8 @@
+"""The `st` model plugin."""
+
 from collections.abc import Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 from vl_harness_builtin.models.hf.checkpoint import hub_commit
 from vl_tasks.errors import UsageError
@@ -40,14 +41,12 @@ class SentenceTransformers(Model):
             name: None if Path(name).is_dir() else hub_commit(name, "modules.json")
             for name in {*self._names.values()}
         }
-        self._identity = libraries | {
-            f"{side}_model": f"{name}@{self._commits[name]}"
-            if self._commits[name]
-            else _folder_hash(name, cache_dir)
-            for side, name in self._names.items()
-        }
+        self._identity = dict(libraries)
+        for side, name in self._names.items():
+            commit = self._commits[name]
+            self._identity[f"{side}_model"] = f"{name}@{commit}" if commit else _folder_hash(name, cache_dir)
 
-    def fingerprint(self) -> Mapping[str, Any]:
+    def fingerprint(self) -> Mapping[str, str]:
         return self._identity
 
     def load(self, device: str) -> None:
@@ -65,6 +64,7 @@ class SentenceTransformers(Model):
         self._encoders = {side: loaded[name] for side, name in self._names.items()}
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
+        """The vector of each image, or of each text after its instruction."""
         options = {"batch_size": len(batch), "show_progress_bar": False}
         if batch[0].image is not None:
             if not self._encoders["image"].supports("image"):

@@ -7,18 +7,18 @@ tokens, that is most of the cost of decoding.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import torch
 
 
 @contextmanager
-def shared_cross_attention(decoder: Any, states: Any, mask: Any) -> Iterator[None]:
+def shared_cross_attention(
+    decoder: torch.nn.Module, states: torch.Tensor, mask: torch.Tensor
+) -> Iterator[None]:
     """While it lasts, the decoder attends to these encoder states, whatever it is passed."""
     modules = [layer.encoder_attn for layer in decoder.layers]
-    if any(
-        "forward" in vars(module) for module in modules
-    ):  # accelerate's hooks, in a model that is spread out
+    has_hooks = any("forward" in vars(module) for module in modules)  # accelerate's, in a spread-out model
+    if has_hooks:
         modules = []
     try:
         for module in modules:
@@ -30,11 +30,18 @@ def shared_cross_attention(decoder: Any, states: Any, mask: Any) -> Iterator[Non
             vars(module).pop("forward", None)
 
 
-def _by_head(module: Any, vectors: Any) -> Any:
+def _by_head(module: torch.nn.Module, vectors: torch.Tensor) -> torch.Tensor:
     return vectors.unflatten(-1, (-1, module.head_dim)).transpose(1, 2).contiguous()
 
 
-def _attend(module: Any, keys: Any, values: Any, mask: Any, hidden_states: Any, **_: Any) -> tuple[Any, None]:
+def _attend(
+    module: torch.nn.Module,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    mask: torch.Tensor,
+    hidden_states: torch.Tensor,
+    **_: object,
+) -> tuple[torch.Tensor, None]:
     # A prompt's beams are adjacent rows, and no query depends on another, so they can pass for one sequence.
     queries = _by_head(module, module.q_proj(hidden_states).reshape(len(keys), -1, hidden_states.shape[-1]))
     attended = torch.nn.functional.scaled_dot_product_attention(

@@ -1,52 +1,73 @@
 """A chat model's prompts, each as its processor prepares it alone, and their padding into a batch."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import torch
+from transformers import BatchFeature
 
-from vl_tasks.types import Input
+from vl_harness_builtin.models.hf.chat_features import Features
+from vl_harness_builtin.models.hf.chat_turns import Turn
+
+PER_TOKEN = (
+    "input_ids",
+    "attention_mask",
+    "token_type_ids",
+    "mm_token_type_ids",
+    "image_embeds_position_mask",
+)
+"""The outputs of processors that have a value for each token."""
 
 
 @dataclass
 class Row:
-    item: Input
+    """One conversation, ready for the network."""
+
+    turns: Sequence[Turn]
     prompt: str
+    """As the chat template wrote it."""
     tokens: dict[str, list[int]]
-    vision: dict[str, Any]
+    vision: dict[str, torch.Tensor]
+    """The processor's other outputs. Beside `features`, only the grids."""
+    features: Sequence[Features] | None = None
+    """Of each image and video, in order. With `None` the row goes through the network alone, with its pixels."""
 
     def __len__(self) -> int:
         return len(self.tokens["input_ids"])
 
-    def __getitem__(self, span: slice) -> Self:
-        return replace(self, tokens={name: values[span] for name, values in self.tokens.items()})
 
-
-def padded_tokens(rows: Sequence[Row], device: Any, on_the_left: bool) -> dict[str, Any]:
-    """Padding is ours, since processors differ in it."""
-    width, inputs = max(map(len, rows)), {}
+def padded_tokens(
+    rows: Sequence[Row], device: torch.device, on_the_left: bool, spans: Sequence[slice] | None = None
+) -> dict[str, torch.Tensor]:
+    """The rows' tokens, or a span of each, as a batch. Padding is ours, since processors differ in it."""
+    inputs = {}
     for name in rows[0].tokens:
-        lines = []
-        for row in rows:
+        lines = [row.tokens[name] for row in rows]
+        if spans:
+            lines = [line[span] for line, span in zip(lines, spans, strict=True)]
+        width, padded = max(map(len, lines)), []
+        for row, line in zip(rows, lines, strict=True):
             # A token that the row has anyway, so that a repetition penalty is the same with padding.
-            padding = [row.tokens[name][-1] if name == "input_ids" else 0] * (width - len(row))
-            lines.append(padding + row.tokens[name] if on_the_left else row.tokens[name] + padding)
-        inputs[name] = torch.tensor(lines, device=device)
+            filler = row.tokens[name][-1] if name == "input_ids" else 0
+            padding = [filler] * (width - len(line))
+            padded.append(padding + line if on_the_left else line + padding)
+        inputs[name] = torch.tensor(padded, device=device, dtype=torch.long)
     return inputs
 
 
 class LastImageMemo:
     """Stands in for an image processor's `preprocess`, so that the prompts of one image share that work."""
 
-    def __init__(self, preprocess: Any) -> None:
+    def __init__(self, preprocess: Callable[..., BatchFeature]) -> None:
         self._preprocess = preprocess
         self.key: str | None = None
         """Of the image that the next call is about."""
-        self._last: tuple[str | None, Mapping[str, Any], Any] = (None, {}, None)
+        self._last_call: tuple[str | None, Mapping[str, object]] = (None, {})
+        self._last_result = BatchFeature()
 
-    def __call__(self, *images: Any, **options: Any) -> Any:
-        settings = {name: value for name, value in options.items() if name != "images"}
-        if self.key is None or self._last[:2] != (self.key, settings):
-            self._last = self.key, settings, self._preprocess(*images, **options)
-        return type(self._last[2])(dict(self._last[2]))  # a copy, since processors take entries out of it
+    def __call__(self, *images: object, **options: object) -> BatchFeature:
+        call = self.key, {name: value for name, value in options.items() if name != "images"}
+        if self.key is None or call != self._last_call:
+            self._last_result = self._preprocess(*images, **options)
+            self._last_call = call
+        return BatchFeature(dict(self._last_result))  # a copy, since processors take entries out of it

@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from vl_tasks.errors import UsageError, did_you_mean
 from vl_tasks.model import hash_files
+from vl_tasks.types import Json
 
 log = logging.getLogger("vl_tasks.hf")
 
@@ -34,6 +36,8 @@ _MICROSOFT_FLORENCE = re.compile(r"microsoft/florence-2-((?:base|large)(?:-ft)?)
 _MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".txt", ".model", ".jinja", ".tiktoken", ".py"}
 _NOT_THE_MODEL = re.compile(r"(optimizer|scheduler|training_args|trainer_state|(\w+_)?results)\.")
 _CONFIG, _ADAPTER_CONFIG = "config.json", "adapter_config.json"
+_IMAGE_FILES = ("preprocessor_config.json", "processor_config.json")
+_TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json")
 WEIGHT_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",
@@ -55,7 +59,8 @@ class Checkpoint:
     processor: Checkpoint | None = None
     """Where the user wants the processor taken from."""
 
-    def identity(self, cache_dir: Path | None) -> dict[str, Any]:
+    def identity(self, cache_dir: Path | None) -> dict[str, Json]:
+        """Its part of a fingerprint: the commit, or a hash of the folder's files."""
         parts = {"peft": self.peft, "processor": self.processor}
         others = {name: part.identity(cache_dir) for name, part in parts.items() if part}
         if self.commit:
@@ -71,14 +76,33 @@ class Checkpoint:
         path = Path(self.location, name)
         return path if path.is_file() else None
 
+    def image_source(self) -> Checkpoint:
+        """Where its image processor is taken from."""
+        return self._source_of(_IMAGE_FILES)
+
+    def tokenizer_source(self) -> Checkpoint:
+        """Where its tokenizer is taken from."""
+        return self._source_of(_TOKENIZER_FILES)
+
+    def processor_source(self) -> Checkpoint:
+        """Where its processor is taken from, before any part of it is replaced."""
+        return self.image_source() if self.image_source() is self.tokenizer_source() else self
+
+    def _source_of(self, files: Sequence[str]) -> Checkpoint:
+        """The user's choice wins over an adapter's own files, and those over its base's."""
+        if self.processor:
+            return self.processor
+        return self.peft if self.peft and any(map(self.peft.file, files)) else self
+
     @property
-    def quantisation(self) -> dict[str, Any] | None:
+    def quantisation(self) -> dict[str, Json] | None:
+        """Its `quantization_config`, if it has one."""
         text = self.config.get("text_config") or {}
         return self.config.get("quantization_config") or text.get("quantization_config")
 
 
 def resolve_name(name: str) -> str:
-    """An alias wins over a folder of the same name; write ./NAME for the folder."""
+    """The Hub id or folder that a name stands for. An alias wins over a folder; write ./NAME for that."""
     if name.lower() in ALIASES:
         return ALIASES[name.lower()]
     if (microsoft := _MICROSOFT_FLORENCE.fullmatch(name)) and not Path(name).is_dir():
@@ -138,14 +162,15 @@ def _commit(repository: str, revision: str | None, files: list[str]) -> str:
     from huggingface_hub import constants, hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, GatedRepoError
 
-    from vl_tasks._data.http import Gated
-
     errors = []
     for file in files:
         try:
             return Path(hf_hub_download(repository, file, revision=revision)).parent.name
         except GatedRepoError as error:
-            raise Gated.at(f"{constants.ENDPOINT}/{repository}") from error
+            raise UsageError(
+                f"{constants.ENDPOINT}/{repository} is gated. "
+                "Accept its terms on that page, then run `hf auth login`."
+            ) from error
         except (OSError, ValueError, EntryNotFoundError) as error:
             errors.append(error)
             if not isinstance(error, EntryNotFoundError):

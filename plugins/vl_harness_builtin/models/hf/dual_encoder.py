@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import torch
+from PIL.Image import Image
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase, ProcessorMixin
 
 from vl_harness_builtin.models.hf.adapter import Adapter, text_length
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
@@ -17,13 +20,16 @@ _SIGLIP2_VOCABULARY = 256_000
 
 @dataclass(frozen=True)
 class TextRules:
+    """How a model's texts were prepared in training."""
+
     length: int
     full_padding: bool = False
     """SigLIP reads the last position and attends to its padding, so it gets all of it and no mask."""
     lower_case: bool = False
 
 
-def text_rules(config: Any, tokenizer: Any) -> TextRules:
+def text_rules(config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase) -> TextRules:
+    """The rules of the model with this config."""
     length = config.text_config.max_position_embeddings
     if config.model_type in ("clip", "xclip"):
         return TextRules(length)
@@ -37,11 +43,13 @@ def text_rules(config: Any, tokenizer: Any) -> TextRules:
 
 
 class DualEncoder(Adapter):
+    """The adapter of models with `get_image_features` and `get_text_features`."""
+
     auto_class = "AutoModel"
     preprocess = Adapter.pixels
 
     @classmethod
-    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: Any) -> Any:
+    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: object) -> ProcessorMixin:
         processor = super().load_processor(checkpoint, location, **source)
         # AltCLIP-m9 names a processor class that does not exist, and transformers then gives only a tokenizer.
         return processor if hasattr(processor, "image_processor") else ProcessorParts.load(location, **source)
@@ -51,6 +59,7 @@ class DualEncoder(Adapter):
         return text_rules(self.network.config, self.tokenizer)
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
+        """The vector of each image, or of each text."""
         if batch[0].image is not None:
             vectors = self.network.get_image_features(**self.pixel_batch(batch)).pooler_output
             return [Embedding(vector) for vector in vectors.float().cpu()]
@@ -71,14 +80,14 @@ class DualEncoder(Adapter):
             logit_scale=lambda: 1 / network.temperature if is_align else network.logit_scale.exp(),
         )
 
-    def _encode_images(self, images: list[Any]) -> Any:
+    def _encode_images(self, images: list[Image]) -> torch.Tensor:
         inputs = self.processor.image_processor(images, return_tensors="pt")
         return self.network.get_image_features(**self.on_device(inputs)).pooler_output
 
     def _cased(self, texts: list[str]) -> list[str]:
         return [text.lower() for text in texts] if self._rules.lower_case else texts
 
-    def _encode_texts(self, texts: list[str]) -> Any:
+    def _encode_texts(self, texts: list[str]) -> torch.Tensor:
         rules = self._rules
         inputs = self.tokenizer(
             self._cased(texts),

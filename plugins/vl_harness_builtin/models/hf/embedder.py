@@ -1,48 +1,52 @@
 """Turns a chat model into an embedder: the final hidden state of a prompt's last token."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from vl_harness_builtin.models.hf.chat import Chat
+from PIL.Image import Image
+
+from vl_harness_builtin.models.hf.chat_prompts import ChatPrompts
 from vl_harness_builtin.models.hf.chat_rows import Row
-from vl_harness_builtin.models.hf.families import EmbeddingPrompt
-from vl_tasks._base.templates import template
+from vl_harness_builtin.models.hf.embedding_prompts import EmbeddingPrompt
 from vl_tasks.errors import UsageError
+from vl_tasks.tools import render_template
 from vl_tasks.types import Embedding, Input
 
 
-class Embedder(Chat):
-    prompt: EmbeddingPrompt
+class Embedder(ChatPrompts):
+    """The adapter of a chat model that is used for its embeddings."""
+
+    embedding_prompt: EmbeddingPrompt
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
+        """The final hidden state of the last token of each item's prompt."""
+        self._make_room([item.conversation for item in batch])
         rows = [self._embedding_row(item) for item in batch]
-        has_features = batch[0].image is not None and self._reuses_features()
-        features = self._features(rows) if has_features else [None] * len(rows)
-        together = has_features or not rows[0].vision
+        is_one_batch = rows[0].features is not None or not rows[0].vision
         vectors = []
-        for part in [list(range(len(rows)))] if together else [[index] for index in range(len(rows))]:
-            inputs = self._collate([rows[i] for i in part], [features[i] for i in part], on_the_left=False)
+        for part in [rows] if is_one_batch else [[row] for row in rows]:
+            inputs = self._collate(part, on_the_left=False)
             states = self.network.base_model(**inputs, use_cache=False).last_hidden_state
-            vectors += [
-                own[len(rows[index]) - 1].float().cpu() for index, own in zip(part, states, strict=True)
-            ]
+            vectors += [own[len(row) - 1].float().cpu() for row, own in zip(part, states, strict=True)]
         return [Embedding(vector) for vector in vectors]
 
     def _embedding_row(self, item: Input) -> Row:
         self._refuse_placeholders(f"{item.prompt} {item.text}")
-        medium = "video" if item.video else "image" if item.image else None
+        medium = "image" if item.image else None
+        if item.video:
+            medium = "video"
         modalities = " and ".join(filter(None, ["sentence" if item.text is not None else None, medium]))
-        words = template(self.prompt.template).render(
-            {"instruction": item.prompt or "", "text": item.text or "", "modalities": modalities}
+        words = render_template(
+            self.embedding_prompt.template,
+            {"instruction": item.prompt or "", "text": item.text or "", "modalities": modalities},
         )
-        media: dict[str, Any] = {"images": [item.image]} if item.image else {}
+        media: dict[str, object] = {"images": [item.image]} if item.image else {}
         slots = [medium] if medium else []
         if item.video and getattr(self.processor, "video_processor", None):
             media = {"videos": [self._within_budget(item.video)], "do_sample_frames": False}
         elif item.video:  # an image model reads the frames one after another
             media, slots = {"images": [list(item.video)]}, ["image"] * len(item.video)
 
-        if self.prompt.as_chat:
+        if self.embedding_prompt.as_chat:
             if not getattr(self.processor, "chat_template", None):
                 raise UsageError(f"This {self._type} checkpoint has no chat template.")
             turn = {
@@ -52,10 +56,11 @@ class Embedder(Chat):
             text = self.processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False)
         else:
             text = " ".join([*(str(getattr(self.processor, f"{slot}_token")) for slot in slots), words])
-        return self._row(item, text + self.prompt.ending, media)
+        row = self._processed(item.conversation, text + self.embedding_prompt.ending, media)
+        return self._with_features(row) if item.image else row
 
-    def _within_budget(self, frames: Sequence[Any]) -> list[Any]:
-        budget, (width, height) = self.prompt.frame_pixels, frames[0].size
+    def _within_budget(self, frames: Sequence[Image]) -> list[Image]:
+        budget, (width, height) = self.embedding_prompt.frame_pixels, frames[0].size
         if not budget or width * height <= budget:
             return list(frames)
         factor = (budget / (width * height)) ** 0.5

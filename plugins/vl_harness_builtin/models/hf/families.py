@@ -1,77 +1,152 @@
-"""Which adapter serves a checkpoint, and the prompts and box convention of each known architecture."""
+"""The families of checkpoints, and which of them serves a config. It imports no torch."""
 
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self
 
-from vl_harness_builtin.dialects.prompts import PROMPTS
-from vl_tasks._base.templates import template
-from vl_tasks.errors import UsageError, unknown_name
+from vl_tasks.errors import UsageError
+from vl_tasks.model import hash_files
+from vl_tasks.types import Json
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Family:
+    """Checkpoints that one adapter runs, with all that is known of them before weights load.
+
+    Offer it through the hook `vl_model_families`. From `accepts` on, the fields are those of `Model`.
+    """
+
     adapter: str
-    """`module:Class` in this package. It is imported only when weights load."""
-    protocols: frozenset[str]
+    """`package.module:Class`, a subclass of `Adapter`. It is imported only when weights load."""
+    protocols: Collection[str]
+    """The methods that the adapter answers by, such as "generate" and "score"."""
+    model_types: Collection[str] = ()
+    """It serves a checkpoint whose config has one of these as its `model_type`."""
+    architectures: Collection[str] = ()
+    """It also serves one that has one of these among its `architectures`."""
+    dialect: str | None = None
+    """The default is that of the model type."""
+    version: str | None = None
+    """Change it when the outputs change. A change to the adapter's own file is noticed without that."""
+    uses_chat_template: bool = False
+    """If true, it also accepts what each checkpoint's chat template and processor carry. For subclasses of `Chat`."""
+    accepts: Collection[str] = ()
     uses_images: bool = True
-    embeds: tuple[str, ...] = ()
+    embeds: Collection[str] = ()
     takes_text: bool = True
     gives_match_probability: bool = False
-    only_kinds: tuple[str, ...] | None = None
+    only_kinds: Collection[str] | None = None
     prompts: Mapping[str, str] | None = None
     """In place of the dialect's."""
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.adapter, str) or ":" not in self.adapter:
+            raise ValueError(f"a family's adapter is written 'package.module:Class', not {self.adapter!r}")
+        for name in ("protocols", "model_types", "architectures", "accepts", "embeds", "only_kinds"):
+            if isinstance(getattr(self, name), str):  # `in` would match any part of it
+                raise ValueError(f"a family's {name} must be a list, not a text")
+
 
 @dataclass(frozen=True)
-class EmbeddingPrompt:
-    template: str
-    """Jinja over `instruction`, `text` and `modalities`. It follows the image or video."""
-    as_chat: bool = True
-    ending: str = ""
-    frame_pixels: int | None = None
+class Architecture:
+    """What a checkpoint's config says that it is."""
+
+    model_type: str
+    classes: Collection[str]
+    keys: Collection[str]
+    """Those of the config."""
+    is_encoder_decoder: bool
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> Self:
+        """From the content of a `config.json`."""
+        classes = tuple(config.get("architectures") or ())
+        return cls(config["model_type"], classes, tuple(config), bool(config.get("is_encoder_decoder")))
+
+    def is_served_by(self, family: Family) -> bool:
+        """Whether the family names its model type or one of its classes."""
+        return self.model_type in family.model_types or any(
+            each in family.architectures for each in self.classes
+        )
 
 
-_WORDS = "{{ [instruction, text] | select | join(' ') }}"
-EMBEDDING_PROMPTS = {
-    "unite": EmbeddingPrompt(
-        _WORDS + "\nSummary above {{ modalities }} in one word:",
-        ending="<|endoftext|>",
-        frame_pixels=360 * 420,
-    ),
-    "vlm2vec": EmbeddingPrompt(_WORDS, as_chat=False),
-}
+def _own(adapter: str) -> str:
+    return f"{__package__}.{adapter}"
 
 
 FAMILIES = {
-    "florence2": Family("florence2:Florence2", frozenset({"generate", "score"})),
-    "dual_encoder": Family("dual_encoder:DualEncoder", frozenset({"embed", "trainable"})),
-    "video_encoder": Family("video_encoder:VideoEncoder", frozenset({"embed"}), embeds=("video",)),
-    "vision_encoder": Family(
-        "vision_encoder:VisionEncoder", frozenset({"embed", "trainable"}), takes_text=False
+    "florence2": Family(
+        adapter=_own("florence2:Florence2"), protocols=("generate", "score"), model_types=("florence2",)
     ),
-    "matcher": Family("fusion:Matcher", frozenset({"score"}), gives_match_probability=True, prompts={}),
+    "dual_encoder": Family(
+        adapter=_own("dual_encoder:DualEncoder"),
+        protocols=("embed", "trainable"),
+        model_types=(
+            "clip",
+            "siglip",
+            "siglip2",
+            "align",
+            "altclip",
+            "chinese_clip",
+            "vision-text-dual-encoder",
+        ),
+    ),
+    "video_encoder": Family(
+        adapter=_own("video_encoder:VideoEncoder"),
+        protocols=("embed",),
+        model_types=("xclip",),
+        embeds=("video",),
+    ),
+    "vision_encoder": Family(
+        adapter=_own("vision_encoder:VisionEncoder"), protocols=("embed", "trainable"), takes_text=False
+    ),
+    "matcher": Family(
+        adapter=_own("fusion:Matcher"),
+        protocols=("score",),
+        model_types=("bridgetower",),
+        architectures=("BlipForImageTextRetrieval", "ViltForImageAndTextRetrieval"),
+        gives_match_probability=True,
+        prompts={},
+    ),
     "answer_classifier": Family(
-        "fusion:AnswerClassifier",
-        frozenset({"generate"}),
+        adapter=_own("fusion:AnswerClassifier"),
+        protocols=("generate",),
+        # The released checkpoint names a class that transformers has since renamed.
+        architectures=("ViltForQuestionAnswering", "ViltForVisualQuestionAnswering"),
         only_kinds=("vqa",),
         prompts={"vqa": "{{ question }}"},
     ),
-    "chat": Family("chat:Chat", frozenset({"generate", "score"})),
+    "chat": Family(adapter=_own("chat:Chat"), protocols=("generate", "score"), uses_chat_template=True),
     "language_model": Family(
-        "language_model:LanguageModel", frozenset({"score"}), uses_images=False, prompts={}
+        adapter=_own("language_model:LanguageModel"), protocols=("score",), uses_images=False, prompts={}
     ),
-    "embedder": Family("embedder:Embedder", frozenset({"embed"}), embeds=("video", "mix", "instruction")),
-    "translator": Family("translator:Translator", frozenset({"translate"}), uses_images=False, prompts={}),
-    "detector": Family("specialists:Detector", frozenset({"detect"})),
-    "zero_shot_detector": Family("specialists:ZeroShotDetector", frozenset({"detect"})),
-    "semantic_segmenter": Family("specialists:SemanticSegmenter", frozenset({"segment"})),
-    "universal_segmenter": Family("specialists:UniversalSegmenter", frozenset({"segment"})),
-    "oneformer": Family("specialists:OneFormer", frozenset({"segment"})),
+    "embedder": Family(
+        adapter=_own("embedder:Embedder"), protocols=("embed",), embeds=("video", "mix", "instruction")
+    ),
+    "translator": Family(
+        adapter=_own("translator:Translator"), protocols=("translate",), uses_images=False, prompts={}
+    ),
+    "detector": Family(adapter=_own("specialists:Detector"), protocols=("detect",)),
+    "zero_shot_detector": Family(
+        adapter=_own("specialists:ZeroShotDetector"),
+        protocols=("detect",),
+        model_types=("owlvit", "owlv2", "grounding-dino", "mm-grounding-dino"),
+    ),
+    "semantic_segmenter": Family(adapter=_own("specialists:SemanticSegmenter"), protocols=("segment",)),
+    "universal_segmenter": Family(
+        adapter=_own("specialists:UniversalSegmenter"),
+        protocols=("segment",),
+        model_types=("maskformer", "mask2former"),
+    ),
+    "oneformer": Family(
+        adapter=_own("specialists:OneFormer"), protocols=("segment",), model_types=("oneformer",)
+    ),
 }
+"""The built-in families. Those that name no checkpoints are chosen by `_by_its_parts`."""
 
-DUAL_ENCODERS = ("clip", "siglip", "siglip2", "align", "altclip", "chinese_clip", "vision-text-dual-encoder")
 _VISION_ENCODERS = (
     "beit",
     "convnext",
@@ -86,118 +161,80 @@ _VISION_ENCODERS = (
     "timm_wrapper",
     "vit",
 )
-_FAMILY_OF_TYPE = {
+_DIALECT_OF_TYPE = {
     "florence2": "florence2",
-    "xclip": "video_encoder",
-    "bridgetower": "matcher",
-    "oneformer": "oneformer",
-}
-# ViLT's released VQA checkpoint names a class that transformers has since renamed.
-_FAMILY_OF_ARCHITECTURE = {
-    "BlipForImageTextRetrieval": "matcher",
-    "ViltForImageAndTextRetrieval": "matcher",
-    "ViltForQuestionAnswering": "answer_classifier",
-    "ViltForVisualQuestionAnswering": "answer_classifier",
-}
-_ZERO_SHOT_DETECTORS = ("owlvit", "owlv2", "grounding-dino", "mm-grounding-dino")
-_UNIVERSAL_SEGMENTERS = ("maskformer", "mask2former")
-
-
-_DIALECT_OF_TYPE = {name: name for name in PROMPTS} | {"qwen3_vl_moe": "qwen3_vl", "kosmos-2": "kosmos2"}
-
-FLORENCE2_WHOLE_PROMPTS = {
-    "<CAPTION>": "What does the image describe?",
-    "<DETAILED_CAPTION>": "Describe in detail what is shown in the image.",
-    "<MORE_DETAILED_CAPTION>": "Describe with a paragraph what is shown in the image.",
-    "<OD>": "Locate the objects with category name in the image.",
-    "<DENSE_REGION_CAPTION>": "Locate the objects in the image, with their descriptions.",
-    "<REGION_PROPOSAL>": "Locate the region proposals in the image.",
-    "<OCR>": "What is the text in the image?",
-    "<OCR_WITH_REGION>": "What is the text in the image, with regions?",
-}
-FLORENCE2_OPEN_PROMPTS = {
-    "<CAPTION_TO_PHRASE_GROUNDING>": "Locate the phrases in the caption: {}",
-    "<OPEN_VOCABULARY_DETECTION>": "Locate {} in the image.",
-    "<REFERRING_EXPRESSION_SEGMENTATION>": "Locate {} in the image with mask",
-    "<REGION_TO_SEGMENTATION>": "What is the polygon mask of region {}",
-    "<REGION_TO_CATEGORY>": "What is the region {}?",
-    "<REGION_TO_DESCRIPTION>": "What does the region {} describe?",
-    "<REGION_TO_OCR>": "What text is in the region {}?",
+    "internvl": "internvl",
+    "kosmos-2": "kosmos2",
+    "paligemma": "paligemma",
+    "qwen2_vl": "qwen2_vl",
+    "qwen2_5_vl": "qwen2_5_vl",
+    "qwen3_vl": "qwen3_vl",
+    "qwen3_vl_moe": "qwen3_vl",
 }
 
 
-def florence2_sentence(prompt: str, own_tokens: Collection[str] = ()) -> str:
-    """The sentence that a leading task token stands for. A token further on is the user's text.
-
-    A prompt that starts with one of `own_tokens`, on which the model was tuned, stays as it is.
-    """
-    token = re.match(r"\s*(<[A-Z_]+>)", prompt)
-    if token is None or token[1] in own_tokens:
-        return prompt
-    name, rest = token[1], prompt[token.end() :].strip()
-    if name in FLORENCE2_OPEN_PROMPTS:
-        return FLORENCE2_OPEN_PROMPTS[name].format(rest)
-    if name not in FLORENCE2_WHOLE_PROMPTS:
-        # The model would read it as plain characters and answer with something plausible.
-        problem = unknown_name(
-            "Florence-2 task token", name, FLORENCE2_WHOLE_PROMPTS | FLORENCE2_OPEN_PROMPTS
-        )
-        raise UsageError(
-            f"{problem} If the model was tuned on it, send the prompt as written with "
-            f"--model_args task_tokens={name.strip('<>')}"
-        )
-    if rest:
-        raise UsageError(f"the task token {name} must be the whole prompt.")
-    return FLORENCE2_WHOLE_PROMPTS[name]
+def families_among(offered: Mapping[str, object] | None) -> dict[str, Family]:
+    """The built-in families and the offered ones. An object of another class is for another model plugin."""
+    return FAMILIES | {name: each for name, each in (offered or {}).items() if isinstance(each, Family)}
 
 
-def embedding_prompt(choice: object, config: Mapping[str, Any]) -> EmbeddingPrompt | None:
-    """A preset or a template. UNITE's checkpoints name themselves."""
-    if choice is None:
-        return EMBEDDING_PROMPTS["unite"] if "UniteQwen2VL" in (config.get("architectures") or ()) else None
-    if "{{" not in str(choice) and choice not in EMBEDDING_PROMPTS:
-        raise UsageError(
-            f"--model_args: {unknown_name('embedder', choice, EMBEDDING_PROMPTS)} Or give a template."
-        )
-    prompt = EMBEDDING_PROMPTS.get(str(choice)) or EmbeddingPrompt(str(choice))
-    try:
-        template(prompt.template).render(dict.fromkeys(("instruction", "text", "modalities"), ""))
-    except ValueError as error:
-        raise UsageError(f"--model_args: embedder: {error}.") from error
-    return prompt
+def dialect_of(architecture: Architecture, family: Family) -> str:
+    """The dialect of a checkpoint for which the user names none."""
+    return family.dialect or _DIALECT_OF_TYPE.get(architecture.model_type, "default")
 
 
-def dialect_of(config: Mapping[str, Any]) -> str:
-    return _DIALECT_OF_TYPE.get(config["model_type"], "default")
-
-
-def family_of(config: Mapping[str, Any], name: str) -> str:
-    model_type, architectures = config["model_type"], " ".join(config.get("architectures") or ())
-    if model_type in _FAMILY_OF_TYPE:
-        return _FAMILY_OF_TYPE[model_type]
-    for architecture in architectures.split():
-        if architecture in _FAMILY_OF_ARCHITECTURE:
-            return _FAMILY_OF_ARCHITECTURE[architecture]
-    if model_type in DUAL_ENCODERS:
-        return "dual_encoder"
-    if model_type in _ZERO_SHOT_DETECTORS:
-        return "zero_shot_detector"
-    if model_type in _UNIVERSAL_SEGMENTERS:
-        return "universal_segmenter"
-    if "ForSemanticSegmentation" in architectures:
-        return "semantic_segmenter"
-    if "ForObjectDetection" in architectures and "text_config" not in config:
-        return "detector"
-    generates = re.search("ForConditionalGeneration|ForCausalLM|LMHeadModel|UniteQwen2VL", architectures)
-    if generates and any("vision" in key or "visual" in key or "image_token" in key for key in config):
-        return "chat"
-    if config.get("is_encoder_decoder") and re.search("ForConditionalGeneration|MTModel", architectures):
-        return "translator"
-    if re.search("ForCausalLM|LMHeadModel", architectures) and not config.get("is_encoder_decoder"):
-        return "language_model"
-    if model_type in _VISION_ENCODERS or "ForImageClassification" in architectures:
-        return "vision_encoder"
+def family_of(architecture: Architecture, families: Mapping[str, Family], label: str) -> str:
+    """The name of the family that serves a checkpoint. A third party's comes before the built-in ones."""
+    third_party = {name: each for name, each in families.items() if each is not FAMILIES.get(name)}
+    for candidates in (third_party, FAMILIES):
+        serving = [name for name, each in candidates.items() if architecture.is_served_by(each)]
+        if len(serving) > 1:
+            raise UsageError(
+                f"The families {' and '.join(sorted(serving))} all serve {label}. Choose with --model_args family=NAME."
+            )
+        if serving:
+            return serving[0]
+    if name := _by_its_parts(architecture):
+        return name
     raise UsageError(
-        f"The hf plugin has no adapter for {name} ({architectures or model_type}). "
-        f"If one of these fits it, pass --model_args family=NAME: {', '.join(FAMILIES)}."
+        f"The hf plugin has no adapter for {label} ({' '.join(architecture.classes) or architecture.model_type}). "
+        f"If one of these fits it, pass --model_args family=NAME: {', '.join(families)}."
     )
+
+
+def _by_its_parts(architecture: Architecture) -> str | None:
+    classes, keys = " ".join(architecture.classes), architecture.keys
+    if "ForSemanticSegmentation" in classes:
+        return "semantic_segmenter"
+    if "ForObjectDetection" in classes and "text_config" not in keys:
+        return "detector"
+    generates = re.search("ForConditionalGeneration|ForCausalLM|LMHeadModel|UniteQwen2VL", classes)
+    if generates and any(re.search("vision|visual|image_token", key) for key in keys):
+        return "chat"
+    if architecture.is_encoder_decoder and re.search("ForConditionalGeneration|MTModel", classes):
+        return "translator"
+    if re.search("ForCausalLM|LMHeadModel", classes) and not architecture.is_encoder_decoder:
+        return "language_model"
+    if architecture.model_type in _VISION_ENCODERS or "ForImageClassification" in classes:
+        return "vision_encoder"
+    return None
+
+
+def family_identity(name: str, family: Family, cache_dir: Path | None) -> dict[str, Json]:
+    """A family's part of the fingerprint. A third party's may have a built-in's name, so its code counts too."""
+    if family is FAMILIES.get(name):
+        return {"family": name}
+    module = family.adapter.partition(":")[0]
+    try:
+        spec = find_spec(module)
+    except ModuleNotFoundError:  # the package itself is missing
+        spec = None
+    if spec is None or spec.origin is None:
+        raise UsageError(f"The family '{name}' names an adapter in {module}, but there is no such module.")
+    code = {
+        "adapter": family.adapter,
+        "source": hash_files([spec.origin], cache_dir),
+        "version": family.version,
+        "embeds": sorted(family.embeds),
+    }
+    return {"family": name, "family_code": code}

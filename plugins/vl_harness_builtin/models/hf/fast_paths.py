@@ -3,7 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import transformers
 
@@ -15,7 +15,7 @@ _SYMPTOMS = (AttributeError, ImportError, LookupError, RuntimeError, TypeError, 
 
 
 class FastPaths:
-    """An adapter asks `allows` before each shortcut, and takes transformers' stock path if it may not."""
+    """The shortcuts of one adapter. It asks `allows` before each, and takes the stock path if it may not."""
 
     def __init__(self) -> None:
         self.enabled = True
@@ -23,8 +23,11 @@ class FastPaths:
         self._taken: list[str] = []
         """By the present call of `run`. One that builds on another comes after it."""
 
-    def allows(self, name: str, needs: Iterable[tuple[Callable[..., Any], str]] = ()) -> bool:
-        """`needs` are functions, each with an argument that it has to name: `**kwargs` would swallow it."""
+    def allows(self, name: str, needs: Iterable[tuple[Callable[..., object], str]] = ()) -> bool:
+        """Whether to take a shortcut. `needs` are functions, each with an argument that it has to name.
+
+        A function that has only `**kwargs` for it would swallow the argument.
+        """
         if not self.enabled or name in self._given_up:
             return False
         if name in self._taken:
@@ -38,7 +41,7 @@ class FastPaths:
         return True
 
     def run(self, compute: Callable[[], T]) -> T:
-        """After a failure, tries again with one shortcut fewer. A failure that outlasts them all is raised."""
+        """Computes, and after a failure again with one shortcut fewer. A failure that outlasts all is raised."""
         suspects: dict[str, str] = {}
         while True:
             self._taken = []

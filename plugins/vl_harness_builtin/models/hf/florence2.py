@@ -4,17 +4,17 @@ import copy
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 import transformers
+from transformers import PreTrainedModel, ProcessorMixin
 from transformers.modeling_outputs import BaseModelOutput
 
 from vl_harness_builtin.models.hf import florence2_layout
 from vl_harness_builtin.models.hf.adapter import Adapter, likelihood, log_probabilities, padded, token_offsets
 from vl_harness_builtin.models.hf.beam_attention import shared_cross_attention
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
-from vl_harness_builtin.models.hf.families import florence2_sentence
+from vl_harness_builtin.models.hf.florence2_prompts import florence2_sentence
 from vl_harness_builtin.models.hf.processors import ProcessorParts
 from vl_tasks.types import Generation, Input, Score
 
@@ -27,10 +27,10 @@ _BEAMS = "letting beams share their prompt"
 class _Prompts:
     """A batch's images and prompts as the network takes them: encoded already, or as ids and pixels."""
 
-    tensors: dict[str, Any]
+    tensors: dict[str, torch.Tensor]
     is_cut: list[bool]
 
-    def arguments(self, rows: Sequence[int] | slice = slice(None)) -> dict[str, Any]:
+    def arguments(self, rows: Sequence[int] | slice = slice(None)) -> dict[str, torch.Tensor]:
         chosen = {name: tensor[rows] for name, tensor in self.tensors.items()}
         if "encoder_outputs" in chosen:
             chosen["encoder_outputs"] = BaseModelOutput(chosen["encoder_outputs"])
@@ -38,12 +38,12 @@ class _Prompts:
 
 
 class Florence2(Adapter):
+    """The adapter of Florence-2, in its native layout or in Microsoft's."""
+
     auto_class = "AutoModelForImageTextToText"
     preprocess = Adapter.pixels
-    task_tokens: Sequence[str] = ()
-    """Those that the model was tuned on, and that it is sent as written."""
 
-    def __init__(self, network: Any, processor: Any) -> None:
+    def __init__(self, network: PreTrainedModel, processor: ProcessorMixin) -> None:
         super().__init__(network, processor)
         # Microsoft's tokenizer files lack the location tokens, which its processor adds as it loads.
         if florence2_layout.lacks_added_tokens(self.tokenizer, network.config.text_config.vocab_size):
@@ -51,20 +51,20 @@ class Florence2(Adapter):
             self.tokenizer.add_tokens(florence2_layout.ADDED_TOKENS, special_tokens=True)
 
     @classmethod
-    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: Any) -> Any:
-        """In parts: transformers' class demands an image token, which Microsoft's files lack."""
+    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: object) -> ProcessorMixin:
+        """The processor in parts: transformers' class demands an image token, which Microsoft's files lack."""
         return ProcessorParts.load(
             location, transformers.BartConfig(), **source | {"trust_remote_code": False}
         )
 
     @classmethod
-    def load_network(cls, checkpoint: Checkpoint, **options: Any) -> Any:
+    def load_network(cls, checkpoint: Checkpoint, **options: object) -> PreTrainedModel:
         if florence2_layout.is_microsoft_layout(checkpoint.config):
             return florence2_layout.load_converted(checkpoint, options)
         return super().load_network(checkpoint, **options)
 
     @staticmethod
-    def peft_name(network: Any, name: str) -> str:
+    def peft_name(network: PreTrainedModel, name: str) -> str:
         return florence2_layout.native_name(name)
 
     @property
@@ -79,6 +79,7 @@ class Florence2(Adapter):
         return [batch] if self._reuses_encoder() else [[item] for item in batch]
 
     def generate(self, batch: Sequence[Input]) -> list[Generation]:
+        """The answer to each prompt, with its special tokens."""
         if batch[0].settings.get("do_sample"):
             return self.seeded_one_by_one(batch, self._generate)
         return [answer for part in self._parts(batch) for answer in self._generate(part)]
@@ -109,7 +110,7 @@ class Florence2(Adapter):
             prompts.tensors["attention_mask"],
         )
 
-    def _token_logprobs(self, ids: list[int], prompt: dict[str, Any]) -> list[tuple[int, float]]:
+    def _token_logprobs(self, ids: list[int], prompt: dict[str, torch.Tensor]) -> list[tuple[int, float]]:
         """From one more pass over the answer: keeping every step's scores for every beam would take gigabytes."""
         decoder_ids = torch.tensor([ids[:-1]], device=prompt["attention_mask"].device)
         logits = self.network(**prompt, decoder_input_ids=decoder_ids, use_cache=False).logits
@@ -158,7 +159,7 @@ class Florence2(Adapter):
         return _Prompts({"input_ids": ids, "attention_mask": mask, "pixel_values": pixels}, is_cut)
 
     def _encoded(self, batch: Sequence[Input], sentences: list[str]) -> _Prompts:
-        def encode_images(positions: list[int]) -> Any:
+        def encode_images(positions: list[int]) -> torch.Tensor:
             # On a CPU the activations of several 768-pixel images overflow its caches, and run slower.
             parts = [[each] for each in positions] if self.device.type == "cpu" else [positions]
             pixels = (self.pixel_batch([batch[each] for each in part])["pixel_values"] for part in parts)

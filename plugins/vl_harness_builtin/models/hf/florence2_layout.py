@@ -10,6 +10,7 @@ import transformers
 from safetensors.torch import load_file
 
 from vl_harness_builtin.models.hf.checkpoint import WEIGHT_FILES, Checkpoint
+from vl_harness_builtin.models.hf.loading import LoadingReport
 from vl_tasks.errors import UsageError, first_few
 
 _MARKERS = (
@@ -66,14 +67,14 @@ _EMBEDDINGS = (
 
 
 def is_microsoft_layout(config: Mapping[str, Any]) -> bool:
-    """The native conversions keep Microsoft's `dim_embed` beside their own `embed_dim`."""
+    """Whether a config is of Microsoft's classes. The conversions keep its `dim_embed` beside `embed_dim`."""
     text, vision = config.get("text_config") or {}, config.get("vision_config") or {}
     if "embed_dim" in vision:
         return False
     return "dim_embed" in vision or text.get("model_type") == "florence2_language"
 
 
-def lacks_added_tokens(tokenizer: Any, embedding_rows: int) -> bool:
+def lacks_added_tokens(tokenizer: transformers.PreTrainedTokenizerBase, embedding_rows: int) -> bool:
     """Whether the model has rows for the added tokens that the tokenizer does not know."""
     return (
         "<loc_0>" not in tokenizer.get_added_vocab() and len(tokenizer) + len(ADDED_TOKENS) <= embedding_rows
@@ -81,14 +82,14 @@ def lacks_added_tokens(tokenizer: Any, embedding_rows: int) -> bool:
 
 
 def native_name(name: str) -> str:
-    """A name that is native already stays as it is."""
+    """The name in transformers of one of Microsoft's tensors. A native name stays as it is."""
     for pattern, replacement in _RENAMES:
         name = re.sub(pattern, replacement, name)
     return name
 
 
-def load_converted(checkpoint: Checkpoint, options: Mapping[str, Any]) -> Any:
-    """`options` are those of `from_pretrained`."""
+def load_converted(checkpoint: Checkpoint, options: Mapping[str, object]) -> transformers.PreTrainedModel:
+    """The native network with the checkpoint's weights. `options` are those of `from_pretrained`."""
     if checkpoint.quantisation:
         raise UsageError(
             f"{checkpoint.location} is quantised in Microsoft's layout, which cannot be converted. "
@@ -113,8 +114,8 @@ def load_converted(checkpoint: Checkpoint, options: Mapping[str, Any]) -> Any:
     return network
 
 
-def _native_config(checkpoint: Checkpoint) -> Any:
-    vision = _VISION_DEFAULTS | (checkpoint.config.get("vision_config") or {})
+def _native_config(checkpoint: Checkpoint) -> transformers.Florence2Config:
+    vision = {**_VISION_DEFAULTS, **(checkpoint.config.get("vision_config") or {})}
     text = _TEXT_DEFAULTS | (checkpoint.config.get("text_config") or {})
     text.pop("num_hidden_layers", None)  # Microsoft ignores it; BART would take it for `encoder_layers`
     if vision.get("image_feature_source", _FEATURE_SOURCES) != _FEATURE_SOURCES:
@@ -134,7 +135,7 @@ def _native_config(checkpoint: Checkpoint) -> Any:
     )
 
 
-def _generation_config(checkpoint: Checkpoint) -> Any:
+def _generation_config(checkpoint: Checkpoint) -> transformers.GenerationConfig:
     """The text config comes first: Microsoft's `generate` is that of the inner language model."""
     file = checkpoint.file("generation_config.json")
     stated = (json.loads(file.read_bytes()) if file else {}) | (checkpoint.config.get("text_config") or {})
@@ -142,14 +143,14 @@ def _generation_config(checkpoint: Checkpoint) -> Any:
     return transformers.GenerationConfig(**{key: settings[key] for key in _DECODING_KEYS if key in settings})
 
 
-def _read_weights(checkpoint: Checkpoint) -> dict[str, Any]:
+def _read_weights(checkpoint: Checkpoint) -> dict[str, torch.Tensor]:
     first = next(filter(None, map(checkpoint.file, WEIGHT_FILES)), None)
     if first is None:
         raise UsageError(f"{checkpoint.location} has none of the files {', '.join(WEIGHT_FILES)}.")
     names = [first.name]
     if first.suffix == ".json":
         names = sorted(set(json.loads(first.read_bytes())["weight_map"].values()))
-    tensors: dict[str, Any] = {}
+    tensors: dict[str, torch.Tensor] = {}
     for name in names:
         if (path := checkpoint.file(name)) is None:
             raise UsageError(f"{checkpoint.location} lacks {name}, which {first.name} lists.")
@@ -158,7 +159,9 @@ def _read_weights(checkpoint: Checkpoint) -> dict[str, Any]:
     return tensors
 
 
-def _require_one_to_one(location: str, names: list[str], network: Any, report: Mapping[str, Any]) -> None:
+def _require_one_to_one(
+    location: str, names: list[str], network: transformers.PreTrainedModel, report: LoadingReport
+) -> None:
     wanted = network.state_dict()
     saved_as = {native_name(name): name for name in names}
     problems = {

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 import transformers
+from transformers import PreTrainedModel, ProcessorMixin
 
 from vl_harness_builtin.models.hf.adapter import Adapter, text_length
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
@@ -23,7 +23,7 @@ _MATCHERS = {
 class _FusionEncoder(Adapter):
     preprocess = Adapter.pixels
 
-    def logits(self, batch: Sequence[Input], texts: Sequence[str]) -> list[tuple[Any, bool]]:
+    def logits(self, batch: Sequence[Input], texts: Sequence[str]) -> list[tuple[torch.Tensor, bool]]:
         """Each pair's logits, and whether its text was cut."""
         config = self.network.config
         length = text_length(getattr(config, "text_config", config), self.tokenizer)
@@ -33,7 +33,7 @@ class _FusionEncoder(Adapter):
         by_shape = defaultdict(list)
         for index, each in enumerate(pixels):
             by_shape[each["pixel_values"].shape].append(index)
-        logits: dict[int, Any] = {}
+        logits: dict[int, torch.Tensor] = {}
         for part in by_shape.values():
             images = {name: torch.cat([pixels[index][name] for index in part]) for name in pixels[0]}
             words = self.tokenizer(
@@ -53,15 +53,17 @@ class _FusionEncoder(Adapter):
 
 
 class Matcher(_FusionEncoder):
+    """The adapter of models that say whether an image and a text match."""
+
     @classmethod
-    def network_class(cls, checkpoint: Checkpoint) -> Any:
+    def network_class(cls, checkpoint: Checkpoint) -> type[PreTrainedModel]:
         model_type = checkpoint.config["model_type"]
         if model_type not in _MATCHERS:
             raise UsageError(f"The family 'matcher' is for {', '.join(_MATCHERS)}, not for {model_type}.")
         return getattr(transformers, _MATCHERS[model_type])
 
     @classmethod
-    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: Any) -> Any:
+    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: object) -> ProcessorMixin:
         if checkpoint.config["model_type"] != "bridgetower":
             return super().load_processor(checkpoint, location, **source)
         # Its released files name no class for the auto classes to go by. Nor do they state the size of the
@@ -83,6 +85,8 @@ class Matcher(_FusionEncoder):
 
 
 class AnswerClassifier(_FusionEncoder):
+    """The adapter of ViLT for VQA, which chooses among fixed answers."""
+
     auto_class = "ViltForQuestionAnswering"
 
     def generate(self, batch: Sequence[Input]) -> list[Generation]:

@@ -12,10 +12,13 @@ _STRIDE = 3
 
 
 class LanguageModel(Adapter):
+    """The adapter of causal language models."""
+
     auto_class = "AutoModelForCausalLM"
     processor_class = "AutoTokenizer"
 
     def score(self, batch: Sequence[Input]) -> list[Score]:
+        """The likelihood of each text after its prompt."""
         as_in_paper = batch[0].settings.get("likelihood") == "valse_paper"
         room = getattr(self.network.config, "max_position_embeddings", None) or sys.maxsize
         contexts = [[] if as_in_paper else self._start() + self._ids(item.prompt or "") for item in batch]
@@ -39,10 +42,11 @@ class LanguageModel(Adapter):
         ).input_ids
 
     def _start(self) -> list[int]:
-        """Without a start token in its vocabulary, a model cannot score the text's first token."""
-        return [
-            token for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id) if token is not None
-        ][:1]
+        """The start token, if there is one. Without it a model cannot score the text's first token."""
+        for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
+            if token is not None:
+                return [token]
+        return []
 
 
 def valse_paper_score(values: Sequence[float]) -> float:

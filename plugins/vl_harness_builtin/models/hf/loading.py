@@ -2,10 +2,10 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import metadata
-from typing import Any
+from typing import TypedDict
 
 import torch
 import transformers
@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
 from vl_tasks.errors import UsageError, first_few
+from vl_tasks.types import Json
 
 # The packages that transformers needs for each `quant_method`.
 _BACK_ENDS = {
@@ -28,13 +29,20 @@ _BACK_ENDS = {
 }
 
 
+class LoadingReport(TypedDict):
+    """What `from_pretrained` says of the weights that it did not find as expected."""
+
+    missing_keys: Collection[str]
+    mismatched_keys: Collection[tuple[str, Sequence[int], Sequence[int]]]
+
+
 def network_options(
     checkpoint: Checkpoint,
     device: str,
     dtype: str,
     attn_implementation: str | None,
-    placement: Mapping[str, Any],
-) -> dict[str, Any]:
+    placement: Mapping[str, object],
+) -> dict[str, object]:
     """The arguments of `from_pretrained`, which then returns the network and a report."""
     options = {
         "dtype": dtype if dtype == "auto" else getattr(torch, dtype),
@@ -48,7 +56,7 @@ def network_options(
     return options | dict(placement)
 
 
-def _require_back_end(location: str, quantisation: Mapping[str, Any]) -> None:
+def _require_back_end(location: str, quantisation: Mapping[str, Json]) -> None:
     method = quantisation.get("quant_method")
     if quantisation.get("load_in_4bit") or quantisation.get("load_in_8bit"):
         method = "bitsandbytes"
@@ -66,8 +74,8 @@ def _require_back_end(location: str, quantisation: Mapping[str, Any]) -> None:
         )
 
 
-def require_all_weights(location: str, network: Any, report: Mapping[str, Any]) -> None:
-    """transformers fills the gaps at random, and the model would still give plausible answers."""
+def require_all_weights(location: str, network: transformers.PreTrainedModel, report: LoadingReport) -> None:
+    """Refuses missing or misshapen weights, which transformers would fill in at random."""
     if missing := sorted(report["missing_keys"]):
         raise UsageError(f"{location} lacks weights of {type(network).__name__}: {first_few(missing)}.")
     if mismatched := sorted(report["mismatched_keys"]):
@@ -79,6 +87,7 @@ def require_all_weights(location: str, network: Any, report: Mapping[str, Any]) 
 
 @contextmanager
 def reporting_failures(checkpoint: Checkpoint) -> Iterator[None]:
+    """Turns a failure to load into an error that names the checkpoint."""
     try:
         yield
     except (ImportError, OSError, SafetensorError, ValueError) as error:

@@ -3,9 +3,8 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
 
-from vl_harness_builtin.models.hf.families import FAMILIES
+from vl_harness_builtin.models.hf.checkpoint import Checkpoint
 from vl_tasks.errors import UsageError, unknown_name
 from vl_tasks.tools import is_launched
 
@@ -24,27 +23,25 @@ _IMAGE_OPTIONS = (
     "size",
 )
 
+_IMAGE_SWITCHES = ("crop_to_patches", "do_image_splitting")
+
 
 def check_options(
-    factory: Callable[..., Any],
+    factory: Callable[..., object],
     dtype: str,
-    family: str | None,
-    trust_remote_code: Any,
-    extra: Mapping[str, Any],
-    fast: Any,
+    switches: Mapping[str, object],
+    image_options: Mapping[str, object],
 ) -> None:
-    own = [name for name in inspect.signature(factory).parameters if name != "image_options"]
-    for name in extra:
+    """Refuses an unknown option or dtype, and a switch that is not true or false."""
+    parameters = inspect.signature(factory).parameters
+    own = [name for name in parameters if name not in ("image_options", "model_families")]
+    for name in image_options:
         if name not in _IMAGE_OPTIONS:
             raise UsageError(f"--model_args for hf: {unknown_name('option', name, [*own, *_IMAGE_OPTIONS])}")
     if dtype not in _DTYPES:
         raise UsageError(f"--model_args for hf: {unknown_name('dtype', dtype, _DTYPES)}")
-    if family is not None and family not in FAMILIES:
-        raise UsageError(f"--model_args for hf: {unknown_name('family', family, FAMILIES)}")
-    switches = {"trust_remote_code": trust_remote_code, "fast": fast} | {
-        name: value for name, value in extra.items() if name in ("crop_to_patches", "do_image_splitting")
-    }
-    for name, value in switches.items():
+    image_switches = {name: value for name, value in image_options.items() if name in _IMAGE_SWITCHES}
+    for name, value in {**switches, **image_switches}.items():
         if not isinstance(value, bool):  # any text, even "no", would count as true
             raise UsageError(f"--model_args for hf: {name} must be true or false, not '{value}'.")
 
@@ -60,17 +57,20 @@ def own_task_tokens(given: object, family: str) -> tuple[str, ...]:
     return tuple(sorted({f"<{name}>" for name in names}))
 
 
-def automatic_dtype(config: Mapping[str, Any], device: str) -> str:
-    """Half precision only on a GPU, and only of a kind that the checkpoint is known to bear."""
+def automatic_dtype(checkpoint: Checkpoint, device: str) -> str:
+    """The dtype for `auto`: half precision only on a GPU, and only of a kind that the checkpoint is known to bear."""
     if not device.startswith("cuda"):
         return "float32"
+    config = checkpoint.config
     stored = config.get("dtype") or config.get("torch_dtype")
     if stored in ("float16", "bfloat16"):
         return str(stored)
     return "float16" if config["model_type"] in _SAFE_IN_FLOAT16 else "float32"
 
 
-def placement_of(device_map: Any, max_memory: Any, offload_folder: str | None) -> dict[str, Any]:
+def placement_of(
+    device_map: object, max_memory: Mapping[str, int | str] | None, offload_folder: str | None
+) -> dict[str, object]:
     """What transformers needs to spread a model over devices; nothing if it is to stay on one."""
     if device_map is None:
         if max_memory or offload_folder:

@@ -1,19 +1,27 @@
 """Applies a PEFT adapter to a network, and accounts for each of its tensors."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
 from vl_tasks.errors import UsageError, first_few
+
+if TYPE_CHECKING:
+    from peft import PeftConfig, PeftModel
+    from transformers import PreTrainedModel
 
 _PREFIX = "base_model.model."
 # These work only through peft's own `forward` and `generate`, which the adapters here do not call.
 _NEED_THE_WRAPPER = ("ADAPTION_PROMPT", "POLY", "XLORA")
 
 
-def with_peft_adapter(network: Any, adapter: Checkpoint, rename: Callable[[Any, str], str | None]) -> Any:
-    """`rename` is the family's `Adapter.peft_name`."""
+def with_peft_adapter(
+    network: PreTrainedModel, adapter: Checkpoint, rename: Callable[[PreTrainedModel, str], str | None]
+) -> PreTrainedModel:
+    """The network with the adapter applied. `rename` is the family's `Adapter.peft_name`."""
     import peft
 
     config = peft.PeftConfig.from_pretrained(adapter.location, revision=adapter.commit)
@@ -54,7 +62,7 @@ def with_peft_adapter(network: Any, adapter: Checkpoint, rename: Callable[[Any, 
     return network.eval().requires_grad_(not getattr(network, "is_quantized", False))
 
 
-def _retarget(config: Any, names: Mapping[str, str | None]) -> None:
+def _retarget(config: PeftConfig, names: Mapping[str, str | None]) -> None:
     """Makes the config of a LoRA adapter name the modules by their new names."""
     from peft.utils.other import get_pattern_key
 
@@ -76,8 +84,8 @@ def _retarget(config: Any, names: Mapping[str, str | None]) -> None:
         setattr(config, setting, {new: patterns[key] for new, key in matches.items() if key in patterns})
 
 
-def _merges_exactly(wrapped: Any) -> bool:
-    """Merging is faster to run. But it rounds in fewer bits than float32, and changes both ends of a tied weight."""
+def _merges_exactly(wrapped: PeftModel) -> bool:
+    """Whether to merge, which runs faster. It rounds in half precision, and changes both ends of a tied weight."""
     import torch
     from peft.tuners.tuners_utils import BaseTunerLayer
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import transformers
+from transformers import BaseImageProcessor, PreTrainedConfig, PreTrainedTokenizerBase, ProcessorMixin
 
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
 from vl_tasks.errors import UsageError
 
-_IMAGE_FILES = ("preprocessor_config.json", "processor_config.json")
-_TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json")
 _ADVICE = "Take it from another checkpoint with --model_args processor=NAME."
 _SMALLEST_VOCABULARY = 10
 
@@ -19,12 +18,12 @@ _SMALLEST_VOCABULARY = 10
 class ProcessorParts:
     """Stands for a processor where transformers' own class cannot be loaded."""
 
-    image_processor: Any
-    tokenizer: Any
+    image_processor: BaseImageProcessor
+    tokenizer: PreTrainedTokenizerBase
 
     @classmethod
-    def load(cls, location: str, config: Any = None, **source: Any) -> Self:
-        """`config` picks the tokenizer's class if its files name none."""
+    def load(cls, location: str, config: PreTrainedConfig | None = None, **source: object) -> Self:
+        """Loads both parts. `config` picks the tokenizer's class if its files name none."""
         return cls(
             transformers.AutoImageProcessor.from_pretrained(location, **source),
             transformers.AutoTokenizer.from_pretrained(location, config=config, **source),
@@ -33,20 +32,15 @@ class ProcessorParts:
 
 def find_processor(
     checkpoint: Checkpoint,
-    load: Callable[..., Any],
-    image_options: Mapping[str, Any],
+    load: Callable[..., ProcessorMixin],
+    image_options: Mapping[str, object],
     trust_remote_code: bool,
-) -> Any:
-    """`load` is the family's `Adapter.load_processor`. An adapter's own files win over its base's."""
-    images_from = words_from = checkpoint.processor or checkpoint
-    if checkpoint.peft and not checkpoint.processor:
-        if any(checkpoint.peft.file(name) for name in _IMAGE_FILES):
-            images_from = checkpoint.peft
-        if any(checkpoint.peft.file(name) for name in _TOKENIZER_FILES):
-            words_from = checkpoint.peft
-    whole_from = images_from if images_from is words_from else checkpoint
+) -> ProcessorMixin:
+    """The checkpoint's processor, with the user's image options. `load` is `Adapter.load_processor`."""
+    images_from, words_from = checkpoint.image_source(), checkpoint.tokenizer_source()
+    whole_from = checkpoint.processor_source()
 
-    def source(place: Checkpoint) -> dict[str, Any]:
+    def source(place: Checkpoint) -> dict[str, object]:
         return {"revision": place.commit, "trust_remote_code": trust_remote_code}
 
     try:
@@ -72,25 +66,25 @@ def find_processor(
     return processor
 
 
-def _with_tokenizer(processor: Any, location: str, source: Mapping[str, Any]) -> Any:
-    if isinstance(processor, transformers.PreTrainedTokenizerBase):
+def _with_tokenizer(processor: ProcessorMixin, location: str, source: Mapping[str, object]) -> ProcessorMixin:
+    if isinstance(processor, PreTrainedTokenizerBase):
         return type(processor).from_pretrained(location, **source)
     if hasattr(processor, "tokenizer"):
         processor.tokenizer = type(processor.tokenizer).from_pretrained(location, **source)
     return processor
 
 
-def _check_image_options(processor: Any, location: str, options: Mapping[str, Any]) -> None:
+def _check_image_options(processor: ProcessorMixin, location: str, options: Mapping[str, object]) -> None:
     images = getattr(processor, "image_processor", processor)
-    is_text_only = isinstance(images, transformers.PreTrainedTokenizerBase)
+    is_text_only = isinstance(images, PreTrainedTokenizerBase)
     accepted = getattr(getattr(images, "valid_kwargs", None), "__annotations__", {})
     for name in options:
         if is_text_only or not (name == "backend" or name in accepted or hasattr(images, name)):
             raise UsageError(f"--model_args: the processor of {location} has no option '{name}'.")
 
 
-def _require_vocabulary(tokenizer: Any, location: str) -> None:
+def _require_vocabulary(tokenizer: PreTrainedTokenizerBase, location: str) -> None:
     """Without its files, transformers makes a tokenizer of a few special tokens, and all texts look alike."""
-    is_tokenizer = isinstance(tokenizer, transformers.PreTrainedTokenizerBase)
+    is_tokenizer = isinstance(tokenizer, PreTrainedTokenizerBase)
     if is_tokenizer and tokenizer.vocab_size < _SMALLEST_VOCABULARY:
         raise UsageError(f"{location} has no tokenizer. {_ADVICE}")

@@ -4,12 +4,13 @@ Each image goes through alone: padding to a batch mate's size changes these mode
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy
 import torch
 import transformers
+from transformers import BaseImageProcessor, ProcessorMixin
 from transformers.image_transforms import center_to_corners_format
+from transformers.utils import ModelOutput
 
 from vl_harness_builtin.models.hf.adapter import Adapter
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
@@ -20,7 +21,7 @@ _OPEN_DETECTIONS = 300  # COCO's evaluation looks at 100 for each category
 
 
 class _Specialist(Adapter):
-    def forward(self, item: Input, **texts: Any) -> tuple[Any, list[tuple[int, int]]]:
+    def forward(self, item: Input, **texts: object) -> tuple[ModelOutput, list[tuple[int, int]]]:
         """The outputs, and the original size as the post-processors take it."""
         assert item.image is not None
         inputs = self.processor(images=item.image, return_tensors="pt", **texts)
@@ -33,7 +34,7 @@ class _Specialist(Adapter):
         return outputs, [item.image.size[::-1]]
 
 
-def _boxes(found: Mapping[str, Any], names: Any) -> list[Region]:
+def _boxes(found: Mapping[str, torch.Tensor], names: Mapping[int, str] | Sequence[str]) -> list[Region]:
     columns = (found[name].tolist() for name in ("labels", "scores", "boxes"))
     return [
         Region(label=names[label], score=score, box=box) for label, score, box in zip(*columns, strict=True)
@@ -41,6 +42,8 @@ def _boxes(found: Mapping[str, Any], names: Any) -> list[Region]:
 
 
 class Detector(_Specialist):
+    """The adapter of detectors with fixed classes, such as DETR."""
+
     auto_class = "AutoModelForObjectDetection"
     processor_class = "AutoImageProcessor"
 
@@ -53,6 +56,8 @@ class Detector(_Specialist):
 
 
 class ZeroShotDetector(_Specialist):
+    """The adapter of detectors that are told the categories: OWL and Grounding DINO."""
+
     auto_class = "AutoModelForZeroShotObjectDetection"
 
     def detect(self, batch: Sequence[Input]) -> list[list[Region]]:
@@ -67,13 +72,13 @@ class ZeroShotDetector(_Specialist):
             )
         return answers
 
-    def _with_queries(self, item: Input, labels: Sequence[str]) -> Mapping[str, Any]:
+    def _with_queries(self, item: Input, labels: Sequence[str]) -> Mapping[str, torch.Tensor]:
         queries = [[f"a photo of a {label}" for label in labels]]
         length = self.network.config.text_config.max_position_embeddings
         outputs, sizes = self.forward(item, text=queries, truncation=True, max_length=length)
         return self.processor.image_processor.post_process_object_detection(outputs, 0.0, sizes)[0]
 
-    def _with_caption(self, item: Input, labels: Sequence[str]) -> Mapping[str, Any]:
+    def _with_caption(self, item: Input, labels: Sequence[str]) -> Mapping[str, torch.Tensor]:
         """Grounding DINO scores each token of "cat. dog."; a class gets the mean over its own tokens."""
         names = [label.lower() for label in labels]
         caption = " ".join(f"{name}." for name in names)
@@ -96,6 +101,8 @@ class ZeroShotDetector(_Specialist):
 
 
 class SemanticSegmenter(_Specialist):
+    """The adapter of models that give each pixel a class."""
+
     auto_class = "AutoModelForSemanticSegmentation"
     processor_class = "AutoImageProcessor"
 
@@ -115,10 +122,13 @@ class SemanticSegmenter(_Specialist):
 
 
 class UniversalSegmenter(SemanticSegmenter):
+    """The adapter of MaskFormer and Mask2Former, which also tell instances apart."""
+
     auto_class = "AutoModelForUniversalSegmentation"
 
     @property
-    def instance_reader(self) -> Any:
+    def instance_reader(self) -> BaseImageProcessor:
+        """The image processor that turns the outputs into instances."""
         return self.processor
 
     def segment(self, batch: Sequence[Input]) -> list[list[Region]]:
@@ -137,10 +147,10 @@ class UniversalSegmenter(SemanticSegmenter):
 
 
 class OneFormer(UniversalSegmenter):
-    """It is told in words whether classes or instances are wanted."""
+    """The adapter of OneFormer, which is told in words whether classes or instances are wanted."""
 
     @classmethod
-    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: Any) -> Any:
+    def load_processor(cls, checkpoint: Checkpoint, location: str, **source: object) -> ProcessorMixin:
         # The class file lies in another repository, and only training and panoptic maps need it.
         images = transformers.OneFormerImageProcessor.from_pretrained(
             location, class_info_file=None, **source
@@ -150,11 +160,11 @@ class OneFormer(UniversalSegmenter):
         )
 
     @property
-    def instance_reader(self) -> Any:
+    def instance_reader(self) -> BaseImageProcessor:
         """Mask2Former's keeps overlapping masks and weighs a score by its mask, as AP needs."""
         return transformers.Mask2FormerImageProcessor()
 
-    def forward(self, item: Input, **texts: Any) -> tuple[Any, list[tuple[int, int]]]:
+    def forward(self, item: Input, **texts: object) -> tuple[ModelOutput, list[tuple[int, int]]]:
         task = "semantic" if item.settings["mode"] == "classes" else "instance"
         return super().forward(item, task_inputs=[task])
 

@@ -1,7 +1,6 @@
 """Sequence-to-sequence translation from English. Each family is told the target language in its own way."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from vl_harness_builtin.models.hf.adapter import Adapter
 from vl_tasks.errors import UsageError, unknown_name
@@ -12,10 +11,13 @@ _ENGLISH = ("en", "en_XX", "eng_Latn")
 
 
 class Translator(Adapter):
+    """The adapter of T5, Marian, M2M100, mBART-50 and NLLB."""
+
     auto_class = "AutoModelForSeq2SeqLM"
     processor_class = "AutoTokenizer"
 
     def translate(self, batch: Sequence[Input]) -> list[Generation]:
+        """Each text in the language that the settings name."""
         prefix, settings = self._way_to_ask(batch[0].settings["language"])
         texts = [prefix + (item.text or "") for item in batch]
         inputs = self.tokenizer(
@@ -33,7 +35,7 @@ class Translator(Adapter):
             )
         ]
 
-    def _way_to_ask(self, language: str) -> tuple[str, dict[str, Any]]:
+    def _way_to_ask(self, language: str) -> tuple[str, dict[str, object]]:
         """A prefix for the text, and decoding settings. A language that the model does not name is refused."""
         tokenizer, vocabulary = self.tokenizer, self.tokenizer.get_vocab()
         tasks = getattr(self.network.config, "task_specific_params", None) or {}

@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
 
 import torch
+from transformers import PreTrainedModel, ProcessorMixin
 
 from vl_harness_builtin.models.hf.adapter import Adapter
 from vl_harness_builtin.models.hf.dual_encoder import DualEncoder
@@ -14,9 +14,11 @@ log = logging.getLogger("vl_tasks.hf")
 
 
 class VideoEncoder(DualEncoder):
+    """The adapter of X-CLIP. An image is embedded as a still clip."""
+
     preprocess = Adapter.preprocess  # its processor takes clips, not lone images
 
-    def __init__(self, network: Any, processor: Any) -> None:
+    def __init__(self, network: PreTrainedModel, processor: ProcessorMixin) -> None:
         super().__init__(network, processor)
         log.warning(
             "X-CLIP's texts are embedded once for all videos, without its video-specific prompts. "

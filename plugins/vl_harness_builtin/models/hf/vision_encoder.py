@@ -1,7 +1,11 @@
 """Encoders that take images alone, such as DINOv2, ViT and timm's models."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
+
+import torch
+from PIL.Image import Image
+from transformers import PreTrainedModel
 
 from vl_harness_builtin.models.hf.adapter import Adapter
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
@@ -15,20 +19,20 @@ _HEADS = ("classifier", "cls_classifier", "distillation_classifier")
 
 
 class VisionEncoder(Adapter):
-    """The embedding is what the model's own classifier would read."""
+    """The adapter of image encoders. The embedding is what the model's own classifier would read."""
 
     auto_class = "AutoModel"
     processor_class = "AutoImageProcessor"
     preprocess = Adapter.pixels
 
     @classmethod
-    def load_network(cls, checkpoint: Checkpoint, **options: Any) -> Any:
+    def load_network(cls, checkpoint: Checkpoint, **options: object) -> PreTrainedModel:
         if checkpoint.config["model_type"] in _CLASS_TOKEN_TYPES:
             options["add_pooling_layer"] = False
         return super().load_network(checkpoint, **options)
 
     @staticmethod
-    def peft_name(network: Any, name: str) -> str | None:
+    def peft_name(network: PreTrainedModel, name: str) -> str | None:
         """An adapter is usually trained on the encoder within a classifier."""
         if name.partition(".")[0] in _HEADS:
             return None
@@ -38,7 +42,7 @@ class VisionEncoder(Adapter):
         return [Embedding(vector) for vector in self._encode(self.pixel_batch(batch)).float().cpu()]
 
     def encoders(self) -> Encoders:
-        def encode_images(images: list[Any]) -> Any:
+        def encode_images(images: list[Image]) -> torch.Tensor:
             return self._encode(self.on_device(self.image_processor(images, return_tensors="pt")))
 
         return Encoders(
@@ -48,7 +52,7 @@ class VisionEncoder(Adapter):
             logit_scale=_refuse_text,
         )
 
-    def _encode(self, inputs: Mapping[str, Any]) -> Any:
+    def _encode(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
         # A timm model's `base_model` is not a transformers model.
         is_timm = self.network.config.model_type == "timm_wrapper"
         output = (self.network if is_timm else self.network.base_model)(**inputs)
@@ -59,5 +63,5 @@ class VisionEncoder(Adapter):
         return output.pooler_output.flatten(1)
 
 
-def _refuse_text(*_: Any) -> NoReturn:
+def _refuse_text(*_: object) -> NoReturn:
     raise UsageError("This model takes no text.")

@@ -8,7 +8,7 @@ import torch
 import transformers as tf
 
 from support.files import foil_task, write_task
-from vl_harness_builtin.models.hf import chat, chat_features, florence2
+from vl_harness_builtin.models.hf import chat, chat_features, chat_prompts, florence2
 from vl_tasks import evaluate
 
 ROWS = [
@@ -44,7 +44,7 @@ SHORTCUTS = [
     ("florence2", florence2.Florence2, "_encoded"),
     ("qwen2_5_vl", chat, "with_cached_prefixes"),
     ("qwen2_5_vl", chat_features, "encode"),
-    ("qwen2_5_vl", chat, "LastImageMemo"),
+    ("qwen2_5_vl", chat_prompts, "LastImageMemo"),
 ]
 
 

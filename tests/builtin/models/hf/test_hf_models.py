@@ -15,7 +15,7 @@ from support.checkpoints import CHAT_MODELS, DUAL_ENCODERS, build
 from support.files import foil_task, grounding_task, image_bytes, write
 from vl_harness_builtin.datasets.scenes import make_scene
 from vl_harness_builtin.models.hf.checkpoint import resolve_name
-from vl_harness_builtin.models.hf.families import (
+from vl_harness_builtin.models.hf.florence2_prompts import (
     FLORENCE2_OPEN_PROMPTS,
     FLORENCE2_WHOLE_PROMPTS,
     florence2_sentence,
