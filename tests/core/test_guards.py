@@ -121,6 +121,7 @@ def test_a_checkpoints_code_does_not_run_unasked(cli, checkpoint):
     cli(f"--tasks {foil_task()} --model hf:model").failed_with("trust_remote_code")
 
 
+@pytest.mark.slow
 def test_a_judge_that_a_task_names_does_not_bring_its_code(cli):
     write("judge/modules.json", json.dumps([{"idx": 0, "name": "0", "path": "", "type": "code.Module"}]))
     write("judge/code.py", CODE)

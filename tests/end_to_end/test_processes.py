@@ -12,8 +12,7 @@ from vl_tasks._registry import Registry
 
 
 @pytest.mark.slow
-def test_every_kind_gives_the_same_samples_on_1_2_and_3_processes_and_on_two_machines(child, monkeypatch):
-    monkeypatch.setenv("WARM_START", "")  # each process has a hash seed of its own
+def test_every_kind_gives_the_same_samples_on_1_2_and_3_processes_and_on_two_machines(child):
     tasks = write_tasks()
     command = f"--tasks {','.join(tasks)} --model random --batch_size 2"
     one = child(f"{command} --no_cache --output_path one")
@@ -22,8 +21,10 @@ def test_every_kind_gives_the_same_samples_on_1_2_and_3_processes_and_on_two_mac
     kinds = {kind for kind in Registry().kinds if not kind.startswith("fine_tuned")}
     assert {config["kind"] for config in results["configs"].values()} == kinds
     assert results["n-samples"]["lone"]["effective"] == 1
+    # No warm start, so that each process has a hash seed of its own.
     runs = {
-        f"many{n}": child(f"{command} --no_cache --num_processes {n} --output_path many{n}") for n in (2, 3)
+        f"many{n}": child(f"{command} --no_cache --num_processes {n} --output_path many{n}", WARM_START="")
+        for n in (2, 3)
     }
     runs["out0"], second = on_two_machines(child, command)
     assert (second.succeeded().out, Path("out1").exists()) == ("", False)

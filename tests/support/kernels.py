@@ -2,7 +2,7 @@
 
 
 def use_onednn(monkeypatch):
-    """Sends large float32 products through oneDNN, which on AMD's processors is 1.5 times as fast as MKL.
+    """Sends large float32 products through oneDNN, which on AMD's processors is about a quarter faster than MKL.
 
     It is float32 all the same, for the harness and for the references alike.
     """

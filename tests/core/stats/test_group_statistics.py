@@ -1,31 +1,20 @@
-"""Intervals and paired tests of groups whose members share images, of class means, and of metrics with a range."""
+"""Intervals and paired tests of groups whose members share images."""
 
-import json
 import math
 import shutil
 from pathlib import Path
 
 import numpy
 import pytest
-from PIL import Image
 from scipy import stats
 
 import interval_coverage
 from support import fakes
-from support.files import image_bytes, jsonl, write, write_task, write_yaml
-from vl_tasks import HarnessError, Metric, evaluate, hookimpl, score
-from vl_tasks._registry import Registry
+from support.files import image_bytes, jsonl, write, write_yaml
+from support.groups import comparisons, member, names, stderr
+from vl_tasks import evaluate, score
 
 IMAGES = 30
-
-
-def member(name, images, metrics=("pairwise_accuracy",)):
-    rows = [{"image": image, "caption": f"{name} {n}", "foil": "foil"} for n, image in enumerate(images)]
-    return write_task(name, "foil", rows, metrics=list(metrics))
-
-
-def names(numbers, folder=""):
-    return [f"{folder}{n}.png" for n in numbers]
 
 
 def group(members, aggregate="mean", name="all"):
@@ -46,15 +35,6 @@ def random_margins(seed, members="xyz"):
     rng = numpy.random.default_rng(seed)
     common = rng.normal(size=IMAGES)
     return {name: common + 0.7 * rng.normal(size=IMAGES) for name in members}
-
-
-def stderr(results, name, metric="pairwise_accuracy"):
-    return results["results"][name][f"{metric}_stderr,none"]
-
-
-def comparisons(cli, arguments=""):
-    cli(f"compare a b --output_path c.json {arguments}").succeeded()
-    return {each["task"]: each for each in json.loads(Path("c.json").read_text())["comparisons"]}
 
 
 def test_five_identical_translations_have_the_error_and_the_p_value_of_one(cli):
@@ -168,124 +148,3 @@ def test_intervals_cover_the_truth_and_equal_models_are_told_apart_by_chance_alo
     coverage, false_alarms = interval_coverage.SIMULATIONS[name](1000)
     assert 0.93 <= coverage <= 0.97
     assert 0.03 <= false_alarms <= 0.07
-
-
-def pixels(path):
-    with Image.open(path) as image:
-        return image.tobytes()
-
-
-def classify(labels, hits, folder):
-    rows = [{"image": f"{n}.png", "label": f"c{label}"} for n, label in enumerate(labels)]
-    classes = [f"c{label}" for label in range(max(labels) + 1)]
-    task = write_task(
-        "things", "classification", rows, classes=classes, templates=["{}"], metrics=["mean_per_class"]
-    )
-    said = {
-        pixels(row["image"]): label if hit else (label + 1) % len(classes)
-        for row, label, hit in zip(rows, labels, hits, strict=True)
-    }
-
-    def embed(item):
-        position = int(item.text[1:]) if item.text else said[item.image.tobytes()]
-        return numpy.eye(len(classes))[position]
-
-    return evaluate(fakes.embedding(embed), task, output_path=folder)
-
-
-def test_a_class_mean_has_the_error_of_a_stratified_sample():
-    labels = numpy.repeat(range(4), [3, 5, 8, 4])
-    hits = numpy.random.default_rng(0).random(len(labels)) < 0.6
-    reference = math.hypot(*(stats.sem(hits[labels == label]) for label in range(4))) / 4
-    assert stderr(classify(labels, hits, "a"), "things", "mean_per_class") == pytest.approx(reference)
-
-
-def test_a_class_mean_with_one_image_for_each_class_has_no_interval_and_no_test(cli):
-    results = classify(range(12), [True] * 3 + [False] * 9, "a")
-    classify(range(12), [True] * 11 + [False], "b")
-    assert results["results"]["things"]["mean_per_class,none"] == 0.25
-    assert results["intervals"]["things"]["mean_per_class"] is None
-    assert comparisons(cli)["things"]["p_value"] is None
-
-
-def test_the_two_images_of_one_class_make_no_clear_difference(cli):
-    labels = numpy.repeat(range(10), 2)
-    classify(labels, labels > 1, "a")
-    classify(labels, labels > 0, "b")
-    assert comparisons(cli)["things"]["p_value"] > 0.05
-
-
-def test_ciders_interval_stays_in_its_range(cli):
-    texts = [f"a {animal} in the garden" for animal in ("fox", "hen", "owl")]
-    rows = [{"image": f"{n}.png", "references": [text]} for n, text in enumerate(texts)]
-    task = write_task("captions", "captioning", rows, metrics=["cider"])
-    for folder, said in (("a", [texts[0], "no", "no"]), ("b", ["no", *texts[1:]])):
-        saved = write(f"{folder}.jsonl", jsonl({"id": n, "output": text} for n, text in enumerate(said)))
-        results = score(task, saved, output_path=folder)
-        low, high = results["intervals"]["captions"]["cider"]
-        assert 0 <= low < results["results"]["captions"]["cider,none"] < high <= 10
-    assert comparisons(cli)["captions"]["interval"] == [-10, 10]
-
-
-def test_every_built_in_metric_declares_its_range():
-    registry = Registry()
-    metrics = [metric for kind in registry.kinds for metric in registry.metrics_of(kind).values()]
-    assert len(metrics) > 50
-    assert [metric.name for metric in metrics if metric.value_range is None] == []
-
-
-def measure(result, value_range):
-    class Plugin:
-        @hookimpl
-        def vl_metrics(self):
-            return [Metric(name="own", kinds=["foil"], compute=lambda *_: result, value_range=value_range)]
-
-    return evaluate(fakes.scoring(), member("x", names(range(4)), ["own"]), plugins=[Plugin()])
-
-
-def test_the_declared_range_chooses_the_method_and_not_the_scores():
-    scores = [0, 0, 0.1, 0.9]
-    student = stats.ttest_1samp(scores, 0).confidence_interval()
-    assert measure(scores, (-math.inf, math.inf))["intervals"]["x"]["own"] == pytest.approx(list(student))
-    share = measure(scores, (0, 1))["intervals"]["x"]["own"]
-    rating = measure([1 + 4 * each for each in scores], (1, 5))["intervals"]["x"]["own"]
-    assert rating == pytest.approx([1 + 4 * end for end in share])
-    assert measure(scores, None)["intervals"]["x"]["own"] == share
-
-
-@pytest.mark.parametrize(
-    ("result", "reason"),
-    [
-        ([0, 1, 1, 50], "50, outside its range of 0 to 1"),
-        (-0.5, "outside its range"),
-        (lambda weights: 75.0, "outside its range"),
-        ([0, 1, math.nan, 1], "nan"),
-        (math.inf, "inf"),
-        (lambda weights: math.nan, "nan"),
-    ],
-)
-def test_a_score_outside_the_range_or_not_finite_is_an_error_that_names_the_metric(result, reason):
-    with pytest.raises(HarnessError, match=f"x: the metric own failed: .*{reason}"):
-        measure(result, (0, 1))
-
-
-def test_a_range_that_is_empty_is_refused():
-    with pytest.raises(ValueError, match="value_range"):
-        Metric(name="own", kinds=["foil"], compute=list, value_range=(1, 0))
-
-
-@pytest.mark.parametrize("scale", [1e-30, 1e30])
-def test_the_scale_of_a_vector_does_not_matter(scale):
-    rows = [{"image": f"{n}.png", "captions": [f"c{n}"], "label": f"c{n}"} for n in range(5)]
-    tasks = [
-        write_task("found", "retrieval", rows),
-        write_task("named", "classification", rows, templates=["{}"]),
-    ]
-    positions = {pixels(row["image"]): n for n, row in enumerate(rows)}
-    model = fakes.embedding(
-        lambda item: (
-            scale * numpy.eye(5)[int(item.text[1:]) if item.text else positions[item.image.tobytes()]]
-        )
-    )
-    results = evaluate(model, tasks)["results"]
-    assert results["found"]["t2i_recall@1,none"] == results["named"]["top1,none"] == 1

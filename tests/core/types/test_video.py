@@ -104,7 +104,10 @@ def test_real_clips_give_the_frames_of_a_full_decode(shared):
 
 
 @pytest.mark.slow
-def test_a_ten_minute_clip_takes_the_memory_of_a_one_minute_clip():
+def test_a_ten_minute_clip_takes_the_memory_of_a_one_minute_clip(monkeypatch):
+    # The peak is that of a stock process, without the settings that speed the tests up.
+    monkeypatch.delenv("GLIBC_TUNABLES", raising=False)
+    monkeypatch.delenv("PYTHONPATH")
     program = (
         "import sys, pathlib; from vl_tasks._types import media, video;"
         "video.Clip(media.Media('a', pathlib.Path(sys.argv[1])), 8).load();"

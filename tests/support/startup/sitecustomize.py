@@ -39,8 +39,9 @@ def main():
     atexit.register(gc.freeze)
 
     arguments = [word for word in sys.orig_argv[1:] if word not in ("-P", "-u")]
-    is_launched = "RANK" in os.environ and arguments[:2] == ["-m", "vl_tasks"]
-    if os.environ.get("WARM_START") and (is_launched or NEEDS_TORCH.match(" ".join(arguments))):
+    # A launched process imports torch through accelerate, and a reader of the Hub through datasets.
+    imports_torch = arguments[:2] == ["-m", "vl_tasks"] and {"RANK", "HF_ENDPOINT"} & set(os.environ)
+    if os.environ.get("WARM_START") and (imports_torch or NEEDS_TORCH.match(" ".join(arguments))):
         run_in_a_warm_fork(os.environ["WARM_START"], arguments)
 
 
