@@ -39,6 +39,8 @@ class Column:
 
     one_of: str | None = field(default=None, kw_only=True)
     """Names a set of optional columns of media, of which a row uses one: one that the task maps, or else the first."""
+    for_prompt_only: bool = field(default=False, kw_only=True)
+    """Scoring does not read it, so `score` takes rows that lack it. It is then absent from `Sample.values`."""
 
 
 def as_text(value: object) -> str:

@@ -123,6 +123,14 @@ class Kind(ABC):
         """Rows for which this is equal are not independent, and are resampled together."""
         return tuple(sample.media) or sample
 
+    def row_group(self, sample: Sample) -> Hashable | None:
+        """Equal for rows that only count together, such as a question's rotations. `None` for a row on its own.
+
+        `--limit` and skipping keep or drop such rows as one, and they are resampled together. It may be called
+        before `inspect_rows`, and on rows without their targets.
+        """
+        return None
+
     def chance_of(self, metric: str, samples: Sequence[Sample]) -> float | None:
         """The chance level: what random answers score on these rows. Otherwise `Metric.chance` is shown."""
         return None
