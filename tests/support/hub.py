@@ -165,3 +165,19 @@ def _error(status, code, message):
         body,
         {"X-Error-Code": code, "X-Error-Message": message, "Content-Type": "application/json"},
     )
+
+
+def files_of_configs(configs):
+    """The files of a dataset as `push_to_hub` lays it out. `configs` maps a config and a split to Parquet bytes."""
+    paths = {(name, split): f"{name}/{split}-00000-of-00001.parquet" for name, split in configs}
+    listed = [
+        {
+            "config_name": name,
+            "data_files": [
+                {"split": split, "path": paths[name, split]} for other, split in configs if other == name
+            ],
+        }
+        for name in dict.fromkeys(name for name, _ in configs)
+    ]
+    card = f"---\nconfigs: {json.dumps(listed)}\n---\n"
+    return {"README.md": card.encode()} | {paths[key]: content for key, content in configs.items()}

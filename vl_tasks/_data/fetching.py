@@ -33,6 +33,10 @@ class MediaRefused(MediaNotFetched, NotDownloaded):
     """Media that trying again would not bring: the hosts lack them, gate them or hold damaged ones."""
 
 
+class _NoMember(NotFound):
+    """An archive was read, and lacks the file."""
+
+
 @dataclass(frozen=True)
 class Failure:
     """Why a host did not give one file."""
@@ -77,6 +81,8 @@ def _fetch_from(place: Location, wanted: Sequence[Media]) -> dict[Media, Failure
     for media in wanted:
         media.path = loose.get(media.name)
     rest = [media for media in wanted if media.path is None]
+    if rest and place.volumes != [place]:
+        return _extract_from_volumes(place, rest)
     if rest and place.is_archive:
         return _extract(place, rest)
     if rest and place.url:
@@ -85,9 +91,31 @@ def _fetch_from(place: Location, wanted: Sequence[Media]) -> dict[Media, Failure
     return {}
 
 
+def _extract_from_volumes(place: Location, wanted: Sequence[Media]) -> dict[Media, Failure]:
+    """Asks the archives of a series in turn, and none for a file that the cache holds from any of them."""
+    volumes = [volume for volume in place.volumes if volume.is_archive]
+    for volume in volumes:
+        names = {media: place.member_prefix + media.name for media in wanted if media.path is None}
+        paths = volume.member_paths(names.values())
+        if cached := [media for media, name in names.items() if paths[name].is_file()]:
+            _extract(volume, cached)
+    failures: dict[Media, Failure] = {}
+    for volume in volumes:
+        if rest := [media for media in wanted if media.path is None]:
+            failed = _extract(volume, rest)
+            # An archive that could not be read says more than one that lacks the file.
+            failures |= {
+                media: each for media, each in failed.items() if not isinstance(each.error, _NoMember)
+            }
+    if not (place.is_fetched and place.data_folders.may_fetch):
+        return {}
+    in_none = Failure(place.label, _NoMember(f"none of {unquote(place.label)} has such a member."), place)
+    return {media: failures.get(media, in_none) for media in wanted if media.path is None}
+
+
 def _extract(place: Location, wanted: Sequence[Media]) -> dict[Media, Failure]:
     names = {media: place.member_prefix + media.name for media in wanted}
-    error: DownloadError = NotFound(f"{place.label} has no such member.")
+    error: DownloadError = _NoMember(f"{place.label} has no such member.")
     try:
         found = place.members(names.values())
     except DownloadError as failure:

@@ -7,8 +7,9 @@ importing `datasets` takes.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ from vl_tasks._base.cache import can_keep
 from vl_tasks._base.errors import HarnessError, UsageError, unknown_name
 from vl_tasks._base.files import write_atomically
 from vl_tasks._base.progress import log, progress
+from vl_tasks._data.configs import ConfigReader
 from vl_tasks._data.downloads import Download
 from vl_tasks._data.hosts import ATTEMPTS
 from vl_tasks._data.http import COMMIT, HUB, DownloadError, Gated, NotFound, Remote, Transient, Unreadable
@@ -65,15 +67,28 @@ def _check_shards(folder: Path, files: Iterable[str]) -> None:
         raise RestNotDownloaded
 
 
-def hub_rows(
+def hub_reader(
     place: Location, dataset: Dataset, *, whole: bool, used: Collection[str] | None = None
-) -> Generator[Row, None, None]:
-    """The rows of a Hub dataset. Unless `whole`, they are streamed, and only as many are fetched as the caller takes.
+) -> ConfigReader:
+    """Reads the configs of a Hub dataset, all at one commit.
 
-    `used` names the columns that the caller reads, if not all.
+    Unless `whole`, rows are streamed, and only as many are fetched as the caller takes. `used` names the columns
+    that the caller reads, if not all.
     """
+    commit = cache(lambda: _commit(place, dataset))
+    if used is not None and dataset.join:
+        used = {*used, dataset.join.column, dataset.join.key}
+
+    def read(name: str | None) -> Iterator[Row]:
+        yield from _hub_rows(place, dataset.model_copy(update={"name": name}), commit(), whole, used)
+
+    return read
+
+
+def _hub_rows(
+    place: Location, dataset: Dataset, commit: str, whole: bool, used: Collection[str] | None
+) -> Iterator[Row]:
     data_folders = place.data_folders
-    commit = _commit(place, dataset)
     data_folders.commits.setdefault(str(dataset.path), set()).add(commit)
     snapshots = Snapshots(data_folders, [dataset.path, commit, dataset.name, dataset.split], used)
     if complete := snapshots.find("all"):
@@ -144,7 +159,9 @@ def _stream(
     place: Location, dataset: Dataset, commit: str, downloads: list[Download] | None
 ) -> Iterator[Row]:
     datasets = _datasets()
-    log.info("Fetching %s %s", dataset.path, dataset.split or "")
+    log.info(
+        "Fetching %s", " ".join(str(each) for each in (dataset.path, dataset.name, dataset.split) if each)
+    )
     builder = datasets.load_dataset_builder(dataset.path, dataset.name, revision=commit)
     split = _choose_split(dataset.split, builder.config.data_files)
     if downloads is None or builder.name != "parquet":

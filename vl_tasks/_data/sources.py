@@ -26,6 +26,7 @@ from vl_tasks._spec.schema import Source
 T = TypeVar("T")
 
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+_NUMBERS = re.compile(r"\{([0-9]{1,4})\.\.([0-9]{1,4})\}")
 _DATA_SUFFIX = re.compile(r"\.(jsonl?|ndjson|[ct]sv|parquet|xlsx|txt|gz|zip|tar|tgz|bz2|xz)$", re.IGNORECASE)
 
 
@@ -128,7 +129,23 @@ class Location:
         return UsageError(f"no such file or folder: {path}.{did_you_mean(path.name, beside)}")
 
     @cached_property
+    def volumes(self) -> list[Location]:
+        """The archives that a name such as `part_{01..20}.zip` stands for. Any other source is its only volume."""
+        key = "file" if self.source.file else "path"
+        name = self.source.file or self.source.path or ""
+        if not (archives.is_archive(name) and (numbers := _NUMBERS.search(name))):
+            return [self]
+        first, last = numbers.groups()
+        if int(first) > int(last) or self.source.sha256:
+            raise UsageError(f"{name}: a series of archives counts upwards, and has no single 'sha256'.")
+        names = [name.replace(numbers[0], str(n).zfill(len(first))) for n in range(int(first), int(last) + 1)]
+        sources = [self.source.model_copy(update={key: each}) for each in names]
+        return [Location(source, self.folder, self.data_folders) for source in sources]
+
+    @cached_property
     def is_archive(self) -> bool:
+        if self.volumes != [self]:
+            return any(volume.is_archive for volume in self.volumes)
         return bool(self._local_archive or archives.is_archive(file_name_in(self.url or "")))
 
     def data_file(self, unpack: bool = True) -> Path:
@@ -193,7 +210,7 @@ class Location:
     @property
     def is_fetched(self) -> bool:
         """Whether a file that is in no local folder has to come from a host."""
-        return self.url is not None and self._local_archive is None
+        return any(volume.url is not None and volume._local_archive is None for volume in self.volumes)
 
     def members(self, names: Iterable[str]) -> dict[str, Path]:
         """Those of the archive's named members that are, or can be brought, at hand."""

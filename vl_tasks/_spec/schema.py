@@ -57,10 +57,20 @@ class MediaRoot(Source):
     match: str = "*"
 
 
+class Join(Options):
+    """Another config of the dataset. A row gets the further columns of the row there whose `key` equals its `column`."""
+
+    name: str
+    column: str
+    key: str = "id"
+
+
 class Dataset(Source):
     """Where a task's rows are, and how they are read."""
 
-    name: str | None = None
+    name: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The config, or several whose rows follow one another."""
+    join: Join | None = None
     split: str | None = None
     format: str | None = None
     options: dict[str, object] = {}
