@@ -39,6 +39,26 @@ def _shorthand(key: str) -> BeforeValidator:
 _one_or_many = _Shorthand(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
+class _Names(BeforeValidator):
+    """A mapping that may be written as one name or a list of them, each of which stands for itself."""
+
+    def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        forms = [handler(core), {"type": "string"}]
+        return {"anyOf": [*forms, {"type": "array", "items": {"anyOf": forms}}]}
+
+
+def _by_name(written: object) -> dict[object, object]:
+    named: dict[object, object] = {}
+    for item in written if isinstance(written, list | tuple) else [written]:
+        if isinstance(item, dict):
+            named |= {name: source for name, source in item.items() if source is not None}
+        elif isinstance(item, str) and "{{" not in item:
+            named[item] = item
+        elif item is not None:
+            raise ValueError("expected columns, or names with templates as in {NAME: TEMPLATE}")
+    return named
+
+
 class Source(Options):
     """Where a file or folder is."""
 
@@ -79,6 +99,15 @@ class Dataset(Source):
     filter: str | None = None
     rows: PositiveInt | None = None
     media_root: Annotated[tuple[Annotated[MediaRoot, _shorthand("path")], ...], _one_or_many] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_the_default(cls, written: object) -> object:
+        """Whoever points a task at other rows need not know which keys there are to remove."""
+        if not isinstance(written, dict):
+            return written
+        empty = {"options": {}, "files": {}, "unnest": (), "media_root": ()}
+        return {key: empty.get(key) if value is None else value for key, value in written.items()}
 
 
 Columns = dict[str, str | list[str]]
@@ -167,6 +196,7 @@ class TaskSpec(Options):
     parser: Annotated[ParserChoice, _shorthand("name")] | None = None
     generation: Decoding = Decoding()
     metrics: Annotated[tuple[str, ...], _one_or_many, Field(min_length=1)] | None = None
+    group_by: Annotated[dict[str, Annotated[str, Field(min_length=1)]], _Names(_by_name)] = {}
     predict_only: bool = False
     version: int | str = 0
     description: str = ""
