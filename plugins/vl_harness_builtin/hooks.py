@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _KINDS = {
     "vqa": "vqa.kind:Vqa",  # the first is the default of `new task`
+    "multiple_choice": "multiple_choice.kind:MultipleChoice",
     "foil": "foil.kind:Foil",
     "grounding": "grounding.kind:Grounding",
     "phrase_grounding": "grounding.phrases:PhraseGrounding",
@@ -43,6 +44,7 @@ _METRIC_MODULES = (
     "grounding.metrics",
     "captioning.metrics",
     "vqa.metrics",
+    "multiple_choice.metrics",
     "detection.metrics",
     "segmentation.metrics",
     "retrieval.metrics",

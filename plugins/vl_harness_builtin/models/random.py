@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
+from vl_harness_builtin.possible_answers import POSSIBLE_ANSWERS
 from vl_tasks.errors import UsageError
 from vl_tasks.model import Model
 from vl_tasks.types import Input, Json, LoadedImage, LoadedVideo, Region, Score, Settings
@@ -25,7 +26,9 @@ class RandomModel(Model):
     )  # fmt: skip
     gives_match_probability = True
     version = "1"
-    prompts = MappingProxyType({"referring_segmentation": _OUTLINE + "{{ expression }}"})
+    prompts = MappingProxyType(
+        {"referring_segmentation": _OUTLINE + "{{ expression }}", POSSIBLE_ANSWERS: ""}
+    )
 
     def __init__(self, seed: int = 0) -> None:
         if not isinstance(seed, int):
@@ -39,10 +42,13 @@ class RandomModel(Model):
         """A dry run takes any setting."""
 
     def generate(self, batch: Sequence[Input]) -> list[str]:
-        """A box, or where an outline is asked for, a triangle."""
+        """One of the possible answers if the kind tells them. Else a box, or for an outline a triangle."""
         answers = []
         for item in batch:
             rng = self._generator(item)
+            if possible := item.settings.get(POSSIBLE_ANSWERS):
+                answers.append(rng.choice(possible))
+                continue
             question = [turn for turn in item.conversation if turn.role == "user"][-1]
             wants_outline = question.text.startswith(_OUTLINE)
             numbers = [rng.random() for _ in range(6)] if wants_outline else _box(rng, 1, 1)

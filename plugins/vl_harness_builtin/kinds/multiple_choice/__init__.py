@@ -1,0 +1,1 @@
+"""Multiple-choice questions, answered with a letter or by the likelihood of each option."""
