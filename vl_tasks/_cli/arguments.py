@@ -26,9 +26,17 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "parser": {"metavar": "NAME", "help": "how to read the outputs; see `list parsers`"},
     "model_args": {"metavar": "K=V,...", "help": "options of the model, such as dtype=float16"},
     "gen_kwargs": {"metavar": "K=V,...", "help": "decoding settings, such as num_beams=1"},
-    "task_args": {"metavar": "K=V,...", "help": "keys to override in the tasks, such as likelihood=sum"},
+    "task_args": {
+        "metavar": "K=V,...",
+        "help": "keys to override in the tasks, such as prompt_set=lmms_eval",
+    },
     "system_instruction": {"metavar": "TEXT", "help": "a system turn before each question"},
     "num_fewshot": {"metavar": "N", "help": "examples before each question, from the task's fewshot.dataset"},
+    "grader": {
+        "metavar": "PLUGIN:NAME",
+        "help": "a language model that reads or judges answers, where a task's protocol has one",
+    },
+    "grader_args": {"metavar": "K=V,...", "help": "options of the grader, as for --model_args"},
     "batch_size": {"metavar": "N|auto", "help": "default: auto, which backs off when memory runs out"},
     "device": {"help": "such as cpu or cuda:1; default: a GPU if there is one"},
     "num_processes": {"metavar": "N", "help": "processes to start, one for each GPU"},
@@ -45,7 +53,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "count_failures": _SWITCH | {"help": "count a row that the model fails on as wrong, and go on"},
     "blind": _SWITCH | {"help": "run each task a second time, with its images blanked"},
     "metric": {"metavar": "NAME", "help": "default: each task's headline metric"},
-    "ignore": {"metavar": "KEYS", "help": "keys of the tasks that may differ, such as prompt,generation"},
+    "ignore": {"metavar": "KEYS", "help": "keys of the tasks that may differ, such as prompt_set,grader"},
     "predict_only": _SWITCH | {"help": "write the samples but no scores; targets are not needed"},
     "trust_remote_code": _SWITCH | {"help": "allow a checkpoint's own code, and metric scripts"},
     "log_samples": _SWITCH | {"help": "accepted for lm-eval's sake; samples are always written"},
@@ -58,18 +66,18 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
 }
 _LIST_FLAGS = ("tasks", "include_path", "languages", "ignore")
-_PAIR_FLAGS = ("model_args", "gen_kwargs", "task_args")
+_PAIR_FLAGS = ("model_args", "gen_kwargs", "task_args", "grader_args")
 _PLACES = "include_path data_dir cache_dir trust_remote_code verbosity"
 _COMMANDS = {
     "run": (
         "evaluate a model (the default command)",
-        "tasks model model_args gen_kwargs task_args system_instruction num_fewshot batch_size device "
-        "num_processes limit seed output_path "
+        "tasks model model_args gen_kwargs task_args system_instruction num_fewshot grader grader_args "
+        "batch_size device num_processes limit seed output_path "
         f"no_cache skip_missing skip_unreadable count_failures blind predict_only log_samples {_PLACES}",
     ),
     "score": (
         "score saved outputs, with no model",
-        f"tasks predictions parser task_args limit seed output_path skip_missing {_PLACES}",
+        f"tasks predictions parser grader grader_args task_args limit seed output_path skip_missing {_PLACES}",
     ),
     "compare": (
         "test whether runs differ from the first one",

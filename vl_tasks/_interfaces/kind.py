@@ -156,6 +156,22 @@ class Kind(ABC):
         """Asks the judge as `infer` asks the model, and returns its figures for each row."""
         raise NotImplementedError
 
+    @property
+    def protocol_has_grader(self) -> bool:
+        """Whether the task's protocol has a language model read or judge answers. It may depend on the options."""
+        return False
+
+    def grader_prompt_for(self, sample: Sample, response: str, by_rule: Prediction) -> str | None:
+        """What the grader is asked about a response, or `None` if the protocol does not ask about this one.
+
+        `response` is the model's text without its reasoning, and `by_rule` is what `predict` made of it.
+        """
+        return None
+
+    def read_grader_reply(self, sample: Sample, reply: str, by_rule: Prediction) -> Prediction | None:
+        """The prediction, with its counts, that replaces `by_rule`. `None` if the reply cannot be read."""
+        raise NotImplementedError
+
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
         """Sentences on what in these scored rows makes the figures doubtful. Of a task in chunks it sees the first."""
         return ()

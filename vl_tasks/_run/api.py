@@ -24,6 +24,8 @@ def evaluate(
     task_args: Arguments = None,
     system_instruction: str | None = None,
     num_fewshot: int | str | None = None,
+    grader: object = None,
+    grader_args: Arguments = None,
     batch_size: int | str = "auto",
     device: str | None = None,
     num_processes: int | str = 1,
@@ -45,7 +47,8 @@ def evaluate(
     """Runs a model on tasks. The arguments are the flags of `vl-harness run`.
 
     `model` is `"PLUGIN:NAME"`, a `Model`, or a transformers model with `model_args={"processor": ...}`.
-    An object runs in the calling process alone. `plugins` are hook implementations that are not installed.
+    An object runs in the calling process alone. `grader` takes the same forms. `plugins` are hook implementations
+    that are not installed.
 
     Returns what `results.json` holds, and each task's sample lines under `"samples"`. Nothing is written
     without an `output_path`. Under `accelerate launch`, all processes but the first get an empty dict.
@@ -58,6 +61,8 @@ def evaluate(
         task_args=task_args,
         system_instruction=system_instruction,
         num_fewshot=num_fewshot,
+        grader=grader,
+        grader_args=grader_args,
         batch_size=batch_size,
         device=device,
         num_processes=num_processes,
@@ -94,6 +99,8 @@ def score(
     predictions: PathLike,
     *,
     parser: str | None = None,
+    grader: object = None,
+    grader_args: Arguments = None,
     task_args: Arguments = None,
     limit: float | str | None = None,
     seed: int | str = 0,
@@ -113,6 +120,8 @@ def score(
         tasks,
         predictions,
         parser=parser,
+        grader=grader,
+        grader_args=grader_args,
         task_args=task_args,
         limit=limit,
         seed=seed,

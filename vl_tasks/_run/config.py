@@ -26,6 +26,8 @@ class RunConfig:
     gen_kwargs: Mapping[str, Json]
     task_args: Mapping[str, Json]
     """With what `--system_instruction` and `--num_fewshot` stand for."""
+    grader: object
+    grader_args: Mapping[str, object]
     batch_size: int | None
     """`None` is automatic."""
     device: str | None
@@ -56,6 +58,8 @@ class RunConfig:
         task_args: Arguments = None,
         system_instruction: str | None = None,
         num_fewshot: int | str | None = None,
+        grader: object = None,
+        grader_args: Arguments = None,
         batch_size: int | str = "auto",
         device: str | None = None,
         num_processes: int | str = 1,
@@ -76,6 +80,8 @@ class RunConfig:
             tasks=settings.as_names(tasks),
             gen_kwargs=settings.as_arguments(gen_kwargs, "--gen_kwargs"),
             task_args=_task_args(task_args, system_instruction, num_fewshot),
+            grader=grader,
+            grader_args=settings.as_arguments(grader_args, "--grader_args"),
             batch_size=settings.as_batch_size(batch_size),
             device=device,
             limit=settings.as_limit(limit),
@@ -102,6 +108,7 @@ class RunConfig:
         values = {name: value for name, value in self.as_arguments().items() if name not in _NOT_RECORDED}
         values |= {
             "model_args": for_the_record(self.model_args),
+            "grader_args": for_the_record(self.grader_args),
             "device": device,
             "num_processes": process_count,
         }

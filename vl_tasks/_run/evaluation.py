@@ -15,14 +15,17 @@ from vl_tasks._interfaces.setup import Training
 from vl_tasks._results.results import Results
 from vl_tasks._run.config import RunConfig
 from vl_tasks._run.conversations import Conversations
+from vl_tasks._run.grading import Graders
 from vl_tasks._run.judging import Judges
 from vl_tasks._run.matching import protocol_for, refusal, setup_for
 from vl_tasks._run.measuring import usable_metrics
 from vl_tasks._run.models import ChosenModel, open_store
 from vl_tasks._run.preparing import Preparation
+from vl_tasks._run.prompt_labels import PromptLabel
 from vl_tasks._run.scoring import Scorer
 from vl_tasks._run.task_run import TaskRun
 from vl_tasks._run.training import tuning_fingerprint_of
+from vl_tasks._run.verdicts import Verdicts
 from vl_tasks._spec.catalog import Selection
 from vl_tasks._spec.task import Task
 from vl_tasks._types.json import Json
@@ -56,11 +59,22 @@ class Evaluation:
             batch_size=config.batch_size,
             no_cache=config.no_cache,
         )
+        self._graders = Graders(
+            choice=config.grader,
+            arguments=config.grader_args,
+            data_folders=self._data_folders,
+            processes=processes,
+            seed=config.seed,
+            trust_remote_code=config.trust_remote_code,
+            batch_size=config.batch_size,
+            no_cache=config.no_cache,
+        )
         self._errors: list[HarnessError] = []
         """Of the tasks that a failing row has stopped. The others are run and saved first."""
 
     def run(self, selection: Selection, tasks: Sequence[Task]) -> None:
         tasks = [task for task in tasks if self._can_do(task, selection)]
+        self._graders.check([task for task in tasks if self._preparation.scores(task)])
         loaded = self._preparation.load_whole_tasks(tasks, self._results.left_out, self._processes)
         runnable = [task for task in tasks if task.name in loaded]
         to_tune = [task for task in runnable if protocol_for(task, self._chosen.model) == "trainable"]
@@ -140,12 +154,15 @@ class Evaluation:
                 predict_only=not self._preparation.scores(task),
                 with_image_keys=self._results.is_averaged(task.name),
             )
+        is_graded = task.kind.protocol_has_grader and self._preparation.scores(task)
         return TaskRun(
             Conversations(task, setup, data.examples.samples if data.examples else ()),
             data,
             scorer,
             is_blind=bool(task.blind_twin_of) and self._chosen.model.uses_images,
             count_failures=self._config.count_failures,
+            verdicts=Verdicts(task, self._graders.of(task), model.dialect) if is_graded else None,
+            prompt_label=PromptLabel.of_run(task, model),
         )
 
     def _run_tuned(self, task: Task, loaded: dict[str, TaskData]) -> None:

@@ -72,12 +72,26 @@ def model_prompts(task: Task, model: Model) -> Mapping[str, str]:
     return {**shared, **model.prompts}
 
 
+def keeps_own_prompt(task: Task, model: Model) -> bool:
+    """Whether the model's own prompt for the kind takes the place of the task's default set.
+
+    Such a model was tuned on one wording. A set that the user names, or that has its dialect, is obeyed.
+    """
+    prompts = task.prompts
+    if prompts is None or prompts.name is None or prompts.is_asked_for:
+        return False
+    has_own = (task.kind.prompt_name or task.spec.kind) in model_prompts(task, model)
+    return has_own and (model.dialect == "default" or model.dialect not in task.spec.prompt)
+
+
 def prompt_source(task: Task, model: Model) -> str | None:
     """The template to ask with: the task's for this dialect or for all, else the model's, else the kind's."""
     protocol, prompts = protocol_for(task, model), task.spec.prompt
     if protocol not in model.protocols or protocol not in ("generate", "score"):
         return None
     own = model_prompts(task, model).get(task.kind.prompt_name or task.spec.kind)
+    if keeps_own_prompt(task, model):
+        return own
     for choice in (prompts.get(model.dialect), prompts.get("default"), own):
         if choice is not None:
             return choice

@@ -15,6 +15,11 @@ from vl_tasks._types import reasoning
 from vl_tasks._types.regions import Frame, Parsed
 from vl_tasks._types.sample import Sample
 
+GRADER = "grader"
+"""The detail that holds what the grader was asked and what it replied."""
+GRADED, UNGRADED, GRADER_FAILED, GRADER_UNREAD = "graded", "ungraded", "grader_failed", "grader_unread"
+"""The counts of what became of the answers that the protocol gives to a grader."""
+
 _NO_FRAME = Frame(1, 1, input_size=(1, 1))
 _option_problem = cache(partial(option_problem, skip=2))
 
@@ -40,7 +45,30 @@ def mark_cut_off(answers: Sequence[Answer], is_known_to_open: bool = False) -> b
 
 
 def predict(task: Task, dialect: str | None, sample: Sample, answer: Answer) -> Prediction:
-    """The kind's prediction from the answer without its reasoning."""
+    """The kind's prediction from the answer without its reasoning, and from any verdict of a grader on it."""
+    by_rule = _predict_by_rule(task, dialect, sample, answer)
+    if GRADER in answer.details and task.kind.protocol_has_grader:
+        return _with_verdict(task, sample, answer.details[GRADER], by_rule)
+    return by_rule
+
+
+def _with_verdict(
+    task: Task, sample: Sample, verdict: Mapping[str, object], by_rule: Prediction
+) -> Prediction:
+    """Where there is no verdict to read, the rule's prediction stands, and the reason is counted."""
+    reply = verdict.get("reply")
+    if not isinstance(reply, str):
+        event = GRADER_FAILED if "error" in verdict else UNGRADED
+    elif verdict.get("truncated") or reasoning.answer_start(reply) is None:
+        event = GRADER_UNREAD
+    elif graded := task.kind.read_grader_reply(sample, reasoning.without_reasoning(reply).strip(), by_rule):
+        return Prediction(graded.value, {**graded.counts, GRADED: 1})
+    else:
+        event = GRADER_UNREAD
+    return Prediction(by_rule.value, {**by_rule.counts, event: 1})
+
+
+def _predict_by_rule(task: Task, dialect: str | None, sample: Sample, answer: Answer) -> Prediction:
     parse = parser_for(task, dialect, sample, answer)
     if "generate" not in task.kind.protocols:
         return task.kind.predict(sample, answer, parse)

@@ -70,7 +70,7 @@ def run(config: RunConfig) -> FinishedRun | None:
 
 
 def _on_processes(config: RunConfig) -> FinishedRun:
-    if config.plugins or not isinstance(config.model, str):
+    if config.plugins or not isinstance(config.model, str) or not isinstance(config.grader, str | None):
         raise UsageError("Objects in memory cannot be sent to other processes. Leave num_processes out.")
     assert config.output_path is not None
     launch(config.num_processes, config.as_arguments() | {"log_level": log.getEffectiveLevel()})

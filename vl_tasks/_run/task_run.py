@@ -13,7 +13,9 @@ from vl_tasks._interfaces.rows import Answer
 from vl_tasks._results.results import TaskResult
 from vl_tasks._run.conversations import Conversations
 from vl_tasks._run.failed_rows import TaskInference
+from vl_tasks._run.prompt_labels import PromptLabel
 from vl_tasks._run.scoring import Scorer
+from vl_tasks._run.verdicts import Verdicts
 from vl_tasks._types.requests import Job
 from vl_tasks._types.sample import Sample
 
@@ -32,13 +34,17 @@ class TaskRun:
         *,
         is_blind: bool,
         count_failures: bool,
+        verdicts: Verdicts | None,
+        prompt_label: PromptLabel | None,
     ) -> None:
         """Only the first process has a `scorer`."""
         self.task, self.data, self.facts = conversations.task, data, conversations.setup.facts
         self.chunks = data.chunks()
         self._conversations, self._scorer = conversations, scorer
         self._is_blind, self._count_failures = is_blind, count_failures
+        self._verdicts, self._prompt_label = verdicts, prompt_label
         self._current: Sequence[Sample] = ()
+        self.facts.update(prompt_label.facts if prompt_label else {})
 
     def job(self) -> Job[list[Answer] | HarnessError]:
         """Returns the answers of the last chunk, for `result`, or the error that a failing row ends the task with."""
@@ -47,8 +53,7 @@ class TaskRun:
             answers = yield from self._infer(rows)
             if isinstance(answers, HarnessError):
                 return answers
-            if self._scorer:
-                self._scorer.add(rows, self._current, answers)
+            self._add(rows, answers)
             del answers
             log.info("%s: part %d of %d is done", self.task.name, number, len(self.chunks))
         return (yield from self._infer(last))
@@ -59,10 +64,23 @@ class TaskRun:
             yield self._conversations.infer(self._samples(rows))
 
     def result(self, last_answers: Sequence[Answer]) -> TaskResult | None:
+        self._add(self.chunks[-1], last_answers)
         if self._scorer is None:
             return None
-        self._scorer.add(self.chunks[-1], self._current, last_answers)
-        return self._scorer.result()
+        result = self._scorer.result()
+        if self._verdicts:
+            result, facts = self._verdicts.finish(result)
+            self.facts.update(facts)
+        return result
+
+    def _add(self, rows: Sequence[int], answers: Sequence[Answer]) -> None:
+        """Every process takes its share of the grading."""
+        if self._prompt_label:
+            self._prompt_label.mark(answers)
+        if self._verdicts:
+            self._verdicts.add(self._current, answers)
+        if self._scorer:
+            self._scorer.add(rows, self._current, answers)
 
     def _infer(self, rows: Sequence[int]) -> Job[list[Answer] | HarnessError]:
         self._current = self._samples(rows)

@@ -22,7 +22,8 @@ _SAFE_NESTING = 2000
 # The key that a lone text stands for, by where it is written.
 _SHORT_FORMS = {
     re.compile(r"(train\.)?dataset(\.media_root|\.files\.[^.]+)?"): "path",
-    re.compile("prompt"): "default",
+    re.compile(r"(prompt_sets\.[^.]+\.)?prompt"): "default",
+    re.compile(r"prompt_sets\.[^.]+"): "prompt",
     re.compile("parser"): "name",
 }
 
@@ -40,6 +41,8 @@ class Origin:
     label: str
     folder: Path
     """Where a relative path in this value starts."""
+    layer: int = 0
+    """How many files or flags lie under it: an included file comes first, and the flags come last."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,9 @@ class Document:
         """
         merger = _Merger(self)
         data = merger.merge(self.data, other.data, ())
-        return Document(data, merger.base_origins() | dict(other.origins))
+        layer = 1 + max((origin.layer for origin in self.origins.values()), default=0)
+        above = {key: Origin(origin.label, origin.folder, layer) for key, origin in other.origins.items()}
+        return Document(data, merger.base_origins() | above)
 
 
 class _Merger:

@@ -78,7 +78,7 @@ class MediaRoot(Source):
 
 
 class Join(Options):
-    """Another config of the dataset. A row gets the further columns of the row there whose `key` equals its `column`."""
+    """Another config of the dataset. A row gets the other columns of the row there whose `key` equals its `column`."""
 
     name: str
     column: str
@@ -179,6 +179,35 @@ class Reference(Options):
     """What a run has to override to follow that source's protocol."""
 
 
+Templates = Annotated[dict[str, str], _shorthand("default")]
+
+
+class PromptSet(Options):
+    """A way to ask a task's questions: a prompt, and what goes with it."""
+
+    prompt: Templates
+    system: str | None = None
+    reply_start: str | None = None
+    generation: Decoding | None = None
+
+
+PromptSets = dict[str, Annotated[PromptSet, _shorthand("prompt")]]
+
+
+class PromptChoice(Options):
+    """The keys of a task file that decide its prompt set."""
+
+    prompt_sets: PromptSets = {}
+    prompt_set: str | None = None
+
+
+def _as_grader_name(name: str) -> str:
+    """A task file may come from anyone, so it cannot say where a model is served, and so where a key is sent."""
+    if "//" in name or "@" in name:
+        raise ValueError("expected PLUGIN:NAME without an address, which only --grader_args can give")
+    return name
+
+
 class TaskSpec(Options):
     """The keys that a task file has, whatever its kind."""
 
@@ -189,11 +218,14 @@ class TaskSpec(Options):
     translations: str | None = None
     train: Layout | None = None
     local_layouts: tuple[Layout, ...] = ()
-    prompt: Annotated[dict[str, str], _shorthand("default")] = {}
+    prompt: Templates = {}
+    prompt_sets: PromptSets = {}
+    prompt_set: str | None = None
     system: str | None = None
     reply_start: str | None = None
     fewshot: FewShot | None = None
     parser: Annotated[ParserChoice, _shorthand("name")] | None = None
+    grader: Annotated[str, AfterValidator(_as_grader_name)] | None = None
     generation: Decoding = Decoding()
     metrics: Annotated[tuple[str, ...], _one_or_many, Field(min_length=1)] | None = None
     group_by: Annotated[dict[str, Annotated[str, Field(min_length=1)]], _Names(_by_name)] = {}
@@ -206,6 +238,8 @@ class TaskSpec(Options):
 
 
 CONVERSATION_KEYS = ("system", "reply_start", "fewshot")
+YIELDING_KEYS = (*CONVERSATION_KEYS, "group_by", "prompt_sets", "prompt_set", "grader")
+"""General keys that came after the first release. A kind that has an option of such a name keeps it."""
 
 
 class GroupSpec(Options):

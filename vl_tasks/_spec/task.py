@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vl_tasks._base.errors import UsageError, option_problem, unknown_name, wanted_by
-from vl_tasks._base.templates import template
+from vl_tasks._base.errors import UsageError, unknown_name, wanted_by
 from vl_tasks._interfaces.model import Dialect
 from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Entry
-from vl_tasks._spec.document import Document, Key, changed_by, from_dotted
+from vl_tasks._spec.document import Document, changed_by, from_dotted
 from vl_tasks._spec.foreign_keys import foreign_key
-from vl_tasks._spec.schema import CONVERSATION_KEYS, Columns, Dataset, Decoding, TaskSpec, validate
+from vl_tasks._spec.prompt_sets import ChosenPrompts, MissingPromptSet, with_prompt_set
+from vl_tasks._spec.schema import CONVERSATION_KEYS, YIELDING_KEYS, Decoding, TaskSpec, validate
+from vl_tasks._spec.task_checks import check_task
 from vl_tasks._types.json import Json
-from vl_tasks._types.regions import Frame
 
 if TYPE_CHECKING:
     from vl_tasks._interfaces.columns import Column
@@ -50,6 +49,8 @@ class Task:
     blind_twin_of: str | None = None
     overrides: Mapping[str, Json] = field(default_factory=dict)
     """What flags have changed in its protocol."""
+    prompts: ChosenPrompts | None = None
+    """Which of its prompt sets it is asked with, if it has any. `spec` has that set's keys filled in."""
     _resolved: dict[str, ChosenMetric] = field(default_factory=dict)
 
     @property
@@ -81,8 +82,8 @@ class Task:
 
     @property
     def config(self) -> dict[str, Any]:
-        """Enough to write the task file again, with the kind's defaults spelt out."""
-        written = self.spec.model_dump(mode="json", exclude_defaults=True)
+        """Enough to write the task file again, with the kind's defaults spelt out. The grader is a fact of the run."""
+        written = self.spec.model_dump(mode="json", exclude_defaults=True, exclude={"grader"})
         return written | self.kind.options.model_dump(mode="json")
 
     @property
@@ -132,6 +133,7 @@ def build_tasks(
     """
     task_args, tasks = task_args or {}, []
     known: set[str] = set()
+    lacking_the_set: list[str] = []
     decoding = from_dotted({f"generation.{k}": v for k, v in (gen_kwargs or {}).items()}, "--gen_kwargs")
     if gen_kwargs:
         validate(Decoding, decoding.part("generation"))
@@ -153,9 +155,18 @@ def build_tasks(
             del mine["fewshot.n"]  # it changes nothing, so the run stays comparable with others
         document = changed_by(entry.document, from_dotted(mine, "--task_args"))
         document = document.overlaid(decoding) if "generate" in kind.protocols else document
-        overrides = {key: value for key, value in mine.items() if key != "metrics"}
-        overrides |= decoding.data if "generate" in kind.protocols else {}
-        tasks.append(replace(_build(document, kind, registry, trust_remote_code), overrides=overrides))
+        try:
+            task = _build(document, kind, registry, trust_remote_code)
+        except MissingPromptSet as error:
+            lacking_the_set.append(str(error))
+            continue
+        overrides = _protocol_overrides(task, mine) | (decoding.data if "generate" in kind.protocols else {})
+        tasks.append(replace(task, overrides=overrides))
+    if lacking_the_set:
+        advice = "A file's name ends in .yaml or .txt."
+        if tasks:
+            advice = "Run the tasks that lack the set in a command of their own."
+        raise UsageError("\n".join([*lacking_the_set, advice]))
     for key in task_args:
         if key.partition(".")[0] in CONVERSATION_KEYS and not _applies(key, known):
             if task_args[key]:
@@ -163,6 +174,14 @@ def build_tasks(
         elif not _applies(key, known):
             raise UsageError(f"--task_args: {unknown_name('key', key, known)}")
     return tasks
+
+
+def _protocol_overrides(task: Task, task_args: Mapping[str, Json]) -> dict[str, Json]:
+    """Those of the arguments that a published figure has to state, to be shown beside the score."""
+    without_effect = {"group_by", "grader"} - type(task.kind).Options.model_fields.keys() | {"metrics"}
+    if task.prompts and task.prompts.is_default:
+        without_effect.add("prompt_set")
+    return {key: value for key, value in task_args.items() if key.partition(".")[0] not in without_effect}
 
 
 def _applies(key: str, known: set[str]) -> bool:
@@ -192,112 +211,28 @@ def _keys_without_use(kind: type[Kind]) -> dict[str, str]:
     if not kind.needs_training_rows:
         reasons["train"] = "is not trained"
     if not {"generate", "score"} & {*kind.protocols}:
-        reasons["prompt"] = "has no prompt"
+        reasons |= dict.fromkeys(["prompt", "prompt_sets", "prompt_set"], "has no prompt")
     if not kind.translated_columns:
         reasons["translations"] = "cannot be translated"
     if "generate" not in kind.protocols:
-        conversation = [key for key in CONVERSATION_KEYS if key not in kind.Options.model_fields]
-        reasons |= dict.fromkeys(["generation", *conversation], "generates no text")
-    return reasons
+        reasons |= dict.fromkeys(["generation", "grader", *CONVERSATION_KEYS], "generates no text")
+    kept_by_the_kind = kind.Options.model_fields.keys() & YIELDING_KEYS
+    return {key: reason for key, reason in reasons.items() if key not in kept_by_the_kind}
 
 
 def _build(document: Document, kind: type[Kind], registry: Registry, trust_remote_code: bool) -> Task:
-    for key, reason in _keys_without_use(kind).items():
+    option_keys, prompts = tuple(kind.Options.model_fields), None
+    without_use = _keys_without_use(kind)
+    if {"prompt_set", "prompt_sets"}.isdisjoint([*option_keys, *without_use]):
+        document, prompts = with_prompt_set(document)
+    for key, reason in without_use.items():
         if key in document.data:
             raise document.error((key,), f"a {document.data['kind']} task {reason}.")
-    option_keys = tuple(kind.Options.model_fields)
     spec = validate(TaskSpec, document.without(*option_keys), also_known=(*option_keys, "include", "expand"))
-    # A kind from before conversations may have one of their keys as its own.
     general_keys = [
-        key for key in TaskSpec.model_fields if key not in CONVERSATION_KEYS or key not in option_keys
+        key for key in TaskSpec.model_fields if key not in YIELDING_KEYS or key not in option_keys
     ]
     options = validate(kind.Options, document.without(*general_keys))
-    task = Task(spec, kind(options), document, registry, trust_remote_code)
-    _check_layout(task, (), spec.dataset, spec.columns)
-    for index, layout in enumerate(spec.local_layouts):
-        _check_layout(task, ("local_layouts", index), layout.dataset, layout.columns)
-    if kind.needs_training_rows:
-        if spec.train is None:
-            raise document.error((), "the key 'train' is missing, as in `train: {dataset: {split: train}}`.")
-        _check_layout(task, ("train",), spec.train.dataset, spec.train.columns)
-    _check_examples(task)
-    _check_prompts(task)
-    _check_parser(task)
-    if not task.metrics:
-        raise document.error(("metrics",), "the kind has no default metrics, so the task has to name some.")
+    task = Task(spec, kind(options), document, registry, trust_remote_code, prompts=prompts)
+    check_task(task)
     return task
-
-
-def _check_template(task: Task, key: Key, source: str, is_condition: bool = False) -> None:
-    try:
-        template(source, is_condition=is_condition)
-    except ValueError as error:
-        raise task.document.error(key, f"{error}.") from error
-
-
-def _check_layout(task: Task, key: Key, dataset: Dataset, columns: Columns) -> None:
-    error, formats = task.document.error, task.registry.formats
-    if (
-        dataset.format is None
-        and not (dataset.path or dataset.local)
-        and key not in (("train",), ("fewshot",))
-    ):
-        raise error((*key, "dataset"), "the key 'path' is missing.")
-    if dataset.format is not None and dataset.format not in formats:
-        raise error((*key, "dataset", "format"), unknown_name("format", dataset.format, formats))
-    if dataset.filter is not None:
-        _check_template(task, (*key, "dataset", "filter"), dataset.filter, is_condition=True)
-    known = ["id", *task.kind.columns]
-    for name, source in columns.items():
-        if name not in known:
-            raise error((*key, "columns", name), unknown_name(f"{task.spec.kind} column", name, known))
-        if isinstance(source, str) and "{{" in source:
-            _check_template(task, (*key, "columns", name), source)
-
-
-def _check_examples(task: Task) -> None:
-    fewshot = task.spec.fewshot
-    if not (fewshot and fewshot.n):
-        return
-    if fewshot.dataset is None:
-        raise task.document.error(
-            ("fewshot",),
-            f"{task.name} names no rows to take examples from. Give them as in "
-            "`fewshot: {n: 2, dataset: train.jsonl}`, or `dataset: {split: train}`.",
-        )
-    _check_layout(task, ("fewshot",), fewshot.dataset, fewshot.columns)
-    if fewshot.reply is not None:
-        _check_template(task, ("fewshot", "reply"), fewshot.reply)
-
-
-def _check_prompts(task: Task) -> None:
-    targets = {name for name, column in task.kind.columns.items() if column.is_target}
-    targets |= {source for name in targets if isinstance(source := task.spec.columns.get(name), str)}
-    for dialect, source in task.spec.prompt.items():
-        if dialect not in task.registry.parsers:
-            raise task.document.error(
-                ("prompt", dialect), unknown_name("dialect", dialect, task.registry.parsers)
-            )
-        _check_template(task, ("prompt", dialect), source)
-        if single := set(re.findall(r"(?<!\{)\{(\w+)\}", source)) & {*task.kind.columns}:
-            raise task.document.error(
-                ("prompt", dialect), f"write {{{{ {min(single)} }}}}, with double braces."
-            )
-        if leaked := targets & template(source).variables:
-            raise task.document.error(
-                ("prompt", dialect), f"'{min(leaked)}' would show the model its target."
-            )
-
-
-def _check_parser(task: Task) -> None:
-    choice, parsers = task.spec.parser, task.registry.seen_from(task.document.origin("parser").folder).parsers
-    if choice is None:
-        return
-    if choice.name not in parsers:
-        raise task.document.error(("parser",), unknown_name("parser", choice.name, parsers))
-    if problem := option_problem(parsers[choice.name], choice.options, skip=2):
-        raise task.document.error(("parser", "options"), problem)
-    try:
-        parsers[choice.name]("", Frame(1, 1, input_size=(1, 1)), **choice.options)
-    except ValueError as error:
-        raise task.document.error(("parser", "options"), f"{str(error).rstrip('.')}.") from error
