@@ -81,8 +81,8 @@ class OpenClip(Model):
 
         with torch.no_grad():
             if batch[0].image is not None:
-                images = [item.image if item.preprocessed is None else item.preprocessed for item in batch]
-                return [Embedding(each) for each in self._encoders.encode_images(images).float().cpu()]
+                vectors = self._encoders.encode_images([self._pixels(item) for item in batch])
+                return [Embedding(each) for each in vectors.float().cpu()]
             texts = [item.text or "" for item in batch]
             # A text was cut if it still has something to say in one more position.
             longer = self._tokenizer([*texts, ""], context_length=self._tokenizer.context_length + 1)[:, -1]
@@ -91,9 +91,11 @@ class OpenClip(Model):
             )
             return [Embedding(vector, truncated=bool(cut)) for vector, cut in pairs]
 
-    def _build(
-        self, device: str, dtype_name: str
-    ) -> tuple[Encoders, SimpleTokenizer, Callable[[Image], Tensor]]:
+    def _pixels(self, item: Input) -> Tensor:
+        """Its image as the network takes it, which a thread has usually prepared."""
+        return self._transform(item.image) if item.preprocessed is None else item.preprocessed
+
+    def _build(self, device: str, dtype_name: str) -> tuple[Encoders, SimpleTokenizer, Callable[..., Tensor]]:
         import open_clip
         import torch
 
@@ -116,7 +118,7 @@ class OpenClip(Model):
         network, tokenizer = network.to(device, dtype).eval(), open_clip.get_tokenizer(architecture)
 
         def encode_images(images: list[Image | Tensor]) -> Tensor:
-            pixels = (each if torch.is_tensor(each) else transform(each) for each in images)
+            pixels: list[Tensor] = [each if torch.is_tensor(each) else transform(each) for each in images]
             moved = [each.to(device, non_blocking=device.startswith("cuda")) for each in pixels]
             return network.encode_image(torch.stack(moved).to(dtype))
 

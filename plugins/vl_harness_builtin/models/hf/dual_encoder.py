@@ -46,7 +46,6 @@ class DualEncoder(Adapter):
     """The adapter of models with `get_image_features` and `get_text_features`."""
 
     auto_class = "AutoModel"
-    preprocess = Adapter.pixels
 
     @classmethod
     def load_processor(cls, checkpoint: Checkpoint, location: str, **source: object) -> ProcessorMixin:
@@ -57,6 +56,9 @@ class DualEncoder(Adapter):
     @property
     def _rules(self) -> TextRules:
         return text_rules(self.network.config, self.tokenizer)
+
+    def preprocess(self, image: Image) -> object:
+        return self.pixels(image)
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
         """The vector of each image, or of each text."""

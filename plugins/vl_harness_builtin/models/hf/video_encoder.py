@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 
 import torch
+from PIL.Image import Image
 from transformers import PreTrainedModel, ProcessorMixin
 
-from vl_harness_builtin.models.hf.adapter import Adapter
 from vl_harness_builtin.models.hf.dual_encoder import DualEncoder
 from vl_tasks.types import Embedding, Input
 
@@ -16,14 +16,15 @@ log = logging.getLogger("vl_tasks.hf")
 class VideoEncoder(DualEncoder):
     """The adapter of X-CLIP. An image is embedded as a still clip."""
 
-    preprocess = Adapter.preprocess  # its processor takes clips, not lone images
-
     def __init__(self, network: PreTrainedModel, processor: ProcessorMixin) -> None:
         super().__init__(network, processor)
         log.warning(
             "X-CLIP's texts are embedded once for all videos, without its video-specific prompts. "
             "Its published figures use them."
         )
+
+    def preprocess(self, image: Image) -> None:
+        """Nothing: its processor takes clips, not lone images."""
 
     def embed(self, batch: Sequence[Input]) -> list[Embedding]:
         if batch[0].text is not None:
