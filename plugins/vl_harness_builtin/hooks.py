@@ -85,13 +85,17 @@ def vl_dialects() -> Mapping[str, Dialect]:
 
 @hookimpl
 def vl_parsers() -> Mapping[str, Callable[..., Parsed]]:
-    from vl_harness_builtin.parsers import answers, choices, yes_no
+    from vl_harness_builtin.parsers import answers, blink, choices, mmmu, ranked_forms, yes_no
 
     return {
         "regex": answers.regex,
         "multiple_choice": choices.multiple_choice,
         "yes_no": yes_no.yes_no,
         "json": answers.json_field,
+        "mmmu": mmmu.mmmu,
+        "mmmu_pro": mmmu.mmmu_pro,
+        "blink": blink.blink,
+        "lmms_eval": ranked_forms.lmms_eval,
     }
 
 
