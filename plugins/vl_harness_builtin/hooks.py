@@ -44,6 +44,9 @@ _METRIC_MODULES = (
     "grounding.metrics",
     "captioning.metrics",
     "vqa.metrics",
+    "vqa.text_rules",
+    "vqa.yes_no_metrics",
+    "vqa.group_metrics",
     "multiple_choice.metrics",
     "detection.metrics",
     "segmentation.metrics",
@@ -85,13 +88,24 @@ def vl_dialects() -> Mapping[str, Dialect]:
 
 @hookimpl
 def vl_parsers() -> Mapping[str, Callable[..., Parsed]]:
-    from vl_harness_builtin.parsers import answers, blink, choices, mmmu, ranked_forms, yes_no
+    from vl_harness_builtin.parsers import (
+        answers,
+        blink,
+        choices,
+        mmmu,
+        official_answers,
+        ranked_forms,
+        yes_no,
+    )
 
     return {
         "regex": answers.regex,
         "multiple_choice": choices.multiple_choice,
         "yes_no": yes_no.yes_no,
         "json": answers.json_field,
+        "verbatim": official_answers.verbatim,
+        "pope": official_answers.pope,
+        "mme": official_answers.mme,
         "mmmu": mmmu.mmmu,
         "mmmu_pro": mmmu.mmmu_pro,
         "blink": blink.blink,

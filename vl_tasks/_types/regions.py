@@ -52,3 +52,5 @@ class Parsed:
     regions: tuple[Region, ...] = ()
     malformed: int = 0
     """Pieces that were meant as coordinates but could not be used."""
+    is_fallback: bool = False
+    """The text is the fixed answer that the parser's rule gives where it finds none."""

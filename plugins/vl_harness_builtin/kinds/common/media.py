@@ -1,6 +1,7 @@
 """The media of a row: which frames of a video are shown, and the choice of one image, several, or a video."""
 
-from typing import Self
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
 from pydantic import (
     NonNegativeFloat,
@@ -42,10 +43,12 @@ class VideoOptions(Kind.Options):
 class MediaOptions(VideoOptions):
     """The keys of a kind with `MEDIA_COLUMNS`."""
 
+    recorded_only_if_set: ClassVar[Sequence[str]] = ("frames", "start", "end")
+    """Stored runs may lack these keys, and `compare` would take that for another protocol."""
+
     @model_serializer(mode="wrap")
-    def _without_unset_video_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, object]:
-        """Stored runs may lack these keys, and `compare` would take that for another protocol."""
-        usual = {name: field.default for name, field in VideoOptions.model_fields.items()}
+    def _without_unset_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, object]:
+        usual = {name: type(self).model_fields[name].default for name in self.recorded_only_if_set}
         return {key: value for key, value in dump(self).items() if key not in usual or value != usual[key]}
 
     def media_of(self, sample: Sample) -> list[Media | Clip | None]:

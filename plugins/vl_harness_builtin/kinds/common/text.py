@@ -79,11 +79,15 @@ class TextKind(GenerationKind):
         return Request("generate", messages=[turn], settings=setup.generation)
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
-        text = parse(answer.output, text_only=True).text
-        counts = {"unparsed": not text}
+        # A tokenizer opens a reply with a space. A saved answer without its prompt is taken as it was written.
+        parsed = parse(answer.output, text_only=True, trim_start="prompt" in answer.details)
+        text, counts = parsed.text, {"unparsed": not parsed.text}
+        if parsed.is_fallback:
+            counts["fallback"] = True
         if self._some_rows_lack_media and not filled_media_columns(sample):
             counts["without_media"] = True
-        return Prediction(text or None, counts)
+        # An official scorer scores an empty answer too, which TextVQA's finds equal to "a".
+        return Prediction(text if answer.details.get("parser") == "verbatim" else text or None, counts)
 
     def write_submission(
         self, samples: Sequence[Sample], predictions: Sequence[str | None]

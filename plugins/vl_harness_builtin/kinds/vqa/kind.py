@@ -2,11 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+from pydantic import field_validator
 
 from vl_harness_builtin.kinds.common.media import MEDIA_COLUMNS, MediaOptions
 from vl_harness_builtin.kinds.common.skeletons import squares_task
 from vl_harness_builtin.kinds.common.text import TextKind
-from vl_harness_builtin.kinds.vqa.metrics import Target, normalised, normalized_match
+from vl_harness_builtin.kinds.vqa.chance import coin_score
+from vl_harness_builtin.kinds.vqa.doubts import doubts
+from vl_harness_builtin.kinds.vqa.metrics import Target, normalised
+from vl_harness_builtin.kinds.vqa.text_rules import textvqa_form
+from vl_harness_builtin.kinds.vqa.yes_no_metrics import yes_is_true
+from vl_harness_builtin.possible_answers import settings_with_answers
 from vl_tasks.errors import excerpt
 from vl_tasks.kind import (
     Answer,
@@ -18,9 +27,15 @@ from vl_tasks.kind import (
     as_text,
     as_texts,
 )
-from vl_tasks.types import Sample
+from vl_tasks.types import Request, Sample
 
-_NEAR_MATCHES_TO_WARN_OF = 0.05
+_COLUMNS = {
+    **MEDIA_COLUMNS,
+    "question": Column(as_filled_text, for_prompt_only=True),
+    "answers": Column(as_texts, is_target=True),
+    "answer_type": Column(as_text, is_target=True, required=False),
+    "submission_ids": Column(required=False, is_shared=True),
+}
 
 
 class Vqa(TextKind):
@@ -33,25 +48,64 @@ class Vqa(TextKind):
     texts_column, separators = "answers", ",;|"
 
     class Options(MediaOptions):
+        recorded_only_if_set: ClassVar[Sequence[str]] = (
+            *MediaOptions.recorded_only_if_set,
+            *("submission_format", "yes_no", "group_column", "category_column"),
+        )
+
         normalize_submission: bool = False
+        submission_format: Literal["vqa", "textvqa", "docvqa"] = "vqa"
+        yes_no: bool = False
+        group_column: str | None = None
+        category_column: str | None = None
+
+        @field_validator("group_column", "category_column")
+        @classmethod
+        def _is_a_further_column(cls, name: str | None) -> str | None:
+            if name in ("id", *_COLUMNS):
+                raise ValueError(
+                    f"'{name}' is one of the kind's own columns. Choose another name, and map it with "
+                    f"`columns: {{NAME: {name}}}`"
+                )
+            return name
 
     options: Options
 
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        if options.submission_format == "docvqa":
+            self.submission_keys = ("questionId", "answer")
+
     @property
     def columns(self) -> Mapping[str, Column]:
-        return {
-            **MEDIA_COLUMNS,
-            "question": Column(as_filled_text),
-            "answers": Column(as_texts, is_target=True),
-            "answer_type": Column(as_text, is_target=True, required=False),
-            "submission_ids": Column(required=False, is_shared=True),
-        }
+        named = filter(None, (self.options.group_column, self.options.category_column))
+        return _COLUMNS | dict.fromkeys(named, Column(as_filled_text))
+
+    def row_group(self, sample: Sample) -> str | None:
+        return sample[self.options.group_column] if self.options.group_column else None
+
+    def request_for(self, sample: Sample, setup: Setup) -> Request:
+        request = super().request_for(sample, setup)
+        if self.options.yes_no:
+            return replace(request, settings=settings_with_answers(setup, ("Yes", "No")))
+        return request
 
     def target(self, sample: Sample, answer: Answer) -> Target:
-        target = Target(answers=sample["answers"])
+        options, target = self.options, Target(answers=sample["answers"])
         if "answer_type" in sample.values:
             target["answer_type"] = sample["answer_type"]
+        if options.group_column:
+            target["group"] = sample[options.group_column]
+        if options.category_column:
+            target["category"] = sample[options.category_column]
+        if options.yes_no and yes_is_true(target["answers"]) is None:
+            raise ValueError(f"the answer has to be yes or no, not {excerpt(target['answers'])}")
         return target
+
+    def chance_of(self, metric: str, samples: Sequence[Sample]) -> float | None:
+        if not self.options.yes_no:
+            return None
+        return coin_score(metric, [self.target(sample, Answer(None)) for sample in samples])
 
     def example_reply(self, sample: Sample, setup: Setup) -> str:
         """The answer that most people gave."""
@@ -61,29 +115,34 @@ class Vqa(TextKind):
     def write_submission(
         self, samples: Sequence[Sample], predictions: Sequence[str | None]
     ) -> list[dict[str, int | str]]:
-        """VQA's result format. Its server wants every question of the test set, even for test-dev."""
+        """The server's result format. VQA's wants every question of the test set, even for test-dev."""
+        (id_key, text_key), server = self.submission_keys, self.options.submission_format
         if self.options.normalize_submission:
-            predictions = [normalised(text or "") for text in predictions]
+            normal_form = textvqa_form if server == "textvqa" else normalised
+            predictions = [normal_form(text or "") for text in predictions]
         records = super().write_submission(samples, predictions)
-        answered = {record["question_id"] for record in records}
+        if server != "vqa":  # these servers' ids are numbers, which a copy of the rows may hold as text
+            records = [record | {id_key: _as_number(record[id_key])} for record in records]
+        answered = {record[id_key] for record in records}
         others = [each for each in samples[0].values.get("submission_ids", ()) if each not in answered]
-        return records + [{"question_id": each, "answer": ""} for each in others]
+        return records + [{id_key: each, text_key: ""} for each in others]
 
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
-        misses = [line for line in lines if line["scores"].get("exact_match") == 0]
-        matches = normalized_match(
-            [line["prediction"] for line in misses], [line["target"] for line in misses]
-        )
-        near = [line for line, is_match in zip(misses, matches, strict=True) if is_match]
-        if near and len(near) >= _NEAR_MATCHES_TO_WARN_OF * len(lines):
-            yield (
-                f"exact_match counts {len(near)} of {len(lines)} answers as wrong for their punctuation, articles "
-                f"or way of writing numbers alone, such as {excerpt(near[0]['prediction'])}. The metric "
-                f"normalized_match counts them as right, and is {100 * len(near) / len(lines):.1f} points higher."
-            )
+        return doubts(lines, metrics)
+
+    def report_merits(self, lines: Sequence[SampleLine], headline: str) -> Sequence[float | None] | None:
+        """A headline over groups of rows does not say which rows went wrong, as `accuracy` does."""
+        if headline != "accuracy" and all("accuracy" in line["scores"] for line in lines):
+            return [line["scores"]["accuracy"] for line in lines]
+        return None
 
     @classmethod
     def task_skeleton(cls) -> Skeleton | None:
         return squares_task(
             lambda square: {"question": "What colour is the square?", "answers": [square.colour] * 4}
         )
+
+
+def _as_number(identifier: int | str) -> int | str:
+    is_number = isinstance(identifier, str) and identifier.isdecimal() and str(int(identifier)) == identifier
+    return int(identifier) if is_number else identifier

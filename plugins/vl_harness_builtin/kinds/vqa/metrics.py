@@ -15,12 +15,15 @@ class Target(TypedDict):
 
     answers: list[str]
     answer_type: NotRequired[str]
+    group: NotRequired[str]
+    category: NotRequired[str]
 
 
 Targets = Sequence[Target]
 
 _THOUSANDS = re.compile("[0-9],[0-9]")
 _PERIOD = re.compile(r"\.(?![0-9])")
+_PERIOD_BEFORE_NO_DIGIT_OF_ANY_SCRIPT = re.compile(r"\.(?!\d)")
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 # Marks that VQA's rule would drop, although they tell two answers apart.
 _SIGNS = [
@@ -66,15 +69,16 @@ def _trimmed(answer: str) -> str:
 
 
 @lru_cache(maxsize=1 << 16)
-def normalised(answer: str) -> str:
-    """The official evaluator's normal form of an answer."""
+def normalised(answer: str, knows_all_digits: bool = False) -> str:
+    """The official evaluator's normal form of an answer. Its ports to Python 3 know the digits of every script."""
     text = original = _trimmed(answer)
     for mark in _MARKS:
         if mark in original:
             is_dropped = f"{mark} " in original or f" {mark}" in original or _THOUSANDS.search(original)
             text = text.replace(mark, "" if is_dropped else " ")
+    period = _PERIOD_BEFORE_NO_DIGIT_OF_ANY_SCRIPT if knows_all_digits else _PERIOD
     # The evaluator passes a flag, of value 32, as the count.
-    words = _PERIOD.sub("", text, count=32).lower().split()
+    words = period.sub("", text, count=32).lower().split()
     return " ".join([_SPELLINGS.get(word, word) for word in words if word not in _ARTICLES])
 
 
@@ -86,11 +90,11 @@ def _soft_score(prediction: str | None, answers: Sequence[str], always: bool) ->
         if len(distinct) == 1:  # where people agree, the evaluator normalises nothing
             return float(_trimmed(prediction) in distinct)
     matches = list(map(normalised, answers)).count(normalised(prediction))
-    return _leave_one_out_mean(matches, len(answers))
+    return leave_one_out_mean(matches, len(answers))
 
 
 @cache
-def _leave_one_out_mean(matches: int, answers: int) -> float:
+def leave_one_out_mean(matches: int, answers: int) -> float:
     """Each human answer is left out in turn, and three matches among the others earn a full point."""
     without_a_match = matches * min(1, (matches - 1) / 3)
     return (without_a_match + (answers - matches) * min(1, matches / 3)) / answers
@@ -122,13 +126,13 @@ def exact_match(predictions: Sequence[str | None], targets: Targets) -> list[boo
 def normalized_match(predictions: Sequence[str | None], targets: Targets) -> list[bool]:
     """Whether each prediction equals an answer, but for case, punctuation, articles and number words."""
     return [
-        prediction is not None and _comparable(prediction) in map(_comparable, target["answers"])
+        prediction is not None and comparable(prediction) in map(comparable, target["answers"])
         for prediction, target in zip(predictions, targets, strict=True)
     ]
 
 
 @lru_cache(maxsize=1 << 16)
-def _comparable(answer: str) -> str:
+def comparable(answer: str) -> str:
     """VQA's normal form, made to know Markdown and other scripts' marks, and to keep signs."""
     text = unicodedata.normalize("NFKC", answer).casefold().replace("\u2019", "'").replace("*", "")
     text = _TRAILING_ZEROS.sub(r"\1\2", _LATEX_WRAPPER.sub("", text))
@@ -143,10 +147,8 @@ def _is_foreign_mark(character: str) -> bool:
     return not character.isascii() and unicodedata.category(character).startswith("P")
 
 
-_share = partial(
-    Metric, kinds=["vqa"], prediction_type="answer", value_range=SHARE, rows_are_independent=True
-)
-_soft = partial(_share, undefined_when="unless every question has four human answers or more")
+share = partial(Metric, kinds=["vqa"], prediction_type="answer", value_range=SHARE, rows_are_independent=True)
+_soft = partial(share, undefined_when="unless every question has four human answers or more")
 
 METRICS = [
     _soft(
@@ -168,12 +170,12 @@ METRICS = [
         )
         for answer_type in ("yes/no", "number", "other")
     ),
-    _share(
+    share(
         name="exact_match",
         compute=exact_match,
         description="equal to any answer, but for case and surrounding space",
     ),
-    _share(
+    share(
         name="normalized_match",
         compute=normalized_match,
         description="equal to any answer, but for case, punctuation, articles and number words",
