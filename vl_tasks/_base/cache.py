@@ -11,6 +11,7 @@ _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 _lock = threading.Lock()
 _is_writable: dict[Path, bool] = {}
+_opened: Path | None = None
 _scratch: tempfile.TemporaryDirectory[str] | None = None
 
 
@@ -19,8 +20,15 @@ def open_cache(folder: Path) -> None:
 
     Called as a run starts, since permissions may have changed since the last one.
     """
+    global _opened
+    _opened = folder
     _is_writable.clear()
     can_keep(folder)
+
+
+def opened_cache() -> Path | None:
+    """The cache folder of the latest run, if this process has begun one."""
+    return _opened
 
 
 def can_keep(path: Path) -> bool:

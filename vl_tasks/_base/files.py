@@ -121,9 +121,9 @@ def file_state(path: Path) -> str:
     return hash_value([str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino])
 
 
-def remembered_hash(path: Path, memo_dir: Path) -> str:
+def remembered_hash(path: Path, memo_dir: Path, least_size: int | None = None) -> str:
     """The file's SHA-256. That of a large file is kept in `memo_dir` while the file is untouched."""
-    if path.stat().st_size < _REMEMBER_HASH_ABOVE:
+    if path.stat().st_size < (least_size or _REMEMBER_HASH_ABOVE):
         return hash_file(path)
     memo = memo_dir / file_state(path)
     if memo.is_file() and len(known := memo.read_text()) == 64:

@@ -158,7 +158,7 @@ def _fetch_each(
 
 def _check(media: Media, path: Path) -> None:
     try:
-        decode(Media(media.name, path, media.first_row, is_video=media.is_video))
+        decode(Media(media.name, path, media.first_row, is_video=media.is_video), every_frame=False)
     except UsageError as error:
         raise Unreadable(str(error).removesuffix(SKIP_ADVICE)) from error
 

@@ -33,14 +33,18 @@ def image_keys(task: Task, data: TaskData, samples: Sequence[Sample]) -> list[li
     def identify(media: Media) -> None:
         if media.path is not None:
             # Through a copy, so that only the files that a model got have a known key.
-            keys[media] = media.known_key or Media(media.name, media.path, media.first_row).key
+            keys[media] = media.known_key or _key_of(media, media.path)
         elif media.name in paths:
-            keys[media] = Media(media.name, paths[media.name], media.first_row).key
+            keys[media] = _key_of(media, paths[media.name])
         else:
             keys[media] = hash_value(addresses.get(media.name, media.name))
 
     in_parallel(identify, distinct, f"{task.name}: hashing images")
     return [[keys[media][:_KEY_LENGTH] for media in own] for own in by_row]
+
+
+def _key_of(media: Media, path: Path) -> str:
+    return Media(media.name, path, media.first_row, is_video=media.is_video).key
 
 
 def _look_for(

@@ -11,8 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from vl_tasks._base.cache import opened_cache
 from vl_tasks._base.errors import UsageError
-from vl_tasks._base.files import hash_file, hash_value
+from vl_tasks._base.files import hash_file, hash_value, remembered_hash
 from vl_tasks._types import depth
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _ORIENTATION_TAG = 0x0112
 _TIFF_AND_PFM_STARTS = (b"II", b"MM", b"Pf")
 
 _LARGE_READ = 1 << 24
+_LARGE_VIDEO = 1 << 22
 MAX_PIXELS = 178_956_970
 """Pillow's own limit, which some libraries switch off for the whole process."""
 SKIP_ADVICE = " To go on without such rows, pass --skip_unreadable."
@@ -64,12 +66,18 @@ class Media:
         if self.known_key is None:
             with self._reporting() as path:
                 self._hashed_state = _state_of(path)
-                digest = hash_file(path)[:32]
+                digest = self._hash(path)[:32]
                 with path.open("rb") as stream:
                     may_be_rescaled = stream.read(2) in _TIFF_AND_PFM_STARTS
             white = self._unusual_white() if may_be_rescaled and not self.holds_labels else None
             self.known_key = hash_value([digest, white]) if white else digest
         return self.known_key
+
+    def _hash(self, path: Path) -> str:
+        """A task's videos can be a hundred gigabytes, so their hashes are kept from run to run."""
+        if self.is_video and (cache := opened_cache()):
+            return remembered_hash(path, cache / "hashes", _LARGE_VIDEO)
+        return hash_file(path)
 
     def has_changed(self) -> bool:
         """Whether the file was written to or replaced after its key was taken."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,15 +13,14 @@ from vl_tasks._base.errors import UsageError
 from vl_tasks._base.files import hash_value
 from vl_tasks._types.media import SKIP_ADVICE, Media
 from vl_tasks._types.messages import LoadedVideo
+from vl_tasks._types.video_times import Window, duration_of, opened, packet_times, sampled_indices
 
 if TYPE_CHECKING:
-    from av import VideoCodecContext, VideoFrame, VideoStream
-    from av.container import InputContainer
+    from av import VideoCodecContext, VideoFrame
     from PIL.Image import Image
 
-# Playlists and the like are left out: they would make FFmpeg open other files and addresses.
-_CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,avi,matroska,webm,flv,asf,mpeg,mpegts,ogg,gif"
-_MISSING_SECONDS_ALLOWED = 1
+    from vl_tasks._types.video_seeking import Sampled
+
 # FFmpeg's numbers for BT.709, FCC, SMPTE 240M and the two forms of BT.2020. Any other is read as BT.601.
 _OTHER_MATRICES = (1, 4, 7, 9, 10)
 _BT709, _BT601 = 1, 5
@@ -79,100 +77,54 @@ class Clip:
             ) from error
 
     def _decode(self, path: Path) -> LoadedVideo:
-        # The packets give every frame's time without decoding; a header's frame count is often absent or wrong.
-        times = _packet_times(path)
-        wanted = sampled_indices(times, self.frames, self.window) if times else []
-        may_stop_early = bool(wanted) and self.window[1] is not None
-        kept, decoded = _frames_at(path, wanted, stop_early=may_stop_early)
-        stopped_early = may_stop_early and len(decoded) > wanted[-1]
-        if not stopped_early and not (times and len(decoded) == len(times)):
-            times = sorted(decoded)
-            wanted = sampled_indices(times, self.frames, self.window)
-            kept, _ = _frames_at(path, wanted, stop_early=True)
+        from vl_tasks._types.video_seeking import sample_by_seeking
+
+        sampled = sample_by_seeking(path, self.frames, self.window, _upright)
+        times, wanted, kept = sampled or _sample_in_a_full_pass(path, self.frames, self.window)
         return LoadedVideo(
             frames=[kept[index] for index in wanted],
             indices=wanted,
             times=[times[index] - times[0] for index in wanted],
             frame_count=len(times),
-            duration=_duration(times),
+            duration=duration_of(times),
         )
 
 
-def decode(media: Media) -> None:
-    """Raises `UsageError` unless the whole image or video can be read."""
-    (Clip(media, frames=1) if media.is_video else media).load()
+def decode(media: Media, *, every_frame: bool = True) -> None:
+    """Raises `UsageError` unless the image or video can be read. A long video is sampled, unless `every_frame`."""
+    if not media.is_video:
+        media.load()
+        return
+    clip = Clip(media, frames=1)
+    with clip._reporting() as path:
+        if every_frame:
+            _sample_in_a_full_pass(path, clip.frames, clip.window)
+        else:
+            clip._decode(path)
 
 
-def sampled_indices(times: Sequence[float], count: int, window: tuple[float, float | None]) -> list[int]:
-    """The frame on screen at the middle of each of `count` equal spans. A shorter clip repeats its last."""
-    if not times:
-        raise ValueError("it has no frames")
-    times = [time - times[0] for time in times]
-    duration = _duration(times)
-    start, end = window[0], min(duration, window[1] or duration)
-    if start >= end:
-        raise ValueError(f"it ends after {duration:.1f} s, before the task's window starts")
-
-    def on_screen(time: float) -> int:
-        return bisect.bisect_right(times, time + 1e-6) - 1
-
-    inside = range(on_screen(start), max(on_screen(start), on_screen(end - 2e-6)) + 1)
-    if len(inside) <= count:
-        return [inside[min(index, len(inside) - 1)] for index in range(count)]
-    return [on_screen(start + (index + 0.5) * (end - start) / count) for index in range(count)]
-
-
-def _duration(times: Sequence[float]) -> float:
-    """The clip's length, with the last frame taken to last as long as the one before it."""
-    last_frame = times[-1] - times[-2] if len(times) > 1 else 1
-    return times[-1] - times[0] + last_frame
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    import av
-
-    with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": _CONTAINERS}) as container:
-        if not container.streams.video:
-            raise ValueError("it has no video stream")
-        if container.streams.video[0].codec_context is None:  # PyAV would crash the process on decoding
-            raise ValueError("its codec is unknown, or its header is damaged")
-        yield container, container.streams.video[0]
-
-
-def _packet_times(path: Path) -> list[float]:
-    """The times of the frames, in order. Empty if a packet has no time."""
-    times: list[float | None] = []
-    reached = 0.0
-    with _opened(path) as (container, stream):
-        for packet in container.demux():
-            stamp = packet.pts if packet.pts is not None else packet.dts
-            if stamp is not None:  # of any stream, since the sound may outlast the picture
-                reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index == stream.index:
-                if packet.is_corrupt:
-                    raise ValueError("it is damaged or cut off")
-                if packet.size and not packet.is_discard:
-                    times.append(None if stamp is None else float(stamp * stream.time_base))
-        promised = (container.duration or 0) / 1e6
-        if container.format.name == "avi":  # whose duration FFmpeg shortens to fit what is left of the file
-            promised = float(stream.frames * stream.time_base)
-    known = sorted(time for time in times if time is not None)
-    if len(known) < len(times):
-        return []
-    if reached < promised - _MISSING_SECONDS_ALLOWED:
-        raise ValueError(f"it is cut off after {reached:.1f} of {promised:.1f} s")
-    return known
+def _sample_in_a_full_pass(path: Path, count: int, window: Window) -> Sampled:
+    # The packets give every frame's time without decoding; a header's frame count is often absent or wrong.
+    times = packet_times(path)
+    wanted = sampled_indices(times, count, window) if times else []
+    may_stop_early = bool(wanted) and window[1] is not None
+    kept, decoded = _frames_at(path, wanted, stop_early=may_stop_early)
+    stopped_early = may_stop_early and len(decoded) > wanted[-1]
+    if not stopped_early and not (times and len(decoded) == len(times)):
+        times = sorted(decoded)
+        wanted = sampled_indices(times, count, window)
+        kept, _ = _frames_at(path, wanted, stop_early=True)
+    return times, wanted, kept
 
 
 def _frames_at(path: Path, wanted: Sequence[int], stop_early: bool) -> tuple[dict[int, Image], list[float]]:
     """The upright frames of those indices, and the times of all that were decoded."""
     kept, times, indices = {}, [], set(wanted)
-    with _opened(path) as (container, stream):
+    with opened(path) as (container, stream):
         for index, frame in enumerate(container.decode(stream)):
             times.append(float(index / (stream.guessed_rate or 25)) if frame.time is None else frame.time)
             if index in indices:
-                kept[index] = _to_image(frame).rotate(frame.rotation, expand=True)
+                kept[index] = _upright(frame)
             if stop_early and index == wanted[-1]:
                 break
     return kept, times
@@ -181,7 +133,7 @@ def _frames_at(path: Path, wanted: Sequence[int], stop_early: bool) -> tuple[dic
 @cache
 def _file_has_own_colours(path: Path, key: str) -> bool:
     """The file's `key` only tells the memo when the file has changed."""
-    with _opened(path) as (_, stream):
+    with opened(path) as (_, stream):
         return _has_own_colours(stream.codec_context)
 
 
@@ -192,6 +144,10 @@ def _has_own_colours(video: VideoFrame | VideoCodecContext) -> bool:
         return False
     is_full = video.color_range == _FULL_RANGE and not pixel_format.startswith("yuvj")
     return is_full or video.colorspace in _OTHER_MATRICES
+
+
+def _upright(frame: VideoFrame) -> Image:
+    return _to_image(frame).rotate(frame.rotation, expand=True)
 
 
 def _to_image(frame: VideoFrame) -> Image:
