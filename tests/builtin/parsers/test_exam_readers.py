@@ -1,16 +1,10 @@
 """The readers of MMMU, MMMU-Pro, BLINK and RealWorldQA. The tables hold what the official scorers give."""
 
-import __future__
-
-import ast
-import random
-import re
 import time
-from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
+from support.lmms_scorers import functions_of_lmms_eval, generated_texts
 from vl_harness_builtin.parsers import mmmu_open
 from vl_tasks import Frame
 from vl_tasks._registry import Registry
@@ -101,34 +95,12 @@ def test_blink_reads_only_what_its_scorer_reads_without_a_grader(text, letter):
     assert read("blink", text, choices="ABC") == letter
 
 
-def functions_of_lmms_eval(file):
-    """The functions and constants of one of its task files, without the seconds that importing it takes."""
-    spec = find_spec("lmms_eval") or pytest.skip("needs lmms-eval")
-    module = ast.parse((Path(spec.origin).parent / "tasks" / file).read_text(encoding="utf-8"))
-    module.body = [
-        node
-        for node in module.body
-        if isinstance(node, ast.FunctionDef)
-        or (isinstance(node, ast.Assign) and isinstance(node.value, ast.List | ast.Dict))
-    ]
-    names = {"re": re}
-    exec(compile(module, file, "exec", flags=__future__.annotations.compiler_flag), names)
-    return names
-
-
-def generated_texts(pieces, count=3000):
-    rng = random.Random(0)
-    for _ in range(count):
-        words = rng.choices(pieces.split("|"), k=rng.randrange(10))
-        yield "".join(word + rng.choice(["", " ", " "]) for word in words).removesuffix(" ")
-
-
 def test_ranked_forms_equal_the_general_reader_of_lmms_eval():
     theirs = functions_of_lmms_eval("_task_utils/mcq_extract.py")["extract_mcq_answer"]
     pieces = (
         "A|B|D|E|(A)|(C)|B.|C)|D:|the|correct|answer is|best option is|my choice is|I pick|选|Cat|,|.|'|\"|\n"
     )
-    texts = ["A dog is shown", *generated_texts(pieces)]
+    texts = ["A dog is shown", *generated_texts(pieces, 3000)]
     ours = [read("lmms_eval", text) for text in texts]
     assert ours == [theirs(text, list("ABCD")) or None for text in texts]
     assert ours[0] == "A"
@@ -139,7 +111,7 @@ def test_the_open_rule_equals_the_copy_in_lmms_eval():
     theirs = functions_of_lmms_eval("mmmu/utils.py")
     pieces = "is|so|could be|final|answer|=|1|23|000|,|.|-|e5|1,200|3.429|24/7|B|nan|x|_|:|\n"
     golds = [["1"], ["200", "-23"], ["24/7", "3.429"], ["B"], ["nan"], ["100000"]]
-    cases = [(text, golds[n % len(golds)]) for n, text in enumerate(generated_texts(pieces))]
+    cases = [(text, golds[n % len(golds)]) for n, text in enumerate(generated_texts(pieces, 3000))]
     ours = [mmmu_open.is_right(text, gold) for text, gold in cases]
     assert ours == [theirs["eval_open"](gold, theirs["parse_open_response"](text)) for text, gold in cases]
     assert 100 < sum(ours) < 2000
