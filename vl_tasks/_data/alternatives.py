@@ -25,8 +25,14 @@ class Alternatives:
     """The sets that `Column.one_of` names. A row may have none of a set, but not because a column is misnamed."""
 
     def __init__(
-        self, task: Task, table: Table, columns: Mapping[str, Column], variables: Collection[str]
+        self,
+        task: Task,
+        table: Table,
+        columns: Mapping[str, Column],
+        variables: Collection[str],
+        dispensable: Collection[str],
     ) -> None:
+        self._dispensable = dispensable
         self._task, self._table, self.variables = task, table, variables
         self._sets: dict[str, list[str]] = defaultdict(list)
         for name, column in columns.items():
@@ -49,7 +55,7 @@ class Alternatives:
             filled = [name for name, cell in zip(names, cells, strict=True) if cell is not ABSENT and cell]
             if len(filled) > 1:
                 self._warn_of_two(filled, row, where)
-            elif not filled and all(cell is ABSENT for cell in cells):
+            elif names[0] not in self._dispensable and all(cell is ABSENT for cell in cells):
                 self._refuse_misnamed_media(names, row, where)
             unused = unused | {*names} - {*filled[:1]}
         return unused

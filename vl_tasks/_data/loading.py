@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -13,10 +13,13 @@ from vl_tasks._data import spooled_samples
 from vl_tasks._data.fetching import fetch_media, missing_media, not_fetched
 from vl_tasks._data.pins import late_pins, without_stray_pins
 from vl_tasks._data.refetching import fetching_bad_files_again
+from vl_tasks._data.row_groups import first_rows, has_groups, usable_rows
 from vl_tasks._data.rows import Table, open_table
 from vl_tasks._data.sample_reader import SampleReader, columns_used
+from vl_tasks._data.slice_labels import SliceLabels
 from vl_tasks._data.sources import DataFolders, NotDownloaded, RestNotDownloaded
 from vl_tasks._data.spooled_samples import SpooledSamples, media_of, selected
+from vl_tasks._interfaces.kind import Kind
 from vl_tasks._spec.task import Task
 from vl_tasks._types.media import SKIP_ADVICE, Media
 from vl_tasks._types.sample import Sample
@@ -32,6 +35,8 @@ class TaskData:
     """The rows of the whole task. Unknown if a stream was left early and the task states no count."""
     table: Table
     data_folders: DataFolders
+    kind: Kind
+    slice_labels: SliceLabels | None = None
     skipped: int = 0
     unreadable: int = 0
     training: TaskData | None = None
@@ -67,9 +72,13 @@ class TaskData:
         self.samples = samples
 
     def limit_to(self, limit: float | None) -> None:
-        """Keeps the first rows, as `--limit` asks."""
+        """Keeps the first rows, as `--limit` asks, and the rest of their groups."""
         if limit is not None:
-            self.keep(selected(self.samples, range(self.rows_within(limit))))
+            self.keep(selected(self.samples, first_rows(self.kind, self.samples, self.rows_within(limit))))
+
+    def usable(self, is_usable: Callable[[Sample], bool]) -> Sequence[Sample]:
+        """The rows that pass. One that does not takes its group with it, which would otherwise be easier."""
+        return selected(self.samples, usable_rows(self.kind, self.samples, is_usable))
 
     def rows_within(self, limit: float | None) -> int:
         """How many rows a limit leaves. One below 1 is a share of them."""
@@ -129,7 +138,7 @@ class TaskData:
         def is_whole(sample: Sample) -> bool:
             return unusable.keys().isdisjoint(sample.media) and broken.isdisjoint(map(id, sample.media_lists))
 
-        return selected(self.samples, (row for row, sample in enumerate(self.samples) if is_whole(sample)))
+        return self.usable(is_whole)
 
 
 def load_samples(
@@ -143,11 +152,14 @@ def load_samples(
     optional_variables: Collection[str] = (),
     inspect_rows: bool = True,
     in_chunks: bool = False,
+    whole_groups: bool = False,
+    dispensable: Collection[str] = (),
 ) -> TaskData:
     """Reads every row, but leaves a remote stream after `enough` rows, or once it gave all `until_ids`.
 
     `variables` are the names that the prompt uses. A row need not have the `optional_variables`.
-    With `in_chunks`, a long task's samples are kept on disk.
+    With `in_chunks`, a long task's samples are kept on disk. With `whole_groups`, a stream whose first rows are
+    in groups is read to its end, since any later row may belong to them. Rows may lack the `dispensable` columns.
     """
     data_folders = data_folders.for_one_task(late_pins(task))
     whole = enough is None and until_ids is None
@@ -157,19 +169,31 @@ def load_samples(
         table = open_table(
             without_stray_pins(task, data_folders.late_pins), data_folders, whole=whole, used=used
         )
-        reader = SampleReader(task, table, data_folders, with_targets, variables, optional_variables)
-        samples, is_whole = _take(reader, enough, until_ids, in_chunks)
-        return _checked(task, TaskData(samples, None, table, data_folders), is_whole, inspect_rows)
+        reader = SampleReader(
+            task, table, data_folders, with_targets, variables, optional_variables, dispensable
+        )
+        samples, is_whole = _take(reader, enough, until_ids, in_chunks, whole_groups)
+        data = TaskData(samples, None, table, data_folders, task.kind, reader.slice_labels)
+        if whole_groups and not is_whole and has_groups(task.kind, samples):
+            raise NotDownloaded(
+                f"only a part of {table.label} is at hand, and the rest may hold rows that count together with these."
+            )
+        return _checked(task, data, is_whole, inspect_rows)
 
     return fetching_bad_files_again(load, data_folders)
 
 
 def _take(
-    reader: SampleReader, enough: int | None, until_ids: Collection[str] | None, in_chunks: bool
+    reader: SampleReader,
+    enough: int | None,
+    until_ids: Collection[str] | None,
+    in_chunks: bool,
+    whole_groups: bool,
 ) -> tuple[Sequence[Sample], bool]:
     """The samples, and whether they are all that the source has."""
     table, awaited = reader.table, set(until_ids or ())
     samples: list[Sample] | SpooledSamples = []
+    may_stop = table.is_streamed
     with closing(table.rows):
         try:
             for sample in reader.samples():
@@ -178,8 +202,10 @@ def _take(
                 samples.append(sample)
                 if awaited:
                     awaited.discard(str(sample.id))
-                if table.is_streamed and (len(samples) == enough or (until_ids and not awaited)):
-                    return samples, False
+                if may_stop and (len(samples) == enough or (until_ids and not awaited)):
+                    may_stop = not (whole_groups and has_groups(reader.task.kind, samples))
+                    if may_stop:
+                        return samples, False
         except NotDownloaded:
             if not samples or reader.data_folders.may_fetch:
                 raise
@@ -205,17 +231,36 @@ def _checked(task: Task, data: TaskData, is_whole: bool, inspect_rows: bool) -> 
     except ValueError as error:
         raise task.document.error(key, f"{error}.") from error
     data.original = expected or (len(samples) if is_whole else None)
-    if expected and len(samples) > expected:
-        raise task.document.error(
-            (*key, "rows"), f"{table.label} gives {len(samples):,} rows, but the task has {expected:,}."
-        )
-    if is_whole and expected and len(samples) < expected:
-        log.warning(
-            "%s: %s has only %d of the task's %d rows.", task.name, table.label, len(samples), expected
-        )
+    if expected and (len(samples) > expected or (is_whole and len(samples) < expected)):
+        _report_row_count(task, data, expected)
+    if data.slice_labels:
+        data.slice_labels.finish()
     if task.translation:
-        data.keep(_translated(task, samples, is_whole), as_skipped=True)
+        translated = {sample.id: sample for sample in _translated(task, samples, is_whole)}
+        kept = data.usable(lambda sample: sample.id in translated)
+        data.keep([translated[sample.id] for sample in kept], as_skipped=True)
     return data
+
+
+def _report_row_count(task: Task, data: TaskData, expected: int) -> None:
+    """Too many rows are an error, unless a user has put a source of their own into an installed task."""
+    table, count, key = data.table, len(data.samples), (*data.table.key, "dataset")
+
+    def is_installed(name: str) -> bool:
+        folder = task.document.origin(*key, name).folder
+        return any(folder.is_relative_to(each.absolute()) for each in task.registry.task_folders)
+
+    is_other_source = is_installed("rows") and not is_installed("path")
+    advice = " If these rows are all that you mean to score, set `rows: null` in 'dataset'."
+    if count < expected:
+        problem = f"{table.label} has only {count} of the task's {expected} rows."
+        log.warning("%s: %s%s", task.name, problem, advice if is_other_source else "")
+        return
+    problem = f"{table.label} gives {count:,} rows, but the task has {expected:,}."
+    if not is_other_source:
+        raise task.document.error((*key, "rows"), problem)
+    log.warning("%s: %s The result is marked as partial.%s", task.name, problem, advice)
+    data.original = None
 
 
 def _translated(task: Task, samples: Sequence[Sample], is_whole: bool) -> list[Sample]:

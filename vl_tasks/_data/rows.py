@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -14,6 +16,7 @@ from vl_tasks._base.cache import is_stand_in
 from vl_tasks._base.errors import UsageError, excerpt, option_problem, unknown_name, wanted_by
 from vl_tasks._base.templates import template
 from vl_tasks._data import archives
+from vl_tasks._data.configs import ConfigReader, rows_of_configs
 from vl_tasks._data.sources import DataFolders, Location
 from vl_tasks._data.urls import file_name_in
 from vl_tasks._readers.formats import FORMATS, format_of
@@ -43,6 +46,8 @@ class Table:
     is_streamed: bool
     media_roots: list[tuple[str, Location]]
     """Each with the pattern of the names that it serves."""
+    path: Path | None
+    """The file or folder that is read, unless it is a stream."""
 
 
 def open_table(
@@ -70,7 +75,7 @@ def open_table(
     place = place_of(dataset, *key, "dataset")
 
     path = None
-    raw_rows: Iterable[Row]
+    read: ConfigReader
     formats = task.registry.seen_from(task.document.origin(*key, "dataset", "format").folder).formats
     reader = formats.get(dataset.format or "", str)
     offered = {"fetch": place.file_inside, "cache_dir": data_folders.cache_dir}
@@ -80,24 +85,26 @@ def open_table(
         if fetches_itself:
             if not (dataset.path or dataset.local):
                 raise UsageError("the key 'path' is missing.")
-            raw_rows = _read(formats, dataset, None, wanted_by(reader, offered))
+            read = partial(_read, formats, dataset, None, wanted_by(reader, offered))
         elif is_streamed:
             if dataset.format or dataset.options or dataset.files or dataset.member or dataset.sha256:
                 raise UsageError(
                     "'format', 'options', 'files', 'member' and 'sha256' need a file. Name one in 'file'."
                 )
-            from vl_tasks._data.hub import hub_rows
+            from vl_tasks._data.hub import hub_reader
 
-            raw_rows = hub_rows(place, dataset, whole=whole, used=used)
+            read = hub_reader(place, dataset, whole=whole, used=used)
         else:
-            if dataset.revision and not place.hub_id:
-                raise UsageError("'revision' applies only to a dataset on the Hub.")
+            if not place.hub_id:
+                _refuse_keys_of_the_hub(dataset, formats)
             unpack = not getattr(reader, "reads_archives", False)
             path = place.data_file(unpack) if dataset.path or dataset.local else None
             files = {
                 name: place_of(each, *key, "dataset", "files", name) for name, each in dataset.files.items()
             }
-            raw_rows = _read(formats, dataset, path, {name: each.data_file() for name, each in files.items()})
+            paths = {name: each.data_file() for name, each in files.items()}
+            read = partial(_read, formats, dataset, path, paths)
+        raw_rows = rows_of_configs(read, dataset, data_folders, whole=whole)
     except UsageError as error:
         raise type(error)(task.document.error((*key, "dataset"), str(error))) from error
 
@@ -109,19 +116,42 @@ def open_table(
     ]
     roots = roots or [("*", _default_media_root(place, path, in_cache))]
     return Table(
-        key, dataset, columns, label, _shaped(raw_rows, task, key, dataset, label), is_streamed, roots
+        key, dataset, columns, label, _shaped(raw_rows, task, key, dataset, label), is_streamed, roots, path
     )
 
 
+def _refuse_keys_of_the_hub(dataset: Dataset, formats: Mapping[str, Reader]) -> None:
+    """Names them all at once, since they are usually left over from an included task."""
+    reasons = {"revision": "'revision' applies only to a dataset on the Hub."} if dataset.revision else {}
+    with suppress(UsageError):  # an unknown format is reported when the file is read
+        name = dataset.format or format_of(Path(dataset.file or dataset.path or ""))
+        if name in FORMATS:
+            for key in ("name", "split"):
+                if (
+                    getattr(dataset, key) is not None
+                    and key not in inspect.signature(formats[name]).parameters
+                ):
+                    reasons[key] = f"a {name} file has no '{key}'. To choose rows, use 'filter'."
+    if reasons:
+        nulls = ", ".join(f"{key}: null" for key in reasons)
+        raise UsageError(
+            f"{list(reasons.values())[-1]} To remove what an included task has set, add `{nulls}` to 'dataset'."
+        )
+
+
 def _read(
-    formats: Mapping[str, Reader], dataset: Dataset, path: Path | None, files: Mapping[str, object]
+    formats: Mapping[str, Reader],
+    dataset: Dataset,
+    path: Path | None,
+    files: Mapping[str, object],
+    config: str | None,
 ) -> Iterable[Row]:
     name = dataset.format or format_of(path or Path())
     if name not in formats:
         raise UsageError(f"no installed plugin reads the format '{name}'.")
     reader = formats[name]
     options = {**dataset.options, **files}
-    for key, value in (("name", dataset.name), ("split", dataset.split)):
+    for key, value in (("name", config), ("split", dataset.split)):
         if value is not None:
             if key not in inspect.signature(reader).parameters:
                 raise UsageError(f"a {name} file has no '{key}'. To choose rows, use 'filter'.")

@@ -10,11 +10,14 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from vl_tasks._base.errors import UsageError, excerpt
+from vl_tasks._base.progress import log
 from vl_tasks._base.templates import template
 from vl_tasks._data.alternatives import Alternatives
 from vl_tasks._data.embedded import embedded_bytes
 from vl_tasks._data.rows import ABSENT, Row, Table, look_up, missing_column
+from vl_tasks._data.slice_labels import SliceLabels
 from vl_tasks._data.sources import DataFolders, is_url
+from vl_tasks._data.unasked_columns import IncompleteValues
 from vl_tasks._interfaces.columns import Column, as_id, as_names, as_texts, from_json_text
 from vl_tasks._readers.tables import folded
 from vl_tasks._spec.task import Task
@@ -36,7 +39,9 @@ class SampleReader:
         with_targets: bool,
         variables: Collection[str],
         optional_variables: Collection[str],
+        dispensable: Collection[str] = (),
     ) -> None:
+        """A row may lack the `dispensable` columns, even if the kind requires them or the task maps them."""
         self.task, self.table, self.data_folders = task, table, data_folders
         self.columns = {n: c for n, c in task.kind.columns.items() if with_targets or not c.is_target}
         self.variables = sorted(
@@ -47,7 +52,14 @@ class SampleReader:
         self.files_by_name: Counter[str] = Counter()
         self.shared: dict[str, tuple[object, object]] = {}
         self.media: dict[str | Path, Media] = {}
-        self._alternatives = Alternatives(task, table, self.columns, {*variables, *optional_variables})
+        self.slice_labels = SliceLabels(task, table) if task.spec.group_by else None
+        self._alternatives = Alternatives(
+            task, table, self.columns, {*variables, *optional_variables}, dispensable
+        )
+        self._dispensable = {
+            name for name in dispensable if name in table.columns or self.columns[name].required
+        }
+        self._has_warned_of_no_media = False
         self._converters = {name: self._converter(name, column) for name, column in self.columns.items()}
         self._where = ""
         """The row that is being read."""
@@ -68,6 +80,8 @@ class SampleReader:
                     )
                 first_rows[str(identifier)] = number
             self._where = f"{where} (id {identifier})"
+            if self.slice_labels:
+                self.slice_labels.add(identifier, row, self._where)
             yield Sample(identifier, self._values(row, self._where), self._where)
 
     def _converter(self, name: str, column: Column) -> Callable[[object], object]:
@@ -79,14 +93,18 @@ class SampleReader:
         return partial(self._shared, name, convert) if column.is_shared else convert
 
     def _values(self, row: Row, where: str) -> dict[str, object]:
-        values = {}
+        values, lacking = {}, {}
         passed_over = self._alternatives.passed_over(row, where)
         for name, column in self.columns.items():
             if name in passed_over:
                 if name in self._alternatives.variables and name in row:
                     values[name] = row[name]
                 continue
-            cell = self._cell(name, row, where, column.required)
+            if name not in self._dispensable:
+                cell = self._cell(name, row, where, column.required)
+            elif (cell := self._cell_if_any(name, row, where)) is ABSENT:
+                lacking[name] = self.table.columns.get(name, name)
+                continue
             is_empty = (
                 _is_empty(cell) if column.one_of else cell is None or (isinstance(cell, str) and not cell)
             )
@@ -98,7 +116,33 @@ class SampleReader:
             elif name in self.required_variables:
                 problem = missing_column({**row, **values}, name)
                 raise self.task.document.error(("prompt",), f"{where}: {problem}")
-        return values
+        return IncompleteValues(values, lacking, where) if lacking else values
+
+    def _cell_if_any(self, name: str, row: Row, where: str) -> object:
+        """The cell of a dispensable column, or `ABSENT`."""
+        source, column = self.table.columns.get(name, name), self.columns[name]
+        is_media = column.is_image or column.is_video
+        if isinstance(source, list):
+            cells = [look_up(row, path) for path in source]
+            if is_media and any(cell is not ABSENT for cell in cells):
+                return [None if cell is ABSENT else cell for cell in cells]
+            is_absent = any(cell is ABSENT for cell in cells)
+        elif "{{" in source:
+            is_absent = not template(source).variables <= row.keys() and not _renders(source, row)
+        else:
+            is_absent = look_up(row, source) is ABSENT
+        if not is_absent:
+            cell = self._cell(name, row, where)
+            is_blank = cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+            return ABSENT if is_blank and column.required else cell
+        if is_media and not self._has_warned_of_no_media:
+            self._has_warned_of_no_media = True
+            log.warning(
+                "%s has no column %s. The scores need none, but their intervals take rows that share an image "
+                "or a video for independent.",
+                *(where, excerpt(source)),
+            )
+        return ABSENT
 
     def _shared(self, name: str, convert: Callable[[object], object], cell: object) -> object:
         if name not in self.shared or not (cell is self.shared[name][0] or cell == self.shared[name][0]):
@@ -130,6 +174,10 @@ class SampleReader:
         for path, cell in zip(paths, cells, strict=True):
             if cell is ABSENT and (required or name in self.table.columns):
                 hint = "" if name in self.table.columns else f" Map it with `columns: {{{name}: NAME}}`."
+                if name == "id":
+                    hint += (
+                        " Remove that with `columns: {id: null}` to use the column 'id', or else positions."
+                    )
                 raise self.task.document.error(key, f"{where}: {missing_column(row, path)}{hint}")
         if isinstance(source, str):
             return cells[0]
@@ -188,6 +236,15 @@ class SampleReader:
         self.files_by_name[media.name] += 1
 
 
+def _renders(source: str, row: Row) -> bool:
+    """A template may provide for an absent column itself, as with the filter `default`."""
+    try:
+        template(source).render(row)
+    except ValueError:
+        return False
+    return True
+
+
 def _is_empty(cell: object) -> bool:
     """pandas writes NaN for an empty cell."""
     return not cell or cell != cell or (isinstance(cell, str) and cell.isspace())
@@ -201,7 +258,7 @@ def columns_used(task: Task, variables: Collection[str]) -> set[str]:
     paths.update(spec.dataset.unnest)
     if spec.dataset.filter:
         paths.update(template(spec.dataset.filter, is_condition=True).variables)
-    for source in spec.columns.values():
+    for source in (*spec.columns.values(), *spec.group_by.values()):
         if isinstance(source, str) and "{{" in source:
             texts.append(source)
         else:

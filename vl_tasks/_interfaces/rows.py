@@ -59,6 +59,7 @@ class SampleLine(TypedDict):
     scores: dict[str, float]
     counts: dict[str, int]
     details: dict[str, Any]
+    slices: NotRequired[dict[str, list[str]]]
     cluster: NotRequired[int]
     partial: NotRequired[bool]
     format_version: NotRequired[int]

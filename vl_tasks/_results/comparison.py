@@ -19,8 +19,11 @@ from vl_tasks._stats.groups import Images, Members
 from vl_tasks._types.arrays import numbered
 from vl_tasks._types.json import Json
 
-Recompute = Callable[[Run, Sequence[SampleLine], str, str], MetricResult]
-"""Computes a metric again from a run's lines, given the names of the task and the metric."""
+Measure = Callable[[Sequence[SampleLine]], MetricResult]
+"""Computes one metric on any lines of one task."""
+
+Recompute = Callable[[Run, Sequence[SampleLine], str, str], tuple[MetricResult, Measure]]
+"""Computes a metric again from a run's lines, given the names of the task and the metric, and says how."""
 
 _MOST_REASONS = 20
 
@@ -60,9 +63,10 @@ class Comparison:
     """Two runs side by side. `seed` is that of any resampling."""
 
     def __init__(self, first: Run, other: Run, seed: int, recompute: Recompute) -> None:
-        self._first, self._other, self._seed, self._recompute = first, other, seed, recompute
-        self._runs = first, other
+        self._first, self._other, self.seed, self.recompute = first, other, seed, recompute
+        self.runs = first, other
         self._task_contrasts: dict[tuple[str, str], Contrast] = {}
+        self._images: dict[str, Images] = {}
 
     def contrasts(
         self, names: Sequence[str], metric: str | None, ignored: Collection[str]
@@ -75,7 +79,7 @@ class Comparison:
         for name in names:
             scored = self._first.record.scored[name]
             wanted = [metric] if metric else scored.metrics
-            chosen = next((each for each in wanted if self._both_have(name, each)), None)
+            chosen = next((each for each in wanted if self.both_have(name, each)), None)
             if chosen is None:
                 if scored.metrics and not metric:
                     log.warning("%s is left out: it has no metric that is defined in both runs.", name)
@@ -84,8 +88,9 @@ class Comparison:
             else:
                 yield self._of_task(name, chosen)
 
-    def _both_have(self, name: str, metric: str) -> bool:
-        return all(run.record.value(name, metric) is not None for run in self._runs)
+    def both_have(self, name: str, metric: str) -> bool:
+        """Whether the metric is defined in both runs."""
+        return all(run.record.value(name, metric) is not None for run in self.runs)
 
     def _refuse_unlike(self, names: Sequence[str], ignored: Collection[str]) -> None:
         prefixes = tuple(f"{name}: " for name in names)
@@ -104,7 +109,7 @@ class Comparison:
 
     def _differences(self, name: str, ignored: Collection[str]) -> Iterator[str]:
         """As `Run.differences`, with what only the samples can tell."""
-        first, other = self._runs
+        first, other = self.runs
         differences = list(first.differences(other, name, ignored))
         for each in differences:
             yield how_rows_differ(first.lines(name), other.lines(name)) if each == ROWS_DIFFER else each
@@ -116,22 +121,24 @@ class Comparison:
     def _of_group(self, group: GroupRecord, metric: str) -> Contrast:
         shares = self._first.record.task_shares(group)
         parts = [self._of_task(task, metric) for task in shares]
-        members = Members(list(shares.values()), [self._images(task) for task in shares], self._seed)
+        members = Members(list(shares.values()), [self.images(task) for task in shares], self.seed)
         difference = members.mean_difference([part.difference for part in parts])
         return Contrast(group.name, metric, self._other, difference, max(part.widest for part in parts))
 
-    def _images(self, task: str) -> Images:
+    def images(self, task: str) -> Images:
         """Both runs have the same rows, and one of them may predate `image_keys`."""
-        lines = self._other.lines(task)
-        if has_image_keys(lines[0]):
-            return images_of(self._other.record.task(task), lines)
-        return images_of(self._first.record.task(task), self._first.lines(task))
+        if task not in self._images:
+            run, lines = self._other, self._other.lines(task)
+            if not has_image_keys(lines[0]):
+                run, lines = self._first, self._first.lines(task)
+            self._images[task] = images_of(run.record.task(task), lines)
+        return self._images[task]
 
     def _of_task(self, name: str, metric: str) -> Contrast:
         if (name, metric) not in self._task_contrasts:
-            lines = [run.lines(name) for run in self._runs]
+            lines = [run.lines(name) for run in self.runs]
             self._warn_of_other_scoring(name, lines)
-            difference, widest = self._difference(name, metric, lines), self._width_of_range(name, metric)
+            difference, widest = self._difference(name, metric, lines), self.width_of_range(name, metric)
             flips = _flips(lines[0], lines[1], metric)
             self._task_contrasts[name, metric] = Contrast(
                 name, metric, self._other, difference, widest, flips
@@ -139,14 +146,14 @@ class Comparison:
         return self._task_contrasts[name, metric]
 
     def _difference(self, name: str, metric: str, lines: Sequence[Sequence[SampleLine]]) -> Difference:
-        ours, theirs = (run.record.value(name, metric) or 0.0 for run in self._runs)
+        ours, theirs = (run.record.value(name, metric) or 0.0 for run in self.runs)
         first, second = self._metric_results(name, metric, lines)
         if (callable(first) or isinstance(first, list)) and (callable(second) or isinstance(second, list)):
-            difference = paired(first, second, numbered(map(cluster_of, lines[0])), self._seed)
+            difference = paired(first, second, numbered(map(cluster_of, lines[0])), self.seed)
         else:
             difference = Difference(theirs - ours, None, 1)
         if not math.isclose(difference.value, theirs - ours, abs_tol=1e-9):
-            folders = first_few([run.folder for run in self._runs])
+            folders = first_few([run.folder for run in self.runs])
             raise UsageError(
                 f"{name}: the samples of {folders} do not give their {metric}. "
                 "If an earlier release scored them, run or score them again."
@@ -157,19 +164,19 @@ class Comparison:
         self, name: str, metric: str, lines: Sequence[Sequence[SampleLine]]
     ) -> Sequence[MetricResult]:
         """For each run, how the metric depends on the rows. Only a metric that is no plain mean is computed again."""
-        stored = [run.record.scored[name].metrics[metric] for run in self._runs]
+        stored = [run.record.scored[name].metrics[metric] for run in self.runs]
         scores = [[line["scores"].get(metric) for line in own] for own in lines]
         if all(_is_mean(each.value or 0.0, own) for each, own in zip(stored, scores, strict=True)):
             return scores
         if all(each.stderr is None for each in stored):
             return None, None
-        return [self._recompute(run, own, name, metric) for run, own in zip(self._runs, lines, strict=True)]
+        return [self.recompute(run, own, name, metric)[0] for run, own in zip(self.runs, lines, strict=True)]
 
     def _warn_of_other_scoring(self, name: str, lines: Sequence[Sequence[SampleLine]]) -> None:
         """Scores are compared as they were stored, and releases differ in how they read a text."""
         if self._first.predates_column_hashes(name) == self._other.predates_column_hashes(name):
             return
-        for run, own in zip(self._runs, lines, strict=True):
+        for run, own in zip(self.runs, lines, strict=True):
             if run.predates_column_hashes(name) and any(isinstance(line["output"], str) for line in own):
                 log.warning(
                     "%s: %s was scored by an earlier release, which read some answers differently. "
@@ -178,9 +185,9 @@ class Comparison:
                     run.folder,
                 )
 
-    def _width_of_range(self, name: str, metric: str) -> float:
+    def width_of_range(self, name: str, metric: str) -> float:
         """Infinite unless one of the runs states both ends."""
-        for run in self._runs:
+        for run in self.runs:
             lowest, highest = run.record.scored[name].metrics[metric].value_range or (0, math.inf)
             if math.isfinite(highest - lowest):
                 return float(highest - lowest)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, Strict, ValidationError
@@ -22,6 +23,7 @@ from vl_tasks._results.record import (
     PublishedFigure,
     RunRecord,
     ScoredRecord,
+    SliceRecord,
     TaskRecord,
     as_mapping,
 )
@@ -31,6 +33,7 @@ RESULTS_VERSION = 1
 
 T = TypeVar("T")
 _Number = int | float  # a whole number is written back as one
+_Interval = Annotated[tuple[_Number, _Number], Strict(False)] | None
 _NO_STDERR = "N/A"
 
 
@@ -75,7 +78,9 @@ class _Sections(_Part):
     task_hashes: dict[str, str]
     media_hashes: dict[str, str | None] = {}
     column_hashes: dict[str, dict[str, str]] = {}
-    intervals: dict[str, dict[str, Annotated[tuple[_Number, _Number], Strict(False)] | None]]
+    intervals: dict[str, dict[str, _Interval]]
+    slices: dict[str, dict[str, dict[str, dict[str, JsonValue]]]] = {}
+    slice_intervals: dict[str, dict[str, dict[str, dict[str, _Interval]]]] = {}
     ranges: dict[str, dict[str, Annotated[tuple[_Number | None, _Number | None], Strict(False)]]] = {}
     table_scales: dict[str, dict[str, _Number]]
     chance: dict[str, dict[str, _Number]]
@@ -167,11 +172,13 @@ def to_layout(record: RunRecord) -> dict[str, Json]:
 def _entries(scored: TaskRecord | GroupRecord) -> Iterator[tuple[str, Json]]:
     """What each section says about one task or group."""
     metrics = scored.metrics.items()
-    yield "results", _scores(scored)
+    yield "results", _scores(scored.name, scored.metrics)
     yield "configs", dict(scored.config)
     yield "higher_is_better", {name: each.higher_is_better for name, each in metrics}
     yield "n-samples", {"original": scored.original_rows, "effective": scored.rows}
-    yield "intervals", {name: list(each.interval) if each.interval else None for name, each in metrics}
+    yield "intervals", _intervals(scored.metrics)
+    if scored.slices is not None:
+        yield from _slice_entries(scored.slices)
     yield "table_scales", {name: each.table_scale for name, each in metrics}
     yield "chance", {name: each.chance for name, each in metrics if each.chance is not None}
     yield "published", {name: _figure(each.published) for name, each in metrics if each.published}
@@ -181,7 +188,7 @@ def _entries(scored: TaskRecord | GroupRecord) -> Iterator[tuple[str, Json]]:
     if scored.translated_into:
         yield "machine_translated", list(scored.translated_into)
     if isinstance(scored, GroupRecord):
-        yield "groups", _scores(scored)
+        yield "groups", _scores(scored.name, scored.metrics)
         yield "group_subtasks", list(scored.members)
         return
     yield "versions", scored.version
@@ -198,9 +205,25 @@ def _entries(scored: TaskRecord | GroupRecord) -> Iterator[tuple[str, Json]]:
     yield "commits", dict(scored.commits)
 
 
-def _scores(scored: ScoredRecord) -> Json:
-    scores: dict[str, Json] = {"alias": scored.name}
-    for name, metric in scored.metrics.items():
+def _slice_entries(slices: Mapping[str, Mapping[str, SliceRecord]]) -> Iterator[tuple[str, Json]]:
+    scores: dict[str, Json] = {}
+    intervals: dict[str, Json] = {}
+    for column, own in slices.items():
+        scores[column] = {
+            value: _scores(value, each.metrics) | {"rows": each.rows} for value, each in own.items()
+        }
+        intervals[column] = {value: _intervals(each.metrics) for value, each in own.items()}
+    yield "slices", scores
+    yield "slice_intervals", intervals
+
+
+def _intervals(metrics: Mapping[str, MetricRecord]) -> Json:
+    return {name: list(each.interval) if each.interval else None for name, each in metrics.items()}
+
+
+def _scores(alias: str, metrics: Mapping[str, MetricRecord]) -> dict[str, Json]:
+    scores: dict[str, Json] = {"alias": alias}
+    for name, metric in metrics.items():
         scores[f"{name},none"] = metric.value
         scores[f"{name}_stderr,none"] = _NO_STDERR if metric.stderr is None else metric.stderr
     return scores
@@ -265,6 +288,12 @@ def _scored(sections: _Sections, name: str) -> TaskRecord | GroupRecord:
         translated_into=tuple(sections.machine_translated.get(name, ())),
         blind_twin_of=sections.blind.get(name),
     )
+    if name in sections.slices:
+        slices = {
+            column: {value: _slice(sections, common, column, value) for value in own}
+            for column, own in sections.slices[name].items()
+        }
+        common = replace(common, slices=slices)
     if name in sections.group_subtasks:
         return GroupRecord(**vars(common), members=sections.group_subtasks[name])
     requests = _entry(sections.requests, name, "requests")
@@ -284,23 +313,40 @@ def _scored(sections: _Sections, name: str) -> TaskRecord | GroupRecord:
     )
 
 
-def _metric(sections: _Sections, name: str, metric: str) -> MetricRecord:
-    def number(key: str) -> float | None:
-        value = _entry(sections.results[name], key, f"results.{name}")
-        if value is None or value == _NO_STDERR:
-            return None
-        if not (isinstance(value, int | float) and math.isfinite(value)):
-            raise DamagedResults(f"'results.{name}.{key}' is not a number")
-        return value
+def _slice(sections: _Sections, whole: ScoredRecord, column: str, value: str) -> SliceRecord:
+    scores, where = sections.slices[whole.name][column][value], f"slices.{whole.name}.{column}.{value}"
+    intervals = sections.slice_intervals.get(whole.name, {}).get(column, {}).get(value, {})
+    if not isinstance(rows := _entry(scores, "rows", where), int) or rows < 1:
+        raise DamagedResults(f"'{where}.rows' is not a count")
+    metrics = {
+        name: metric.on_slice(
+            _number(scores, f"{name},none", where),
+            _number(scores, f"{name}_stderr,none", where),
+            _entry(intervals, name, f"slice_intervals.{whole.name}.{column}.{value}"),
+        )
+        for name, metric in whole.metrics.items()
+    }
+    return SliceRecord(rows, metrics)
 
+
+def _number(scores: Mapping[str, JsonValue], key: str, where: str) -> float | None:
+    value = _entry(scores, key, where)
+    if value is None or value == _NO_STDERR:
+        return None
+    if not (isinstance(value, int | float) and math.isfinite(value)):
+        raise DamagedResults(f"'{where}.{key}' is not a number")
+    return value
+
+
+def _metric(sections: _Sections, name: str, metric: str) -> MetricRecord:
     value_range = None
     if limits := sections.ranges.get(name, {}).get(metric):
         lowest, highest = limits
         value_range = (-math.inf if lowest is None else lowest, math.inf if highest is None else highest)
     figure = sections.published.get(name, {}).get(metric)
     return MetricRecord(
-        value=number(f"{metric},none"),
-        stderr=number(f"{metric}_stderr,none"),
+        value=_number(sections.results[name], f"{metric},none", f"results.{name}"),
+        stderr=_number(sections.results[name], f"{metric}_stderr,none", f"results.{name}"),
         interval=sections.intervals[name][metric],
         higher_is_better=_entry(sections.higher_is_better.get(name, {}), metric, f"higher_is_better.{name}"),
         table_scale=_entry(sections.table_scales.get(name, {}), metric, f"table_scales.{name}"),

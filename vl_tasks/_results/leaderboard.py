@@ -11,14 +11,16 @@ from statistics import fmean
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._results.page import render
+from vl_tasks._results.protocol_facts import is_unofficial
 from vl_tasks._results.record import Interval, RunRecord
 from vl_tasks._results.runs import Run
 from vl_tasks._results.table import markdown_table, plain
 
-_PARTIAL, _UNRANKED = "*", "†"
+_PARTIAL, _UNRANKED, _UNOFFICIAL = "*", "†", "‡"
 _NOTES = {
     _PARTIAL: "partial: not comparable with published figures",
     _UNRANKED: "other rows or another protocol than the column's first run, so not ranked",
+    _UNOFFICIAL: "not the official figure: answers that the protocol gives to a grader were scored without one",
 }
 _MARKDOWN_SYNTAX = re.compile(
     r"""[\\`*\[\]<>&~$]
@@ -29,7 +31,7 @@ _MARKDOWN_SYNTAX = re.compile(
 _LATEX = {
     **{each: f"\\{each}" for each in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "†": r"\dag{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "†": r"\dag{}", "‡": r"\ddag{}"},
     **{"[": "{[}", "*": "{*}"},  # which the end of the line before would take as its argument
 }
 
@@ -141,6 +143,8 @@ def _column(runs: Sequence[Run], name: str, metric: str) -> list[Cell | None]:
     for run, value in values.items():
         scored = run.record.scored[name]
         marks = _PARTIAL if scored.is_partial else ""
+        if any(is_unofficial(run.record.task(task)) for task in run.record.task_shares(scored)):
+            marks += _UNOFFICIAL
         if any(standard.differences(run, name)):
             marks += _UNRANKED
         cells[run] = Cell(value, scored.metrics[metric].interval, scored.metrics[metric].table_scale, marks)

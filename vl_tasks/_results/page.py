@@ -14,6 +14,7 @@ from vl_tasks._base.files import json_bytes, write_atomically
 from vl_tasks._results.gallery import Example, Gallery
 from vl_tasks._results.record import Interval, RunRecord, ScoredRecord
 from vl_tasks._results.score_table import footnote, results_table
+from vl_tasks._results.slice_table import breakdowns
 
 GALLERY_VERSION = 1
 MAX_GALLERY_BYTES = 8 << 20
@@ -63,6 +64,7 @@ def write_report(folder: Path, record: RunRecord) -> None:
         rows=rows,
         footnote=footnote(record),
         charts=list(_charts(record)),
+        breakdowns=breakdowns(record),
         galleries=[
             (task, _read_gallery(folder, task.name, MAX_GALLERY_BYTES // len(tasks))) for task in tasks
         ],

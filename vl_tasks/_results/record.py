@@ -46,6 +46,29 @@ class MetricRecord:
     published: PublishedFigure | None = None
     """A paper's figure to hold it against."""
 
+    def on_slice(self, value: float | None, stderr: float | None, interval: Interval | None) -> MetricRecord:
+        """The same metric with a slice's score. The chance level and the published figure are not a slice's."""
+        return replace(self, value=value, stderr=stderr, interval=interval, chance=None, published=None)
+
+
+SliceKey = tuple[str, str]
+"""A column of `group_by`, and one of its values."""
+
+
+@dataclass(frozen=True)
+class SliceRecord:
+    """The scores of the rows that have one value in a column of `group_by`."""
+
+    rows: int
+    """How many rows it has."""
+    metrics: Mapping[str, MetricRecord]
+    """Each metric of its task or group, with no chance level or published figure."""
+
+    @property
+    def headline(self) -> str | None:
+        """The name of the first metric that is defined on it."""
+        return next((name for name, metric in self.metrics.items() if metric.value is not None), None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScoredRecord:
@@ -67,6 +90,12 @@ class ScoredRecord:
     """The languages of its machine translations."""
     blind_twin_of: str | None = None
     """The task or group that it repeats with blank images."""
+    slices: Mapping[str, Mapping[str, SliceRecord]] | None = None
+    """By column and by value. `None` for a task without `group_by`, and for a group that has none."""
+
+    def slice(self, key: SliceKey) -> SliceRecord | None:
+        column, value = key
+        return (self.slices or {}).get(column, {}).get(value)
 
     @property
     def headline(self) -> str | None:
@@ -233,22 +262,29 @@ class RunRecord:
             return self.scored[name].metrics[metric].value
         return None
 
-    def task_shares(self, scored: ScoredRecord) -> dict[str, float]:
-        """The share of each task in a group's mean, through any groups inside it. A task is all of itself."""
+    def task_shares(self, scored: ScoredRecord, within: SliceKey | None = None) -> dict[str, float]:
+        """The share of each task in a group's mean, or in one slice of it, through any groups inside it.
+
+        A task is all of itself.
+        """
         if not isinstance(scored, GroupRecord):
             return {scored.name: 1.0}
-        weights = self.weights(scored)
+        weights = self.weights(scored, within)
         shares: dict[str, float] = defaultdict(float)
         for member, weight in zip(scored.members, weights, strict=True):
-            for task, share in self.task_shares(self.scored[member]).items():
+            if not weight:
+                continue
+            for task, share in self.task_shares(self.scored[member], within).items():
                 shares[task] += share * weight / sum(weights)
         return shares
 
-    def weights(self, group: GroupRecord) -> list[int]:
-        """The weight of each member in the group's mean."""
-        if group.aggregate == "weighted_mean":
-            return [self.scored[member].rows for member in group.members]
-        return [1] * len(group.members)
+    def weights(self, group: GroupRecord, within: SliceKey | None = None) -> list[int]:
+        """The weight of each member in the group's mean, or in one slice of it."""
+        if group.aggregate != "weighted_mean":
+            return [1] * len(group.members)
+        members = [self.scored[member] for member in group.members]
+        parts = [each.slice(within) if within else each for each in members]
+        return [part.rows if part else 0 for part in parts]
 
     def without(self, names: Collection[str]) -> RunRecord:
         """A copy without these tasks and groups, and without the groups over them."""

@@ -15,6 +15,7 @@ from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._results.folder import OutputFolder
 from vl_tasks._results.gallery import Gallery
 from vl_tasks._results.page import save_gallery, write_report
+from vl_tasks._results.protocol_facts import is_unofficial
 from vl_tasks._results.record import (
     GroupRecord,
     MetricRecord,
@@ -25,6 +26,7 @@ from vl_tasks._results.record import (
     TaskRecord,
 )
 from vl_tasks._results.samples import images_of
+from vl_tasks._results.slice_records import TaskSlices, group_slices, task_slices
 from vl_tasks._spec.catalog import Group
 from vl_tasks._spec.schema import Reference
 from vl_tasks._stats.estimates import Estimate
@@ -73,6 +75,7 @@ class TaskResult:
     """The keys that the user set with `--task_args` and `--gen_kwargs`."""
     gallery: Callable[[], Gallery]
     """Called only if there is a folder to save it in."""
+    slices: TaskSlices | None = None
     example_count: int = 0
     translated_into: str | None = None
     blind_twin_of: str | None = None
@@ -96,6 +99,7 @@ class Results:
         }
         self._estimates: dict[str, dict[str, Estimate]] = {}
         """Of the tasks that a group takes a mean over."""
+        self._slices: dict[str, TaskSlices] = {}
         self._images: dict[str, Images] = {}
         self._overrides: dict[str, list[Mapping[str, Json]]] = {}
         """For a task its own, and for a group those of all its tasks."""
@@ -130,10 +134,12 @@ class Results:
         name = result.name
         self._overrides[name] = [result.overrides]
         task = _task_record(result, computed, reused, dict(facts or {}))
+        self.record.scored[name] = task
         self.record.scored[name] = replace(task, metrics=self._with_published(task, result.published))
         self.samples[name] = result.lines
         if self.is_averaged(name):  # what a metric has prepared can be large, and only a group needs it again
             self._estimates[name] = {key: replace(each, rows=None) for key, each in result.estimates.items()}
+            self._slices[name] = result.slices or {}
         if self._folder:
             self._folder.save_samples(self.record, name, result.lines, result.submission)
             save_gallery(self._folder.path, name, result.gallery())
@@ -170,6 +176,10 @@ class Results:
         self._overrides[name] = [each for member in scored.members for each in self._overrides[member]]
         if has_mean:
             scored = replace(scored, metrics=self._means(scored, members))
+        if scored.metrics:
+            scored = replace(
+                scored, slices=group_slices(self.record, scored, self._slices, self._images_of) or None
+            )
         self.record.scored[name] = replace(scored, metrics=self._with_published(scored, group.spec.published))
 
     def _means(self, group: GroupRecord, members: Sequence[ScoredRecord]) -> dict[str, MetricRecord]:
@@ -208,6 +218,8 @@ class Results:
         checkpoint = self.record.model.checkpoint
         if checkpoint is None or scored.is_partial or scored.translated_into:
             return metrics
+        if any(is_unofficial(self.record.task(task)) for task in self.record.task_shares(scored)):
+            return metrics
         for reference in references:
             is_same_protocol = all(each == reference.task_args for each in self._overrides[scored.name])
             if is_same_protocol and reference.model.casefold() == checkpoint.casefold():
@@ -240,6 +252,7 @@ def _task_record(result: TaskResult, computed: int, reused: int, facts: Mapping[
         name=result.name,
         config=result.config,
         metrics=metrics,
+        slices=None if result.slices is None else task_slices(result.slices, metrics),
         rows=len(result.lines),
         original_rows=result.original,
         is_partial=result.is_partial,

@@ -11,6 +11,7 @@ from vl_tasks._base.errors import UsageError, excerpt, first_few
 from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._readers.formats import read_jsonl
 from vl_tasks._results import layout
+from vl_tasks._results.protocol_facts import keys_not_compared, set_and_grader_differences
 from vl_tasks._results.record import GroupRecord, ScoredRecord, TaskRecord, as_mapping
 from vl_tasks._results.samples import rows_hash
 from vl_tasks._types.json import Json
@@ -113,6 +114,8 @@ def _data_differences(ours: TaskRecord, theirs: TaskRecord) -> Iterator[str]:
 
 
 def _protocol_differences(ours: TaskRecord, theirs: TaskRecord, ignored: Collection[str]) -> Iterator[str]:
+    yield from set_and_grader_differences(ours, theirs, ignored)
+    ignored = keys_not_compared(ours, theirs, ignored)
     if "fewshot" not in ignored and _are_known_to_differ(ours.examples_hash, theirs.examples_hash):
         yield "the few-shot examples differ"
     first, second = _protocol(ours), _protocol(theirs)
@@ -127,6 +130,8 @@ def _protocol(task: TaskRecord) -> dict[str, Json]:
     keys = {key: value for key, value in task.config.items() if key not in _NOT_THE_PROTOCOL}
     if not task.example_count:  # no examples are no examples, wherever they would have come from
         keys.pop("fewshot", None)
+    if task.slices is not None:  # otherwise a key of that name is the option of a plugin's kind
+        keys.pop("group_by", None)
     generation = as_mapping(keys.pop("generation", None))
     return {f"generation.{key}": value for key, value in generation.items()} | keys
 

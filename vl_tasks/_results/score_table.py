@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from vl_tasks._results.protocol_facts import is_unofficial, protocol_notes
 from vl_tasks._results.record import GroupRecord, MetricRecord, RunRecord, ScoredRecord, TaskRecord
+from vl_tasks._results.slice_table import print_slices, score_cells
 from vl_tasks._results.table import plain, print_table
 
 _HEADER = ("Task", "Metric", "Value", "95% interval", "Chance", "Published", "Rows", "Notes")
@@ -12,15 +14,16 @@ _HIDDEN_IF_EMPTY = ("Chance", "Published")
 
 
 def print_results(record: RunRecord) -> None:
-    """Prints the table and its footnote."""
+    """Prints the table and its footnote, and then any slices."""
     header, rows = results_table(record)
     print_table(header, rows, numeric=header[2:-1])
     print(f"\n{plain(footnote(record))}")
+    print_slices(record)
 
 
 def results_table(record: RunRecord) -> tuple[list[str], list[list[str]]]:
     """The header, and a row for each metric. A group's members are indented under it."""
-    rows = [row for scored, depth in _outline(record) for row in _rows(scored, depth)]
+    rows = [row for scored, depth in _outline(record) for row in _rows(record, scored, depth)]
     kept = [
         column
         for column, name in enumerate(_HEADER)
@@ -62,12 +65,12 @@ def _outline(record: RunRecord) -> Iterator[tuple[ScoredRecord, int]]:
             yield from walk(name, 0)
 
 
-def _rows(scored: ScoredRecord, depth: int) -> Iterator[list[str]]:
+def _rows(record: RunRecord, scored: ScoredRecord, depth: int) -> Iterator[list[str]]:
     """Only the first has the name, the number of rows and the notes."""
     label = f"{'  ' * (depth - 1)}- {scored.name}" if depth else scored.name
     scores = [[name, *_figures(metric)] for name, metric in scored.metrics.items()]
     first, *others = scores or [[""] * 5]
-    yield [label, *first, str(scored.rows), ", ".join(_notes(scored))]
+    yield [label, *first, str(scored.rows), ", ".join(_notes(record, scored))]
     for cells in others:
         yield ["", *cells, "", ""]
 
@@ -76,14 +79,13 @@ def _figures(metric: MetricRecord) -> list[str]:
     """The value, the interval, the chance level and the published figure."""
     scale = metric.table_scale
     return [
-        "undefined" if metric.value is None else f"{scale * metric.value:.2f}",
-        f"{scale * metric.interval[0]:.1f} to {scale * metric.interval[1]:.1f}" if metric.interval else "",
+        *score_cells(metric),
         "" if metric.chance is None else f"{scale * metric.chance:.1f}",
         f"{scale * metric.published.value:.1f}" if metric.published else "",
     ]
 
 
-def _notes(scored: ScoredRecord) -> Iterator[str]:
+def _notes(record: RunRecord, scored: ScoredRecord) -> Iterator[str]:
     if scored.is_partial:
         lacks_rows = scored.original_rows not in (None, scored.rows)
         yield f"partial (of {scored.original_rows})" if lacks_rows else "partial"
@@ -93,9 +95,12 @@ def _notes(scored: ScoredRecord) -> Iterator[str]:
         yield "machine-translated"
     if isinstance(scored, GroupRecord) and scored.metrics:
         yield f"{scored.aggregate.replace('_', ' ')} of {len(scored.members)}"
+        if any(is_unofficial(record.task(task)) for task in record.task_shares(scored)):
+            yield "not the official figure"
     if isinstance(scored, TaskRecord):
         if scored.example_count:
             yield f"{scored.example_count}-shot"
+        yield from protocol_notes(scored)
         for event, count in scored.counts.items():
             if count:
                 yield f"{count} {event.replace('_', ' ')}"

@@ -32,6 +32,7 @@ def with_other_rows(task: Task, key: Literal["train", "fewshot"], label: str) ->
         columns = spec.columns
     origins = {**document.origins, **{inner: at for inner, at in document.part(key).origins.items() if inner}}
     update = {"task": f"{spec.task} ({label})", "dataset": dataset, "columns": columns, "local_layouts": ()}
+    update["group_by"] = {}
     return replace(task, spec=spec.model_copy(update=update), document=Document(document.data, origins))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,14 @@ from vl_tasks._base.errors import UsageError, excerpt, first_few
 from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData, load_samples
 from vl_tasks._data.sources import DataFolders
+from vl_tasks._data.unasked_columns import columns_for_model_only
 from vl_tasks._interfaces.columns import as_id, from_json_text
 from vl_tasks._interfaces.rows import Answer
 from vl_tasks._readers.formats import format_of, read_rows
 from vl_tasks._readers.tables import StrayQuote, read_csv, with_folded_names
 from vl_tasks._results.samples import SAMPLES_VERSION
 from vl_tasks._run.file_names import joined_by_file_names
+from vl_tasks._run.mapped_ids import advice_on_positions, by_mapped_ids, with_ids
 from vl_tasks._run.parsing import stated_size
 from vl_tasks._run.saved_inputs import SavedInputs
 from vl_tasks._spec.task import Task
@@ -28,7 +30,7 @@ def join_predictions(
     task: Task, path: Path, data_folders: DataFolders, limit: float | None, skip_missing: bool
 ) -> tuple[TaskData, list[Answer]]:
     """The task's rows that the file answers, and the answer to each."""
-    rows = _read_rows(path)
+    rows = with_ids(task, _read_rows(path))
     records, is_submission = _by_id(task, path, rows)
     # A partial run took the first rows, so a stream need not be read past the last one that it names.
     from_partial_run = not is_submission and all(record.get("partial") is True for record in records.values())
@@ -40,14 +42,24 @@ def join_predictions(
         until_ids=until_ids,
         with_targets=not task.spec.predict_only,
         optional_variables=saved.variables,
+        whole_groups=True,
+        dispensable=columns_for_model_only(task),
     )
+    row_ids = {str(sample.id) for sample in data.samples}
+    is_the_dataset = data.table.path is not None and path.samefile(data.table.path)
+    if mapped := by_mapped_ids(task, path, records, row_ids, is_the_dataset=is_the_dataset):
+        records, rows = mapped, list(mapped.values())
+    if is_the_dataset and data.table.dataset.filter:
+        records = {identifier: record for identifier, record in records.items() if identifier in row_ids}
+        rows = list(records.values())
     records = joined_by_file_names(path, rows, records, data.samples, task.kind.image_column)
-    if strangers := sorted(records.keys() - {str(sample.id) for sample in data.samples}):
+    if strangers := sorted(records.keys() - row_ids):
         problem = f"{path}: {task.name} has no rows with the ids {first_few(strangers)}."
         # A submission's ids are the benchmark's own, and it may well cover more than this task.
         if not (is_submission or skip_missing) or len(strangers) == len(records):
             raise UsageError(
                 f"{problem} Its ids start with {first_few([sample.id for sample in data.samples[:3]])}."
+                + advice_on_positions(task, list(records))
             )
         log.warning("%s Their predictions are not scored.", problem)
     if is_submission and (absent := task.kind.absent_from_submission()) is not None:
@@ -60,7 +72,7 @@ def join_predictions(
             )
         records = {str(sample.id): {"output": absent} for sample in data.samples} | records
     if skip_missing or from_partial_run:
-        data.keep([sample for sample in data.samples if str(sample.id) in records], as_skipped=skip_missing)
+        _keep_answered(path, data, records, skip_missing)
     data.limit_to(limit)
     data.rests_on_partial_data = from_partial_run
     if missing := [sample.id for sample in data.samples if str(sample.id) not in records]:
@@ -82,6 +94,19 @@ def join_predictions(
     if not data.samples:
         raise UsageError(f"None of the images that {path} refers to is at hand, and their sizes are needed.")
     return data, [answers[sample] for sample in data.samples]
+
+
+def _keep_answered(path: Path, data: TaskData, answered: Collection[str], as_skipped: bool) -> None:
+    count = sum(str(sample.id) in answered for sample in data.samples)
+    data.keep(data.usable(lambda sample: str(sample.id) in answered), as_skipped=as_skipped)
+    if len(data.samples) < count:
+        problem = (
+            f"{path}: {count - len(data.samples)} of its {count} answers cannot be scored, since they count only "
+            "together with rows that it does not answer."
+        )
+        if not data.samples:
+            raise UsageError(problem)
+        log.warning("%s", problem)
 
 
 def _read_rows(path: Path) -> list[Record]:

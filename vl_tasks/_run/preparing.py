@@ -106,6 +106,7 @@ class Preparation:
             with_targets=self.scores(task),
             variables=variables,
             in_chunks=self.in_chunks and task.kind.rows_are_independent and not is_judged,
+            whole_groups=True,
         )
         loaded[task.name].examples = load_examples(task, self.data_folders, variables)
         if task.kind.needs_training_rows:
@@ -160,7 +161,11 @@ def fetch_all(
     for task in tasks:
         try:
             data = load_samples(
-                task, data_folders, enough=rows_needed(limit), with_targets=not task.spec.predict_only
+                task,
+                data_folders,
+                enough=rows_needed(limit),
+                with_targets=not task.spec.predict_only,
+                whole_groups=True,
             )
             data.limit_to(limit)
             parts = (

@@ -16,6 +16,7 @@ from vl_tasks._base.files import hash_value
 from vl_tasks._base.progress import log
 from vl_tasks._base.spool import LazyList, Mapped, Spool
 from vl_tasks._data.loading import TaskData
+from vl_tasks._data.row_groups import has_groups
 from vl_tasks._data.spooled_samples import SpooledSamples, media_of
 from vl_tasks._interfaces.kind import Kind
 from vl_tasks._interfaces.rows import Answer, SampleLine
@@ -28,8 +29,10 @@ from vl_tasks._run.image_keys import image_keys
 from vl_tasks._run.lines import unscored_line
 from vl_tasks._run.measuring import Measurer, naming_the_metric, range_of, usable_metrics
 from vl_tasks._run.parsing import mark_cut_off
+from vl_tasks._run.slicing import Slicer
 from vl_tasks._spec.task import ChosenMetric, Task
 from vl_tasks._stats.estimates import Estimate, estimate
+from vl_tasks._stats.slices import merged_clusters
 from vl_tasks._types.arrays import numbered
 from vl_tasks._types.sample import Sample
 
@@ -69,6 +72,7 @@ class Scorer:
         self._predict_only, self._with_image_keys = predict_only, with_image_keys
         self._size = len(data.samples)
         self._hasher = ColumnHasher(task)
+        self._slicer = Slicer(task, seed) if data.slice_labels else None
         self._lines: list[SampleLine] | Spool[SampleLine] = []
         self._first_chunk: Sequence[int] = ()
         self._counts = Counter(dict.fromkeys(("ties", "unparsed", "truncated"), 0))
@@ -83,8 +87,15 @@ class Scorer:
     def _clusters(self) -> NDArray[numpy.intp]:
         kind, samples = self._task.kind, self._data.samples
         if isinstance(samples, SpooledSamples) and type(kind).cluster is Kind.cluster:
-            return numbered(media or row for row, media in enumerate(samples.own_media()))
-        return numbered(map(kind.cluster, samples))
+            clusters = numbered(media or row for row, media in enumerate(samples.own_media()))
+        else:
+            clusters = numbered(map(kind.cluster, samples))
+        if not has_groups(kind, samples):
+            return clusters
+        groups = enumerate(map(kind.row_group, samples))
+        return merged_clusters(
+            clusters, numbered(row if group is None else (group,) for row, group in groups)
+        )
 
     @cached_property
     def _context(self) -> str | None:
@@ -126,6 +137,9 @@ class Scorer:
             line["details"]["column_hashes"] = hashes
             for name, digest in hashes.items():
                 self._column_hashes[name][row] = digest
+        if self._slicer and self._data.slice_labels:
+            line["slices"] = self._data.slice_labels.of(sample.id)
+            self._slicer.add_row(row, line["slices"])
         line["cluster"] = self._clusters.item(row)
         line["partial"] = self._data.is_partial
         line["format_version"] = SAMPLES_VERSION
@@ -170,6 +184,8 @@ class Scorer:
             with naming_the_metric(task, name):
                 result = self._row_scores.pop(name) if name in self._row_scores else measurer.result(chosen)
                 estimates[name] = estimate(result, self._clusters, self._seed, range_of(task, chosen.metric))
+            if self._slicer:
+                self._slicer.add_metric(chosen, result, estimates[name])
             if estimates[name].value is None:
                 log.warning(
                     "%s: %s is undefined %s.",
@@ -200,6 +216,7 @@ class Scorer:
             name=task.name,
             config=task.config,
             estimates=estimates,
+            slices=self._slicer.slices(self._lines, self._clusters) if self._slicer else None,
             metrics=metrics,
             chances={name: chance for name, chance in chances.items() if chance is not None},
             published=task.spec.published,
