@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _KINDS = {
     "vqa": "vqa.kind:Vqa",  # the first is the default of `new task`
     "multiple_choice": "multiple_choice.kind:MultipleChoice",
+    "math_answer": "math.kind:MathAnswer",
     "foil": "foil.kind:Foil",
     "grounding": "grounding.kind:Grounding",
     "phrase_grounding": "grounding.phrases:PhraseGrounding",
@@ -44,6 +45,7 @@ _METRIC_MODULES = (
     "grounding.metrics",
     "captioning.metrics",
     "vqa.metrics",
+    "math.metrics",
     "vqa.text_rules",
     "vqa.yes_no_metrics",
     "vqa.group_metrics",

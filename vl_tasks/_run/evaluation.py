@@ -74,7 +74,7 @@ class Evaluation:
 
     def run(self, selection: Selection, tasks: Sequence[Task]) -> None:
         tasks = [task for task in tasks if self._can_do(task, selection)]
-        self._graders.check([task for task in tasks if self._preparation.scores(task)])
+        self._graders.check(list(filter(self._is_graded, tasks)))
         loaded = self._preparation.load_whole_tasks(tasks, self._results.left_out, self._processes)
         runnable = [task for task in tasks if task.name in loaded]
         to_tune = [task for task in runnable if protocol_for(task, self._chosen.model) == "trainable"]
@@ -101,6 +101,10 @@ class Evaluation:
         log.info("%s is left out: %s", task.name, reason)
         self._results.leave_out(task.name, reason)
         return False
+
+    def _is_graded(self, task: Task) -> bool:
+        """`--predict_only` leaves the grading to `score`. A split without targets needs it for its submission."""
+        return task.kind.protocol_has_grader and (task.spec.predict_only or not self._config.predict_only)
 
     def _raise_for_unfinished_tasks(self) -> None:
         try:
@@ -154,14 +158,14 @@ class Evaluation:
                 predict_only=not self._preparation.scores(task),
                 with_image_keys=self._results.is_averaged(task.name),
             )
-        is_graded = task.kind.protocol_has_grader and self._preparation.scores(task)
+        verdicts = Verdicts(task, self._graders.of(task), model.dialect) if self._is_graded(task) else None
         return TaskRun(
             Conversations(task, setup, data.examples.samples if data.examples else ()),
             data,
             scorer,
             is_blind=bool(task.blind_twin_of) and self._chosen.model.uses_images,
             count_failures=self._config.count_failures,
-            verdicts=Verdicts(task, self._graders.of(task), model.dialect) if is_graded else None,
+            verdicts=verdicts,
             prompt_label=PromptLabel.of_run(task, model),
         )
 

@@ -68,10 +68,13 @@ class Graders:
 
     def check(self, tasks: Sequence[Task]) -> None:
         """Checks the graders of these tasks, and that the flags have a use. Loads no weights."""
-        if any([self.of(task) for task in tasks]):  # noqa: C419 - each task's is checked
+        graders = {task.name: grader for task in tasks if (grader := self.of(task))}
+        for name, grader in graders.items():
+            log.info("%s: the grader is %s.", name, grader.chosen.name)
+        if graders:
             return
         if self.choice is not None:
-            log.warning("--grader is not used: no task that is scored here has a grader in its protocol.")
+            log.warning("--grader is not used: no task of this run has its answers graded.")
         elif self.arguments:
             raise UsageError("--grader_args needs a grader. Name one with --grader PLUGIN:NAME.")
 

@@ -82,11 +82,17 @@ def _predict_by_rule(task: Task, dialect: str | None, sample: Sample, answer: An
     # A kind may read the text with no parser. One with coordinates cannot, and needs their places in the whole.
     if isinstance(answer.output, str) and not task.kind.needs_image_size:
         if is_cut_off:
-            answer = Answer("", answer.details)
+            # Marked, so that neither the kind's fallback nor a parser's takes it for an empty answer.
+            answer = Answer("", answer.details | {CUT_OFF: True})
+            parse = partial(_parse_as_cut_off, parse)
         elif not _pattern_skips_reasoning(task, answer.details):
             answer = Answer(reasoning.without_reasoning(answer.output), answer.details)
     prediction = task.kind.predict(sample, answer, parse)
     return Prediction(prediction.value, {**prediction.counts, CUT_OFF: 1}) if is_cut_off else prediction
+
+
+def _parse_as_cut_off(parse: Parse, text: object, **hints: object) -> Parsed:
+    return parse(reasoning.OPENING, **hints)
 
 
 def _texts_in(output: object) -> Iterator[str]:

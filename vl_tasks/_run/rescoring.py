@@ -9,9 +9,7 @@ from pathlib import Path
 from vl_tasks._base.errors import UsageError, unknown_name
 from vl_tasks._base.files import hash_file, hash_value
 from vl_tasks._base.secrets import for_the_record
-from vl_tasks._data.loading import TaskData
 from vl_tasks._engine.processes import Processes
-from vl_tasks._interfaces.rows import Answer
 from vl_tasks._registry import Registry
 from vl_tasks._results.folder import OutputFolder
 from vl_tasks._results.record import ModelRecord
@@ -19,14 +17,12 @@ from vl_tasks._results.results import Results
 from vl_tasks._run import settings
 from vl_tasks._run.grading import Graders
 from vl_tasks._run.judging import Judges
-from vl_tasks._run.parsing import GRADER
 from vl_tasks._run.predictions import join_predictions
 from vl_tasks._run.prompt_labels import PromptLabel
 from vl_tasks._run.running import FinishedRun
 from vl_tasks._run.scoring import score_task
 from vl_tasks._run.settings import Arguments, Names, PathLike
 from vl_tasks._run.verdicts import Verdicts
-from vl_tasks._spec.task import Task
 
 
 def score(
@@ -74,7 +70,7 @@ def score(
         seed=seed,
         trust_remote_code=trust_remote_code,
     )
-    graders.check([task for task in chosen_tasks if task.name in present and not task.spec.predict_only])
+    graders.check([task for task in chosen_tasks if task.name in present])
 
     config = {"tasks": tasks, "predictions": path, "task_args": task_args, "limit": limit, "seed": seed}
     config |= {"grader": grader, "grader_args": for_the_record(graders.arguments)}
@@ -91,7 +87,9 @@ def score(
         data, answers = join_predictions(task, present[task.name], data_folders, limit, skip_missing)
         label = PromptLabel.of_saved(task, answers)
         facts = judges.judge(task, data, answers, None) | (label.facts if label else {})
-        verdicts = _graded(task, data, answers, graders)
+        verdicts = Verdicts(task, graders.of(task), None) if task.kind.protocol_has_grader else None
+        if verdicts:
+            verdicts.add(data.samples, answers)
         result = score_task(
             task,
             data,
@@ -104,19 +102,6 @@ def score(
         results.add(result, facts=facts | grading_facts)
     results.finish()
     return FinishedRun(results.record, lambda: results.samples)
-
-
-def _graded(task: Task, data: TaskData, answers: Sequence[Answer], graders: Graders) -> Verdicts | None:
-    """Has the answers graded, if the task's protocol asks for that. A task without scores has no verdicts."""
-    if not task.kind.protocol_has_grader:
-        return None
-    if task.spec.predict_only:
-        for answer in answers:
-            answer.details.pop(GRADER, None)
-        return None
-    verdicts = Verdicts(task, graders.of(task), None)
-    verdicts.add(data.samples, answers)
-    return verdicts
 
 
 def _files_of(tasks: Sequence[str], predictions: Path) -> dict[str, Path]:

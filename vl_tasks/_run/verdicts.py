@@ -60,6 +60,10 @@ class Verdicts:
             return self._task.kind.grader_prompt_for(sample, response, by_rule)
         except ValueError as error:
             raise UsageError(f"{sample.where}: {error}.") from error
+        except KeyError:
+            if self._task.spec.predict_only:  # this grader judges against a target, which the row lacks
+                return None
+            raise
 
     def _kept(self, saved: Mapping[str, Json]) -> dict[str, Json]:
         grader = {"name": saved.get("name"), "fingerprint": saved.get("fingerprint")}
@@ -92,7 +96,8 @@ class Verdicts:
             facts[GRADER] = self._saved_graders[0]
         if (reason := _why_not_official(result.counts)) is None:
             return result, facts
-        log.warning("%s: this is not the official figure: %s", self._task.name, reason)
+        what = "figure" if result.estimates else "reading of the answers"
+        log.warning("%s: this is not the official %s: %s", self._task.name, what, reason)
         return replace(result, published=()), facts | {"not_official": reason}
 
 
@@ -106,9 +111,9 @@ def _as_saved(reply: Generation | Failure) -> dict[str, Json]:
 def _why_not_official(counts: Mapping[str, int]) -> str | None:
     if ungraded := counts.get(UNGRADED):
         return (
-            f"its protocol has a language model read {ungraded} of the answers, which were scored by rule "
-            "instead. Name one with --grader PLUGIN:NAME."
+            f"its protocol gives {ungraded} of the answers to a language model, and they were read by rule "
+            "instead. Name a grader with --grader PLUGIN:NAME."
         )
     if lost := counts.get(GRADER_FAILED, 0) + counts.get(GRADER_UNREAD, 0):
-        return f"the grader failed or gave an unreadable reply on {lost} of the answers, which were scored by rule."
+        return f"the grader failed or gave an unreadable reply on {lost} of the answers, which were read by rule."
     return None

@@ -49,8 +49,13 @@ def with_prompt_set(document: Document) -> tuple[Document, ChosenPrompts | None]
         layer = document.origin("prompt_sets", name).layer + 1
     own_prompt = _as_templates(document.data.get("prompt")).get("default")
     own_layer = document.origin("prompt", "default").layer
+    if own_prompt is not None and default and own_layer <= document.origin("prompt_sets", default).layer:
+        default = None  # a prompt beside the sets is the task's usual one
     if own_prompt is not None and (not choice.prompt_set or own_layer > layer):
-        return document.without("prompt_sets", "prompt_set"), ChosenPrompts(None, False, False)
+        prompts = ChosenPrompts(
+            None, is_default=default is None and not choice.prompt_set, is_asked_for=False
+        )
+        return document.without("prompt_sets", "prompt_set"), prompts
 
     if name in choice.prompt_sets:
         chosen, is_default = _part(document, "prompt_sets", name), name == default

@@ -160,7 +160,8 @@ def build_tasks(
         except MissingPromptSet as error:
             lacking_the_set.append(str(error))
             continue
-        overrides = _protocol_overrides(task, mine) | (decoding.data if "generate" in kind.protocols else {})
+        overrides = _protocol_overrides(task, entry, mine)
+        overrides |= decoding.data if "generate" in kind.protocols else {}
         tasks.append(replace(task, overrides=overrides))
     if lacking_the_set:
         advice = "A file's name ends in .yaml or .txt."
@@ -176,11 +177,13 @@ def build_tasks(
     return tasks
 
 
-def _protocol_overrides(task: Task, task_args: Mapping[str, Json]) -> dict[str, Json]:
+def _protocol_overrides(task: Task, entry: Entry, task_args: Mapping[str, Json]) -> dict[str, Json]:
     """Those of the arguments that a published figure has to state, to be shown beside the score."""
     without_effect = {"group_by", "grader"} - type(task.kind).Options.model_fields.keys() | {"metrics"}
-    if task.prompts and task.prompts.is_default:
-        without_effect.add("prompt_set")
+    if task.prompts and "prompt" not in entry.document.data:
+        in_the_file = entry.document.data.get("prompt_set")
+        if task.prompts.name == in_the_file or (task.prompts.is_default and not in_the_file):
+            without_effect.add("prompt_set")
     return {key: value for key, value in task_args.items() if key.partition(".")[0] not in without_effect}
 
 

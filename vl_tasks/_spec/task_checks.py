@@ -28,6 +28,9 @@ def check_task(task: Task) -> None:
     _check_examples(task)
     _check_prompts(task)
     _check_parser(task)
+    is_from_a_flag = document.origin("grader").label.startswith("--")  # which may be meant for other tasks
+    if spec.grader and not (task.kind.protocol_has_grader or is_from_a_flag):
+        raise document.error(("grader",), "the task's protocol has no grader, so none would be asked.")
     for name, source in spec.group_by.items():
         if "{{" in source:
             _check_template(task, ("group_by", name), source)

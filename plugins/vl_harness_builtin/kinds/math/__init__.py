@@ -1,0 +1,1 @@
+"""Mathematical questions on images, by MathVista's protocol."""
