@@ -13,7 +13,7 @@ from vl_tasks._data import spooled_samples
 from vl_tasks._data.fetching import fetch_media, missing_media, not_fetched
 from vl_tasks._data.pins import late_pins, without_stray_pins
 from vl_tasks._data.refetching import fetching_bad_files_again
-from vl_tasks._data.row_groups import first_rows, has_groups, usable_rows
+from vl_tasks._data.row_groups import first_rows, first_share, has_groups, usable_rows
 from vl_tasks._data.rows import Table, open_table
 from vl_tasks._data.sample_reader import SampleReader, columns_used
 from vl_tasks._data.slice_labels import SliceLabels
@@ -74,7 +74,9 @@ class TaskData:
     def limit_to(self, limit: float | None) -> None:
         """Keeps the first rows, as `--limit` asks, and the rest of their groups."""
         if limit is not None:
-            self.keep(selected(self.samples, first_rows(self.kind, self.samples, self.rows_within(limit))))
+            rows = first_share(self.kind, self.samples, limit) if limit < 1 else None
+            rows = rows or first_rows(self.kind, self.samples, self.rows_within(limit))
+            self.keep(selected(self.samples, rows))
 
     def usable(self, is_usable: Callable[[Sample], bool]) -> Sequence[Sample]:
         """The rows that pass. One that does not takes its group with it, which would otherwise be easier."""

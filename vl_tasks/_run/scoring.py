@@ -16,7 +16,7 @@ from vl_tasks._base.files import hash_value
 from vl_tasks._base.progress import log
 from vl_tasks._base.spool import LazyList, Mapped, Spool
 from vl_tasks._data.loading import TaskData
-from vl_tasks._data.row_groups import has_groups
+from vl_tasks._data.row_groups import group_numbers
 from vl_tasks._data.spooled_samples import SpooledSamples, media_of
 from vl_tasks._interfaces.kind import Kind
 from vl_tasks._interfaces.rows import Answer, SampleLine
@@ -84,18 +84,17 @@ class Scorer:
         """Of the metrics that are computed chunk by chunk. `None` if one is undefined."""
 
     @cached_property
+    def _groups(self) -> NDArray[numpy.intp] | None:
+        return group_numbers(self._task.kind, self._data.samples)
+
+    @cached_property
     def _clusters(self) -> NDArray[numpy.intp]:
         kind, samples = self._task.kind, self._data.samples
         if isinstance(samples, SpooledSamples) and type(kind).cluster is Kind.cluster:
             clusters = numbered(media or row for row, media in enumerate(samples.own_media()))
         else:
             clusters = numbered(map(kind.cluster, samples))
-        if not has_groups(kind, samples):
-            return clusters
-        groups = enumerate(map(kind.row_group, samples))
-        return merged_clusters(
-            clusters, numbered(row if group is None else (group,) for row, group in groups)
-        )
+        return clusters if self._groups is None else merged_clusters(clusters, self._groups)
 
     @cached_property
     def _context(self) -> str | None:
@@ -216,7 +215,7 @@ class Scorer:
             name=task.name,
             config=task.config,
             estimates=estimates,
-            slices=self._slicer.slices(self._lines, self._clusters) if self._slicer else None,
+            slices=self._slicer.slices(self._lines, self._clusters, self._groups) if self._slicer else None,
             metrics=metrics,
             chances={name: chance for name, chance in chances.items() if chance is not None},
             published=task.spec.published,

@@ -39,8 +39,12 @@ class Slicer:
             result = Cases(scored, whole.rows[scored], len(whole.rows))
         self._results.append((chosen, result))
 
-    def slices(self, lines: Sequence[SampleLine], clusters: Indices) -> dict[str, dict[str, SliceEstimates]]:
-        """By column and by value."""
+    def slices(
+        self, lines: Sequence[SampleLine], clusters: Indices, groups: Indices | None
+    ) -> dict[str, dict[str, SliceEstimates]]:
+        """By column and by value. `groups` numbers the rows that only count together."""
+        if groups is not None and self._results:
+            self._warn_of_parted_groups(groups)
         return {
             column: {
                 label: self._scored(f"{column} '{label}'", numpy.sort(by_label[label]), lines, clusters)
@@ -49,6 +53,20 @@ class Slicer:
             for column, by_label in self._rows.items()
             if self._results
         }
+
+    def _warn_of_parted_groups(self, groups: Indices) -> None:
+        sizes = numpy.bincount(groups)
+        for column, by_label in self._rows.items():
+            found = (
+                numpy.unique(groups[numpy.asarray(rows)], return_counts=True) for rows in by_label.values()
+            )
+            if any((counts < sizes[numbers]).any() for numbers, counts in found):
+                log.warning(
+                    "%s: the slices by '%s' part rows that count together. A score of such a group counts in the "
+                    "slice of the row that carries it, as a rule its first.",
+                    self._task.name,
+                    column,
+                )
 
     def _scored(
         self, name: str, rows: Indices, lines: Sequence[SampleLine], clusters: Indices

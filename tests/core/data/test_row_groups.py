@@ -25,7 +25,9 @@ def ids(lines):
 
 
 @pytest.mark.parametrize("chunk", [2, 100])
-@pytest.mark.parametrize(("limit", "kept"), [(1, [0, 4, 8]), (0.3, [0, 1, 2, 4, 7, 8]), (9, [*range(9)])])
+@pytest.mark.parametrize(
+    ("limit", "kept"), [(1, [0, 4, 8]), (3, [0, 1, 2, 4, 7, 8]), (0.4, [0, 1, 4, 7, 8]), (9, [*range(9)])]
+)
 def test_a_limit_takes_the_rest_of_each_group(monkeypatch, chunk, limit, kept):
     monkeypatch.setattr("vl_tasks._data.spooled_samples.CHUNK_ROWS", chunk)
     assert ids(lines_of(yes_or_no_task(ROWS), limit=limit)) == kept
@@ -74,3 +76,9 @@ def test_a_group_with_an_unanswered_row_is_not_scored(caplog):
 def test_rows_are_resampled_with_their_group_and_with_their_image():
     rows = [row | {"image": "1.png"} if row["id"] == 3 else row for row in ROWS]
     assert [line["cluster"] for line in lines_of(yes_or_no_task(rows))] == [0, 1, 2, 1, 0, 3, 1, 1, 0]
+
+
+def test_slices_that_part_a_group_get_a_notice(caplog):
+    lines_of(yes_or_no_task(ROWS, group_by=["pair", "image"]))
+    assert caplog.text.count("part rows that count together") == 1
+    assert "by 'image' part" in caplog.text

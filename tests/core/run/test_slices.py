@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import vl_tasks
-from support.files import read_jsonl, write, write_task, write_yaml
+from support.files import image_bytes, parquet_bytes, read_jsonl, write, write_task, write_yaml
 from support.sliced import Plugin, YesOrNo, guess, guesser, rows_of_topics, yes_or_no_task
 
 
@@ -223,3 +223,24 @@ def test_a_kind_with_an_option_of_that_name_keeps_it(cli):
     assert run(task, plugins=[OlderPlugin()], output_path="a")["slices"] == {}
     run(task, plugins=[OlderPlugin()], task_args="group_by=3", output_path="b")
     cli("compare a b").failed_with("'group_by' is 2 in one, and 3 in the other")
+
+
+@pytest.mark.slow
+def test_a_hub_snapshot_keeps_a_long_column_for_slices_and_serves_several_processes(child, server):
+    tags = [f"tag number {n}" for n in range(50)]
+    rows = [
+        {
+            "image": {"bytes": image_bytes(n), "path": "a.png"},
+            "question": "Is it?",
+            "answers": ["yes"],
+            "tags": tags[n:],
+        }
+        for n in range(4)
+    ]
+    server.put_dataset("org/set", "a" * 40, {"data/test-00000-of-00001.parquet": parquet_bytes(rows)})
+    dataset = {"path": "org/set", "split": "test", "revision": "a" * 40}
+    task = write_yaml(
+        "quiz", task="quiz", kind="vqa", dataset=dataset, group_by="tags", metrics="exact_match"
+    )
+    outcome = child(f"--tasks {task} --model random --num_processes 2", **server.environment)
+    assert dict(sizes(outcome.results(), "tags")) == {tag: min(n + 1, 4) for n, tag in enumerate(tags)}
