@@ -22,6 +22,7 @@ _KINDS = {
     "vqa": "vqa.kind:Vqa",  # the first is the default of `new task`
     "multiple_choice": "multiple_choice.kind:MultipleChoice",
     "math_answer": "math.kind:MathAnswer",
+    "hallusionbench": "hallusionbench.kind:HallusionBench",
     "foil": "foil.kind:Foil",
     "grounding": "grounding.kind:Grounding",
     "phrase_grounding": "grounding.phrases:PhraseGrounding",
@@ -49,6 +50,7 @@ _METRIC_MODULES = (
     "vqa.text_rules",
     "vqa.yes_no_metrics",
     "vqa.group_metrics",
+    "hallusionbench.metrics",
     "multiple_choice.metrics",
     "detection.metrics",
     "segmentation.metrics",
@@ -108,6 +110,7 @@ def vl_parsers() -> Mapping[str, Callable[..., Parsed]]:
         "verbatim": official_answers.verbatim,
         "pope": official_answers.pope,
         "mme": official_answers.mme,
+        "lone_yes_no": official_answers.lone_yes_no,
         "mmmu": mmmu.mmmu,
         "mmmu_pro": mmmu.mmmu_pro,
         "blink": blink.blink,

@@ -2,6 +2,7 @@
 
 import re
 
+from vl_harness_builtin.kinds.vqa.metrics import normalised
 from vl_tasks.types import Frame, Parsed
 
 _FRAMING = re.compile(r"</?s>|<pad>")
@@ -25,6 +26,12 @@ def mme(text: str, frame: Frame, trim_start: bool = False) -> Parsed:
     """MME's rule: yes or no, if the first four characters contain it."""
     start = _written(text, trim_start).lower()[:4]
     return Parsed(text=next((word for word in ("yes", "no") if word in start), None))
+
+
+def lone_yes_no(text: str, frame: Frame) -> Parsed:
+    """VLMEvalKit's rule: yes or no, if the text has one of these words and not the other."""
+    found = {"yes", "no"}.intersection(normalised(_written(text, trim_start=False)).split())
+    return Parsed(text=found.pop() if len(found) == 1 else None)
 
 
 def _written(text: str, trim_start: bool) -> str:

@@ -59,7 +59,7 @@ READERS = {
     "reasoning": (without_reasoning, ["<think>", "</think> ", "<reasoning>"]),
     "treebank": (treebank.tokens, ["a-", "a/", "a'", "कि", "A&"]),
     "unicode_tokens": (scripts.unicode_tokens, ["a\u0301", "กั"]),
-    "normalized_match": (vqa._comparable.__wrapped__, ["a ", "-1", "1.0", "0"]),
+    "normalized_match": (vqa.comparable.__wrapped__, ["a ", "-1", "1.0", "0"]),
 }
 
 

@@ -18,8 +18,8 @@ class TextKind(GenerationKind):
     rows_are_independent = True
     options: MediaOptions
 
-    submission_keys: tuple[str, str]
-    """What the benchmark's own result files call the id and the text."""
+    submission_keys: tuple[str, str] | None = None
+    """What the benchmark's own result files call the id and the text, if it has such files."""
     texts_column: str
     """The column of the texts that people wrote."""
     separators: str
@@ -91,12 +91,16 @@ class TextKind(GenerationKind):
 
     def write_submission(
         self, samples: Sequence[Sample], predictions: Sequence[str | None]
-    ) -> list[dict[str, int | str]]:
+    ) -> list[dict[str, int | str]] | None:
+        if self.submission_keys is None:
+            return None
         id_key, text_key = self.submission_keys
         pairs = zip(samples, predictions, strict=True)
         return [{id_key: sample.id, text_key: text or ""} for sample, text in pairs]
 
     def read_submission(self, records: Sequence[Mapping[str, Json]]) -> list[tuple[Json, Json]] | None:
+        if self.submission_keys is None:
+            return None
         id_key, text_key = self.submission_keys
         if not all(id_key in record and text_key in record for record in records):
             return None

@@ -43,7 +43,7 @@ class Vqa(TextKind):
 
     default_metrics = ("vqa_accuracy", "exact_match")
     default_prompt = "{{ question }}\nAnswer the question using a single word or phrase."
-    submission_keys = ("question_id", "answer")
+    submission_keys: tuple[str, str] = ("question_id", "answer")
     prediction_type = "answer"
     texts_column, separators = "answers", ",;|"
 
@@ -120,7 +120,7 @@ class Vqa(TextKind):
         if self.options.normalize_submission:
             normal_form = textvqa_form if server == "textvqa" else normalised
             predictions = [normal_form(text or "") for text in predictions]
-        records = super().write_submission(samples, predictions)
+        records = super().write_submission(samples, predictions) or []
         if server != "vqa":  # these servers' ids are numbers, which a copy of the rows may hold as text
             records = [record | {id_key: _as_number(record[id_key])} for record in records]
         answered = {record[id_key] for record in records}
