@@ -96,6 +96,7 @@ def vl_parsers() -> Mapping[str, Callable[..., Parsed]]:
         answers,
         blink,
         choices,
+        letter_rules,
         mmmu,
         official_answers,
         ranked_forms,
@@ -115,6 +116,11 @@ def vl_parsers() -> Mapping[str, Callable[..., Parsed]]:
         "mmmu_pro": mmmu.mmmu_pro,
         "blink": blink.blink,
         "lmms_eval": ranked_forms.lmms_eval,
+        "vlmevalkit": letter_rules.vlmevalkit,
+        "mmstar": letter_rules.mmstar,
+        "scienceqa": letter_rules.scienceqa,
+        "ai2d": letter_rules.ai2d,
+        "videomme": letter_rules.videomme,
     }
 
 
