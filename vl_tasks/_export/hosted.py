@@ -114,7 +114,9 @@ def aggregate(items: Sequence[Row]) -> float:
     manifest, _ = opened(path)
     lines = []
     for item in items:
-        details = {"parser": manifest["parser"], "column_hashes": json.loads(item.get("column_hashes", "{}"))}
+        # With the key `prompt`, a kind reads the output as one that a model has just generated, as in a run.
+        hashes = json.loads(item.get("column_hashes", "{}"))
+        details = {"parser": manifest["parser"], "column_hashes": hashes, "prompt": None}
         saved = {key: item[key] for key in ("id", "inputs", "output")}
         lines.append(json.dumps({**saved, "details": details, "partial": True}) + "\n")
     value = _scores(path, "".join(lines))[name]

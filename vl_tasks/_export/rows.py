@@ -21,6 +21,10 @@ from vl_tasks._types.requests import Request, Turn
 from vl_tasks._types.sample import Sample
 
 _ONE_TURN = "an exported row is one image with one prompt"
+_NEEDS_A_GRADER = (
+    "its protocol has a grader read the answers, and the host asks none. "
+    "Save the host's answers and give them to `vl-harness score --grader`, or run the model here."
+)
 
 
 class NotExportable(Exception):
@@ -43,6 +47,13 @@ def check_task(task: Task, model: Model, model_name: str) -> None:
         raise NotExportable(f"it needs a model that can {protocols}, and the host has no such request.")
     if reason := kind.export_refusal():
         raise NotExportable(reason)
+    if kind.protocol_has_grader:
+        raise NotExportable(_NEEDS_A_GRADER)
+    # Told from the task file, since reading the rows would first fetch every video.
+    if any(
+        task.columns[name].is_video for name, source in task.spec.columns.items() if source and name != "id"
+    ):
+        raise NotExportable(f"it has {CONVERSATION_FEATURES['video']}, and {_ONE_TURN}.")
     if needed := list(features_needed(task)):
         raise NotExportable(f"it has {CONVERSATION_FEATURES[needed[0]]}, and {_ONE_TURN}.")
     if task.spec.predict_only:

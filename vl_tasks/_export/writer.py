@@ -22,6 +22,7 @@ from vl_tasks._run.models import choose_model
 from vl_tasks._run.preparing import Preparation
 from vl_tasks._spec.catalog import Selection
 from vl_tasks._spec.task import Task
+from vl_tasks._types.json import Json
 
 # On a clash of names, a host may silently run its own task.
 _PREFIX = "vl_"
@@ -50,7 +51,7 @@ def export(
     choice: hosted.TaskChoice = {
         "names": [_anchored(name) for name in settings.as_names(tasks)],
         "include_path": [str(Path(each).expanduser().absolute()) for each in settings.as_names(include_path)],
-        "task_args": settings.as_arguments(task_args, "--task_args"),
+        "task_args": _with_anchored_prompts(settings.as_arguments(task_args, "--task_args")),
         "gen_kwargs": settings.as_arguments(gen_kwargs, "--gen_kwargs"),
         "trust_remote_code": trust_remote_code,
     }
@@ -94,6 +95,14 @@ def export(
 
 def _anchored(name: str) -> str:
     return str(Path(name).expanduser().absolute()) if name.endswith((".yaml", ".yml")) else name
+
+
+def _with_anchored_prompts(task_args: Mapping[str, Json]) -> Mapping[str, Json]:
+    """The host reads the task again, perhaps from another folder."""
+    name = task_args.get("prompt_set")
+    if isinstance(name, str) and Path(name).suffix and Path(name).is_file():
+        return {**task_args, "prompt_set": str(Path(name).absolute())}
+    return task_args
 
 
 def _export_folder(path: str) -> Path:

@@ -74,7 +74,7 @@ class _YamlExporter(Exporter):
     def log_usage(self, tasks: Sequence[ExportedTask], folder: Path) -> None:
         if any(task.protocol == "score" for task in tasks):
             log.warning(
-                "A model of %s scores captions by its own rule. lm-eval's add up log-probabilities, as "
+                "A model of %s scores texts by its own rule. lm-eval's add up log-probabilities, as "
                 "`--task_args likelihood=sum` does here; most of lmms-eval's take their mean.",
                 self.name,
             )
