@@ -73,6 +73,12 @@ class Choices:
         """A line `A. text` for each option."""
         return "\n".join(f"{letter}. {text}" for letter, text in zip(self.letters, self.texts, strict=False))
 
+    @property
+    def carry_their_letters(self) -> bool:
+        """Whether the texts are like `A. one` and `(B) two`."""
+        pairs = list(zip(self.letters, self.texts, strict=False))
+        return bool(pairs) and all(re.match(rf"\(?{letter}[.):] ", text) for letter, text in pairs)
+
     def described(self, value: Json) -> Json:
         """A letter with its option's text, for the report. Anything else stays as it is."""
         if self.texts and isinstance(value, str) and value in self.letters:

@@ -1,16 +1,17 @@
 """Questions with options, of which one is right."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from string import ascii_uppercase
 
 from vl_harness_builtin.kinds.common.media import MEDIA_COLUMNS
 from vl_harness_builtin.kinds.common.skeletons import Square, squares_task
-from vl_harness_builtin.kinds.multiple_choice import asking, reading
+from vl_harness_builtin.kinds.multiple_choice import asking, grading, reading
 from vl_harness_builtin.kinds.multiple_choice.chance import chance_level
 from vl_harness_builtin.kinds.multiple_choice.choices import as_answer, as_choices
 from vl_harness_builtin.kinds.multiple_choice.metrics import Predictions, Target
+from vl_harness_builtin.kinds.multiple_choice.misreadings import misreading_warnings
 from vl_harness_builtin.kinds.multiple_choice.options import ChoiceOptions
 from vl_harness_builtin.kinds.multiple_choice.submissions import submission_of
 from vl_tasks.errors import log
@@ -49,6 +50,8 @@ class MultipleChoice(GenerationKind):
 
     Options = ChoiceOptions  # type: ignore[assignment]
     options: ChoiceOptions
+
+    _rotates_options = False
 
     def __init__(self, options: ChoiceOptions) -> None:
         super().__init__(options)
@@ -91,7 +94,7 @@ class MultipleChoice(GenerationKind):
 
     def _check_row(self, sample: Sample) -> None:
         options, letters = self.options, self.options.choices_of(sample).letters
-        options.rotations_of(sample)
+        self._rotates_options |= options.rotations_of(sample) > 1
         if options.method == "likelihood" and not letters:
             raise ValueError("an open question has no options to score by likelihood")
         if options.method == "generate" and letters and letters[-1] not in list(ascii_uppercase):
@@ -149,12 +152,25 @@ class MultipleChoice(GenerationKind):
             ]
         return found[0] if count == 1 else reading.over_rotations(found, choices)
 
+    @property
+    def protocol_has_grader(self) -> bool:
+        return self.options.asks_grader
+
+    def grader_prompt_for(self, sample: Sample, response: str, by_rule: Prediction) -> str | None:
+        choices = self.options.choices_of(sample)
+        if by_rule.value is not None or not choices.letters:
+            return None
+        return grading.matching_prompt(sample.values.get("question"), choices, response)
+
+    def read_grader_reply(self, sample: Sample, reply: str, by_rule: Prediction) -> Prediction | None:
+        return grading.read_reply(reply, self.options.choices_of(sample))
+
     def target(self, sample: Sample, answer: Answer) -> Target:
         options, target = self.options, Target(answer=self.options.right_answer(sample))
         letters = options.choices_of(sample).letters
         if target["answer"] in letters:
             # A protocol with a grader also draws the grader's "none of them".
-            target["guesses"] = len(letters) + options.ask_grader
+            target["guesses"] = len(letters) + options.asks_grader
         elif options.open_match and not letters:
             target["open_match"] = options.open_match
         if "category" in sample.values:
@@ -183,6 +199,9 @@ class MultipleChoice(GenerationKind):
         """The JSON number 2.0 is the answer 2."""
         return as_text(value) if type(value) in (int, float) and value == value else value
 
+    def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
+        return misreading_warnings(lines, self.options.letters)
+
     def report_fields(self, sample: Sample, line: SampleLine) -> Mapping[str, Json]:
         """The chosen and the right option with their texts, or the output if it chose none."""
         choices = self.options.choices_of(sample)
@@ -194,7 +213,8 @@ class MultipleChoice(GenerationKind):
         return submission_of(samples, predictions, self.options)
 
     def export_refusal(self) -> str | None:
-        """Rotations that the task makes itself are refused by the export, as several requests for a row."""
+        if self._rotates_options:
+            return "it asks each row in several rotations, and an exported row has one prompt."
         return None
 
     @classmethod

@@ -30,6 +30,7 @@ class ChoiceOptions(MediaOptions):
     only_marked_images: bool = False
     """If the prompt places any of a row's `images`, those that it does not place are not shown."""
     ask_grader: bool = False
+    """The protocol has a grader say which option an unread answer means."""
     submission: Literal["letters", "bracketed_letters", "mmbench"] = "letters"
 
     @field_validator("open_match")
@@ -44,6 +45,11 @@ class ChoiceOptions(MediaOptions):
         if self.method == "generate" and (self.choice_text or self.likelihood != "mean"):
             raise ValueError("'choice_text' and 'likelihood' apply only with `method: likelihood`")
         return self
+
+    @property
+    def asks_grader(self) -> bool:
+        """By likelihood there is nothing to read."""
+        return self.ask_grader and self.method == "generate"
 
     def choices_of(self, sample: Sample) -> Choices:
         """The row's options, which an open question has none of. Raises `ValueError` if they are missing."""
@@ -85,4 +91,10 @@ class ChoiceOptions(MediaOptions):
         choices = self.choices_of(sample)
         if choices.letters and not choices.texts:
             raise ValueError("`circular: true` rotates the 'choices', and it has none")
+        if choices.carry_their_letters:
+            raise ValueError("`circular: true` cannot rotate options that start with their own letters")
+        if self.asks_grader:
+            raise ValueError(
+                "a grader reads one answer for each row. To rotate the options, set `ask_grader: false`"
+            )
         return len(choices.texts) or 1

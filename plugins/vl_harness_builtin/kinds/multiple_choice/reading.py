@@ -13,18 +13,19 @@ from vl_tasks.types import Frame
 NO_OPTION = ""
 """The reading of an answer that is understood, and chooses none of the options."""
 
-_NO_FRAME = Frame(1, 1)
+NO_FRAME = Frame(1, 1)
 
 
 def read_text(text: object, choices: Choices, parse: Parse) -> Prediction:
     """What the task's parser finds. If that is more than a letter, as a dialect's is, our reader finds the letter."""
     letters = "".join(choices.letters)
-    found = parse(text, text_only=True, choices=letters, options=choices.texts).text
+    parsed = parse(text, text_only=True, choices=letters, options=choices.texts)
+    found = parsed.text
     if found and letters and found not in choices.letters:
         if len(found) == 1 and "A" <= found <= "Z":
             return Prediction(NO_OPTION, {"no_such_option": 1})
-        found = multiple_choice(found, _NO_FRAME, letters).text
-    return Prediction(found or None, {"unparsed": not found})
+        found = multiple_choice(found, NO_FRAME, letters).text
+    return Prediction(found or None, {"unparsed": not found, "fallback": parsed.is_fallback})
 
 
 def read_scores(scores: Sequence[float], choices: Choices) -> Prediction:

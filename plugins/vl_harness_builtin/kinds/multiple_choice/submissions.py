@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from vl_harness_builtin.kinds.multiple_choice.metrics import Predictions
 from vl_harness_builtin.kinds.multiple_choice.options import ChoiceOptions
+from vl_harness_builtin.parsers.letter_rules import NONE_OF_THEM
 from vl_tasks.types import Sample
-
-_NONE_OF_THEM = "Z"
 
 
 def submission_of(samples: Sequence[Sample], predictions: Predictions, options: ChoiceOptions) -> object:
@@ -16,7 +15,7 @@ def submission_of(samples: Sequence[Sample], predictions: Predictions, options: 
     if options.submission == "mmbench":
         return [_mmbench_row(sample, letter, options) for sample, letter in pairs]
     if options.submission == "bracketed_letters":
-        return {str(sample.id): f"({letter or _NONE_OF_THEM})" for sample, letter in pairs}
+        return {str(sample.id): f"({letter or NONE_OF_THEM})" for sample, letter in pairs}
     return {str(sample.id): letter for sample, letter in pairs}
 
 
@@ -27,5 +26,5 @@ def _mmbench_row(sample: Sample, letter: str, options: ChoiceOptions) -> dict[st
         "question": sample.values.get("question"),
         **dict.fromkeys("ABCD"),
         **dict(zip(choices.letters, choices.texts, strict=False)),
-        "prediction": letter or _NONE_OF_THEM,
+        "prediction": letter or NONE_OF_THEM,
     }
