@@ -95,8 +95,11 @@ _COMMANDS = {
     "list": ("show what is installed", "include_path verbosity"),
     "new": ("write a working task or plugin to start from", "kind output_path verbosity"),
     "schema": ("print the JSON Schema of task files, for editors", "verbosity"),
-    "validate": ("check task files, and show their first rows", f"model model_args limit {_PLACES}"),
-    "data": ("fetch and check tasks' data now, to run offline later", f"limit {_PLACES}"),
+    "validate": (
+        "check task files, and show their first rows",
+        f"model model_args task_args limit {_PLACES}",
+    ),
+    "data": ("fetch and check tasks' data now, to run offline later", f"task_args limit {_PLACES}"),
 }
 _DIALECT_ONLY = {"required": False, "help": "whose prompts and parser to use; no weights are loaded"}
 _DIFFERENCES: dict[tuple[str, str], dict[str, Any]] = {

@@ -67,6 +67,7 @@ def validate(
     tasks: str,
     model: str | None = None,
     model_args: str | None = None,
+    task_args: str | None = None,
     limit: str | None = None,
     include_path: str | None = None,
     data_dir: str | None = None,
@@ -88,10 +89,10 @@ def validate(
     offered = {"cache_dir": data_folders.cache_dir, "trust_remote_code": trust_remote_code}
     arguments = settings.as_arguments(model_args, "--model_args")
     asked = choose_model(model or GenericModel(), arguments, registry, offered).model
-    faulty = 0
+    overrides, faulty = settings.as_arguments(task_args, "--task_args"), 0
     for name, entry in entries.items():
         try:
-            [task] = build_tasks([entry], registry, trust_remote_code=trust_remote_code)
+            [task] = build_tasks([entry], registry, overrides, trust_remote_code=trust_remote_code)
             unsuited = model and refusal(task, asked, model)
             print(escaped(f"{name}: " + "\n".join(_check_rows(task, data_folders, asked, count))))
             if unsuited:

@@ -35,6 +35,7 @@ def _show(record: RunRecord, folder: str | Path) -> None:
 
 def data(
     tasks: str,
+    task_args: str | None = None,
     limit: str | None = None,
     include_path: str | None = None,
     data_dir: str | None = None,
@@ -44,8 +45,10 @@ def data(
     """Downloads the rows and media of tasks, and checks that each file can be read."""
     data_folders = settings.open_data_folders(cache_dir, data_dir, may_fetch=True)
     count = settings.as_limit(limit)
-    names = settings.as_names(tasks)
-    _, chosen = settings.choose_tasks(Registry(), names, include_path, trust_remote_code=trust_remote_code)
+    names, overrides = settings.as_names(tasks), settings.as_arguments(task_args, "--task_args")
+    _, chosen = settings.choose_tasks(
+        Registry(), names, include_path, overrides, trust_remote_code=trust_remote_code
+    )
     for task, loaded in fetch_all(chosen, data_folders, count):
         images = all_media(loaded.samples)
         in_parallel(decode, images, f"{task.name}: checking media")

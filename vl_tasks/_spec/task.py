@@ -16,7 +16,7 @@ from vl_tasks._spec.document import Document, changed_by, from_dotted
 from vl_tasks._spec.foreign_keys import foreign_key
 from vl_tasks._spec.prompt_sets import ChosenPrompts, MissingPromptSet, with_prompt_set
 from vl_tasks._spec.schema import CONVERSATION_KEYS, YIELDING_KEYS, Decoding, TaskSpec, validate
-from vl_tasks._spec.task_checks import check_task
+from vl_tasks._spec.task_checks import TaskParts, check_task
 from vl_tasks._types.json import Json
 
 if TYPE_CHECKING:
@@ -237,5 +237,7 @@ def _build(document: Document, kind: type[Kind], registry: Registry, trust_remot
     ]
     options = validate(kind.Options, document.without(*general_keys))
     task = Task(spec, kind(options), document, registry, trust_remote_code, prompts=prompts)
-    check_task(task)
+    check_task(TaskParts(spec, task.kind, document, registry))
+    if not task.metrics:
+        raise document.error(("metrics",), "the kind has no default metrics, so the task has to name some.")
     return task

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from vl_tasks._base.errors import option_problem, unknown_name
 from vl_tasks._base.templates import template
-from vl_tasks._spec.document import Key
-from vl_tasks._spec.schema import Columns, Dataset
+from vl_tasks._registry import Registry
+from vl_tasks._spec.document import Document, Key
+from vl_tasks._spec.schema import Columns, Dataset, TaskSpec
 from vl_tasks._types.regions import Frame
 
 if TYPE_CHECKING:
-    from vl_tasks._spec.task import Task
+    from vl_tasks._interfaces.kind import Kind
 
 
-def check_task(task: Task) -> None:
+class TaskParts(NamedTuple):
+    """What a task is made of."""
+
+    spec: TaskSpec
+    kind: Kind
+    document: Document
+    registry: Registry
+
+
+def check_task(task: TaskParts) -> None:
     """Raises `UsageError` with the file, the line and the key of the first fault."""
     spec, document = task.spec, task.document
     _check_layout(task, (), spec.dataset, spec.columns)
@@ -34,18 +44,16 @@ def check_task(task: Task) -> None:
     for name, source in spec.group_by.items():
         if "{{" in source:
             _check_template(task, ("group_by", name), source)
-    if not task.metrics:
-        raise document.error(("metrics",), "the kind has no default metrics, so the task has to name some.")
 
 
-def _check_template(task: Task, key: Key, source: str, is_condition: bool = False) -> None:
+def _check_template(task: TaskParts, key: Key, source: str, is_condition: bool = False) -> None:
     try:
         template(source, is_condition=is_condition)
     except ValueError as error:
         raise task.document.error(key, f"{error}.") from error
 
 
-def _check_layout(task: Task, key: Key, dataset: Dataset, columns: Columns) -> None:
+def _check_layout(task: TaskParts, key: Key, dataset: Dataset, columns: Columns) -> None:
     error, formats = task.document.error, task.registry.formats
     if (
         dataset.format is None
@@ -65,14 +73,14 @@ def _check_layout(task: Task, key: Key, dataset: Dataset, columns: Columns) -> N
             _check_template(task, (*key, "columns", name), source)
 
 
-def _check_examples(task: Task) -> None:
+def _check_examples(task: TaskParts) -> None:
     fewshot = task.spec.fewshot
     if not (fewshot and fewshot.n):
         return
     if fewshot.dataset is None:
         raise task.document.error(
             ("fewshot",),
-            f"{task.name} names no rows to take examples from. Give them as in "
+            f"{task.spec.task} names no rows to take examples from. Give them as in "
             "`fewshot: {n: 2, dataset: train.jsonl}`, or `dataset: {split: train}`.",
         )
     _check_layout(task, ("fewshot",), fewshot.dataset, fewshot.columns)
@@ -80,7 +88,7 @@ def _check_examples(task: Task) -> None:
         _check_template(task, ("fewshot", "reply"), fewshot.reply)
 
 
-def _check_prompts(task: Task) -> None:
+def _check_prompts(task: TaskParts) -> None:
     targets = {name for name, column in task.kind.columns.items() if column.is_target}
     targets |= {source for name in targets if isinstance(source := task.spec.columns.get(name), str)}
     for dialect, source in task.spec.prompt.items():
@@ -99,7 +107,7 @@ def _check_prompts(task: Task) -> None:
             )
 
 
-def _check_parser(task: Task) -> None:
+def _check_parser(task: TaskParts) -> None:
     choice, parsers = task.spec.parser, task.registry.seen_from(task.document.origin("parser").folder).parsers
     if choice is None:
         return

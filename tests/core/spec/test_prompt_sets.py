@@ -53,6 +53,11 @@ def test_a_set_brings_its_turns_its_settings_and_its_columns():
     )
 
 
+def test_validate_shows_a_sets_prompt_and_data_takes_the_same_flag(cli):
+    assert "Look. Why?" in cli(f"validate {quiz()} --task_args prompt_set=long").succeeded().out
+    cli("data quiz.yaml --task_args prompt_set=absent").failed_with("absent")
+
+
 def test_flags_win_over_a_set():
     flags = {"system_instruction": "Mine.", "gen_kwargs": "max_new_tokens=5"}
     assert asked(quiz(), task_args="prompt_set=long,reply_start=null", **flags) == (
