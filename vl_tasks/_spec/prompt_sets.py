@@ -147,10 +147,11 @@ def _filled_in(document: Document, chosen: Document, layer: int) -> Document:
             data[key] = brought[key]
             note_origin((key,))
     own_templates = _as_templates(data.get("prompt"))
+    is_asked_for = bool(data.get("prompt_set"))
     kept = {
         dialect: each
         for dialect, each in own_templates.items()
-        if dialect != "default" and is_later("prompt", dialect)
+        if dialect != "default" and (is_later("prompt", dialect) or not is_asked_for)
     }
     data["prompt"] = _as_templates(brought["prompt"]) | kept
     note_origin(("prompt",))

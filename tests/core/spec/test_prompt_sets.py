@@ -134,6 +134,12 @@ def test_a_model_with_its_own_prompt_keeps_it_unless_a_set_is_named():
     assert asked(quiz(), tuned(), task_args="prompt_set=official")[0] == ["Why? Officially."]
 
 
+def test_a_template_for_one_dialect_stands_beside_the_default_set():
+    task, model = quiz(prompt={"paligemma": "answer de {{ question }}"}), chat_model()
+    model.dialect = "paligemma"
+    assert (asked(task)[0], asked(task, model)[0]) == (["Why? Officially."], ["answer de Why?"])
+
+
 def test_published_figures_show_only_under_their_own_set():
     figure = {"model": "org/m", "source": "a card"}
     published = [
