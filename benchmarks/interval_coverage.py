@@ -16,6 +16,7 @@ from vl_harness_builtin.kinds.captioning import metrics as captions
 from vl_harness_builtin.kinds.classification import metrics as classification
 from vl_harness_builtin.kinds.correlation.metrics import METRICS as CORRELATIONS
 from vl_harness_builtin.kinds.detection import metrics as coco
+from vl_harness_builtin.kinds.detection.records import Instance, Target
 from vl_harness_builtin.kinds.foil import metrics as foil
 from vl_harness_builtin.kinds.retrieval import metrics as retrieval
 from vl_harness_builtin.kinds.segmentation import metrics as segmentation
@@ -128,12 +129,12 @@ def ap(rng: Any, images: int) -> Trial:
         rng.integers(3, size=len(clusters)).tolist(),
         (200 * (numpy.arange(len(clusters)) % 8)).tolist(),
     )
-    targets: list[dict[str, Any]] = [{"image_id": image, "objects": []} for image in range(images)]
+    targets: list[Target] = [{"image_id": image, "objects": []} for image in range(images)]
     for image, category, left in zip(clusters, categories, lefts, strict=True):
         targets[image]["objects"].append({"category_id": category, "box": [left, 0, left + 100, 100]})
 
     def model() -> Any:
-        found: list[list[dict[str, Any]]] = [[] for _ in targets]
+        found: list[list[Instance]] = [[] for _ in targets]
         for image, category, left, skill in zip(
             clusters, categories, lefts, _skill(rng, clusters, difficulty), strict=True
         ):
