@@ -37,9 +37,16 @@ def accepted_by_processor(processor: object, model_type: str) -> frozenset[str]:
     return _accepted(getattr(processor, "chat_template", None), model_type, reads_video)
 
 
-def _template_in(source: Checkpoint) -> object:
+def tokenizer_has_template(checkpoint: Checkpoint) -> bool:
+    """Whether a text-only checkpoint has a chat template."""
+    return bool(_template_in(checkpoint.processor or checkpoint, names=("tokenizer_config.json",)))
+
+
+def _template_in(
+    source: Checkpoint, names: Sequence[str] = ("processor_config.json", "chat_template.json")
+) -> object:
     """From the first of the files in which transformers looks."""
-    for name in ("processor_config.json", "chat_template.json"):
+    for name in names:
         if path := source.file(name):
             try:
                 template = json.loads(path.read_bytes()).get("chat_template")

@@ -5,12 +5,16 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vl_harness_builtin.models.hf.chat_template import accepted_by_checkpoint, accepted_by_processor
+from vl_harness_builtin.models.hf.chat_template import (
+    accepted_by_checkpoint,
+    accepted_by_processor,
+    tokenizer_has_template,
+)
 from vl_harness_builtin.models.hf.checkpoint import ALIASES, find_model
 from vl_harness_builtin.models.hf.embedding_prompts import EMBEDDING_PROMPTS, embedding_prompt
 from vl_harness_builtin.models.hf.families import (
@@ -92,6 +96,8 @@ def from_checkpoint(
         identity["task_tokens"] = list(usage.task_tokens)
     if not fast:
         identity["fast"] = False
+    if usage.family is FAMILIES["language_model"] and tokenizer_has_template(checkpoint):
+        usage = _also_answering(usage)
 
     def make_adapter(adapter: type[Adapter], device: str, for_training: bool) -> Adapter:
         if for_training and checkpoint.quantisation:
@@ -133,6 +139,8 @@ def from_memory(
         classes = [cls.__name__ for cls in type(network).__mro__]
         config = network.config.to_dict() | {"architectures": classes}
         usage = _usage(config, classes[0], model_families, family, dialect, embedder, task_tokens, fast)
+        if usage.family is FAMILIES["language_model"] and getattr(processor, "chat_template", None):
+            usage = _also_answering(usage)
         return TransformersModel(
             usage, None, make_adapter, lambda: accepted_by_processor(processor, config["model_type"])
         )
@@ -144,6 +152,13 @@ def from_memory(
     if "processor" not in model_args:
         raise UsageError(f"{where}: the option 'processor' is required.")
     return wrap(**model_args)
+
+
+def _also_answering(usage: Usage) -> Usage:
+    """A text-only model with a chat template also answers one question, as a grader has to."""
+    return replace(
+        usage, family=replace(usage.family, protocols=("score", "generate"), accepts=("no_image",))
+    )
 
 
 def _usage(

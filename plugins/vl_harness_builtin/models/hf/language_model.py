@@ -1,14 +1,18 @@
-"""Text-only language models, as a baseline that cannot see the image."""
+"""Text-only language models, as a baseline that cannot see the image, or as a grader."""
 
 import math
 import sys
 from collections.abc import Sequence
 
+import torch
+
 from vl_harness_builtin.models.hf.adapter import Adapter, likelihood, log_probabilities, padded
 from vl_tasks.errors import UsageError
-from vl_tasks.types import Input, Score
+from vl_tasks.types import Generation, Input, Score
 
 _STRIDE = 3
+_MAX_NEW_TOKENS = 256
+_QUESTION_MARK = "\ue000"
 
 
 class LanguageModel(Adapter):
@@ -16,6 +20,46 @@ class LanguageModel(Adapter):
 
     auto_class = "AutoModelForCausalLM"
     processor_class = "AutoTokenizer"
+
+    def generate(self, batch: Sequence[Input]) -> list[Generation]:
+        """The reply to each question, for a checkpoint with a chat template."""
+        if batch[0].settings.get("do_sample"):
+            return self.seeded_one_by_one(batch, self._generate)
+        return self._generate(batch)
+
+    def _generate(self, batch: Sequence[Input]) -> list[Generation]:
+        config = self.decoding(batch[0].settings, _MAX_NEW_TOKENS, room=None)
+        if config.eos_token_id is None:
+            config.eos_token_id = self.tokenizer.eos_token_id
+        end_tokens = torch.tensor(config.eos_token_id).flatten().tolist()
+        # These rules would see the padding.
+        if len(batch) > 1 and (config.no_repeat_ngram_size or config.repetition_penalty not in (None, 1)):
+            return [answer for item in batch for answer in self._generate([item])]
+        rows = [self._question_ids(item.conversation[-1].text) for item in batch]
+        ids, mask = padded([row[::-1] for row in rows], end_tokens[0], self.device)
+        replies = self.generate_ids(config, input_ids=ids.flip(1), attention_mask=mask.flip(1))
+        opens_reasoning = self._in_template(_QUESTION_MARK).rstrip().endswith("<think>")
+        answers = []
+        for reply in replies[:, ids.shape[1] :].tolist():
+            end = next((position for position, token in enumerate(reply) if token in end_tokens), None)
+            text = self.tokenizer.decode(reply[:end], clean_up_tokenization_spaces=False)
+            answers.append(Generation(text, truncated=end is None, starts_in_reasoning=opens_reasoning))
+        return answers
+
+    def _in_template(self, question: str) -> str:
+        turns = [{"role": "user", "content": question}]
+        return self.tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
+
+    def _question_ids(self, question: str) -> list[int]:
+        """The tokens of the turn. A special token that the question spells out stays text."""
+
+        def as_markup(text: str) -> list[int]:
+            return self.tokenizer(text, add_special_tokens=False, verbose=False).input_ids
+
+        if as_markup(question) == self._ids(question):
+            return as_markup(self._in_template(question))
+        before, _, after = self._in_template(_QUESTION_MARK).partition(_QUESTION_MARK)
+        return as_markup(before) + self._ids(question) + as_markup(after)
 
     def score(self, batch: Sequence[Input]) -> list[Score]:
         """The likelihood of each text after its prompt."""
