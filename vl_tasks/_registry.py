@@ -57,6 +57,7 @@ class _Items(Generic[Name, Item]):
 
     third_party_first: dict[Name, Item]
     built_in_first: dict[Name, Item]
+    built_in: dict[Name, Item]
 
 
 class Registry:
@@ -159,11 +160,10 @@ class Registry:
     def metrics_of(self, kind: str, prediction_type: str | None = None) -> dict[str, Metric]:
         """Of two with one name, that for the kind itself wins over that for its type of prediction."""
         metrics = self._named("metric", self._ask("vl_metrics", _by_binding_and_name))
-        own = {name: metric for (binding, name), metric in metrics.items() if binding == kind}
-        typed = {
-            name: each for (binding, name), each in metrics.items() if binding == _of_type(prediction_type)
-        }
-        return _before(own, typed)
+        found = _metrics_for(kind, prediction_type, metrics)
+        if self._prefers_built_in:
+            return _before(_metrics_for(kind, prediction_type, self._items["metric"].built_in), found)
+        return found
 
     def _named(self, what: str, offers: Offers[Name, Item]) -> dict[Name, Item]:
         """`offers` is a generator, which only the first call runs."""
@@ -196,6 +196,14 @@ def _by_binding_and_name(metrics: Iterable[Metric]) -> dict[tuple[str, str], Met
         typed = [_of_type(metric.prediction_type)] if metric.prediction_type else []
         found |= {(binding, metric.name): metric for binding in (*metric.kinds, *typed)}
     return found
+
+
+def _metrics_for(
+    kind: str, prediction_type: str | None, metrics: Mapping[tuple[str, str], Metric]
+) -> dict[str, Metric]:
+    own = {name: metric for (binding, name), metric in metrics.items() if binding == kind}
+    typed = {name: each for (binding, name), each in metrics.items() if binding == _of_type(prediction_type)}
+    return _before(own, typed)
 
 
 def _of_type(prediction_type: str | None) -> str:
@@ -235,7 +243,9 @@ def _merge(what: str, offers: Offers[Name, Item]) -> _Items[Name, Item]:
                 *(what, _shown(name), owners[name]),
             )
     return _Items(
-        third_party_first=_before(third_party, built_in), built_in_first=_before(built_in, third_party)
+        third_party_first=_before(third_party, built_in),
+        built_in_first=_before(built_in, third_party),
+        built_in=built_in,
     )
 
 

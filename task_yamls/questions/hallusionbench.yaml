@@ -8,7 +8,7 @@ dataset:
   path: lmms-lab-encoder/HallusionBench
   split: image
   rows: 951
-columns: {image: image, answer: gt_answer, explanation: gt_answer_details}
+columns: {image: image, answer: gt_answer}
 group_by: [category, subcategory]
 parser: lone_yes_no
 generation: {max_new_tokens: 128}

@@ -16,7 +16,7 @@ _GRADER_PROMPT = """\
 You are marking an answer to a question about a picture. You cannot see the picture, so rely on the reference.
 
 Question: {question}
-Reference answer: {explanation}
+Reference answer: {gt_answer_details}
 Answer to mark: {response}
 
 Reply with one word: "correct" if the answer agrees with the reference, "incorrect" if it contradicts the \
@@ -50,7 +50,7 @@ class HallusionBench(TextKind):
             **MEDIA_COLUMNS,
             "question": Column(as_filled_text, for_prompt_only=True),
             "answer": Column(_as_yes_or_no, is_target=True),
-            "explanation": Column(as_text, is_target=True, for_prompt_only=True),
+            "gt_answer_details": Column(as_text, is_target=True, required=False),
             **dict.fromkeys(
                 ("category", "subcategory", "set_id", "figure_id", "question_id"), Column(as_filled_text)
             ),
@@ -81,12 +81,12 @@ class HallusionBench(TextKind):
         return True
 
     def grader_prompt_for(self, sample: Sample, response: str, by_rule: Prediction) -> str:
-        texts = {name: sample.values.get(name, "") for name in ("question", "explanation")}
+        texts = {name: sample.values.get(name, "") for name in ("question", "gt_answer_details")}
         return _GRADER_PROMPT.format(**texts, response=response)
 
     def read_grader_reply(self, sample: Sample, reply: str, by_rule: Prediction) -> Prediction:
         """A reply without a verdict counts as `unclear`, as it does officially."""
-        if missing := {"question", "explanation"} - sample.values.keys():
+        if missing := {"question", "gt_answer_details"} - sample.values.keys():
             raise ValueError(f"a grader needs the column '{min(missing)}'")
         verdict = next((word for word in _VERDICTS if word in reply.lower()), None)
         counts = {"unclear": verdict in ("unclear", None), "without_verdict": verdict is None}

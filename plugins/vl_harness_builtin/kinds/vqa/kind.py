@@ -79,7 +79,10 @@ class Vqa(TextKind):
     @property
     def columns(self) -> Mapping[str, Column]:
         named = filter(None, (self.options.group_column, self.options.category_column))
-        return _COLUMNS | dict.fromkeys(named, Column(as_filled_text))
+        columns = _COLUMNS | dict.fromkeys(named, Column(as_filled_text))
+        if self.options.yes_no:
+            columns["answers"] = Column(_as_yes_or_no, is_target=True)
+        return columns
 
     def row_group(self, sample: Sample) -> str | None:
         return sample[self.options.group_column] if self.options.group_column else None
@@ -98,8 +101,6 @@ class Vqa(TextKind):
             target["group"] = sample[options.group_column]
         if options.category_column:
             target["category"] = sample[options.category_column]
-        if options.yes_no and yes_is_true(target["answers"]) is None:
-            raise ValueError(f"the answer has to be yes or no, not {excerpt(target['answers'])}")
         return target
 
     def chance_of(self, metric: str, samples: Sequence[Sample]) -> float | None:
@@ -141,6 +142,12 @@ class Vqa(TextKind):
         return squares_task(
             lambda square: {"question": "What colour is the square?", "answers": [square.colour] * 4}
         )
+
+
+def _as_yes_or_no(cell: object) -> list[str]:
+    if yes_is_true(answers := as_texts(cell)) is None:
+        raise ValueError(f"the answer has to be yes or no, not {excerpt(cell)}")
+    return answers
 
 
 def _as_number(identifier: int | str) -> int | str:

@@ -147,8 +147,10 @@ def _is_foreign_mark(character: str) -> bool:
     return not character.isascii() and unicodedata.category(character).startswith("P")
 
 
-share = partial(Metric, kinds=["vqa"], prediction_type="answer", value_range=SHARE, rows_are_independent=True)
-_soft = partial(share, undefined_when="unless every question has four human answers or more")
+share = partial(Metric, prediction_type="answer", value_range=SHARE, rows_are_independent=True)
+"""Makes a metric that is bound to the type alone, so that any plugin's own of the same name goes before it."""
+_of_vqa = partial(share, kinds=["vqa"])
+_soft = partial(_of_vqa, undefined_when="unless every question has four human answers or more")
 
 METRICS = [
     _soft(
@@ -170,12 +172,12 @@ METRICS = [
         )
         for answer_type in ("yes/no", "number", "other")
     ),
-    share(
+    _of_vqa(
         name="exact_match",
         compute=exact_match,
         description="equal to any answer, but for case and surrounding space",
     ),
-    share(
+    _of_vqa(
         name="normalized_match",
         compute=normalized_match,
         description="equal to any answer, but for case, punctuation, articles and number words",
