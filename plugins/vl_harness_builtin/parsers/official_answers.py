@@ -2,7 +2,7 @@
 
 import re
 
-from vl_harness_builtin.kinds.vqa.metrics import normalised
+from vl_harness_builtin.parsers.vqa_form import normalised
 from vl_tasks.types import Frame, Parsed
 
 _FRAMING = re.compile(r"</?s>|<pad>")

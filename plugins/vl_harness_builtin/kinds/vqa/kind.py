@@ -12,9 +12,10 @@ from vl_harness_builtin.kinds.common.skeletons import squares_task
 from vl_harness_builtin.kinds.common.text import TextKind
 from vl_harness_builtin.kinds.vqa.chance import coin_score
 from vl_harness_builtin.kinds.vqa.doubts import doubts
-from vl_harness_builtin.kinds.vqa.metrics import Target, normalised
+from vl_harness_builtin.kinds.vqa.metrics import Target
 from vl_harness_builtin.kinds.vqa.text_rules import textvqa_form
 from vl_harness_builtin.kinds.vqa.yes_no_metrics import yes_is_true
+from vl_harness_builtin.parsers.vqa_form import normalised
 from vl_harness_builtin.possible_answers import settings_with_answers
 from vl_tasks.errors import excerpt
 from vl_tasks.kind import (

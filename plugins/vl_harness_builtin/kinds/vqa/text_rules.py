@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from vl_harness_builtin.kinds.common.edit_distance import edit_distance
-from vl_harness_builtin.kinds.vqa.metrics import Target, Targets, leave_one_out_mean, normalised, share
+from vl_harness_builtin.kinds.vqa.metrics import Target, Targets, leave_one_out_mean, share
+from vl_harness_builtin.parsers.vqa_form import normalised
 
 Rule = Callable[[str, Target], float]
 """The score of one answer."""
