@@ -8,7 +8,9 @@ dataset:
   split: test
   rows: 3088
 columns: {image: image, choices: options}
+letters: ABCD  # so that saved answers can be scored without the options
 answer_format: position
+keep_unanswerable: true  # a right option whose text is blank must not stop the run
 parser: ai2d
 generation:
   max_new_tokens: 16

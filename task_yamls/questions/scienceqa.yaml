@@ -9,7 +9,8 @@ dataset:
   name: ScienceQA-IMG
   split: test
   rows: 2017
-columns: {image: image}
+columns: {image: image, choices: choices}
+letters: ABCDE  # so that saved answers can be scored without the options
 answer_format: position
 parser: scienceqa
 group_by: [subject]

@@ -123,6 +123,18 @@ def test_options_inside_the_question_are_counted_there_and_other_rows_are_open(s
     assert results["chance"]["quiz"]["accuracy"] == pytest.approx((1 / 3 + 1 / 2) / 3)
 
 
+def test_rows_that_list_no_options_anywhere_state_no_chance_level(score):
+    results = score(quiz([{"question": "Which?", "answer": "(A)"}], letters="ABCD"), "A").results()
+    assert (figures_of(results)["accuracy"], results["chance"].get("quiz", {})) == (1, {})
+
+
+def test_a_row_whose_right_option_is_absent_can_be_kept_as_wrong(score):
+    keys = {"answer_format": "position", "keep_unanswerable": True, "metrics": ["accuracy_with_guessing"]}
+    outcome = score(quiz([row(choices=["x", "", "z"], answer=1)] * 2, **keys), ["B", ""])
+    assert figures_of(outcome.results())["accuracy_with_guessing"] == 0
+    assert "its answer B is none of its options" in outcome.err
+
+
 def test_categories_weigh_equally_in_their_mean_and_its_chance(score):
     rows = [row(category="x"), row(category="x"), row(category="y", choices=["x", "y"])]
     results = score(quiz(rows, metrics=["mean_category_accuracy"]), "BAB").results()

@@ -60,8 +60,8 @@ def _scored_texts(sample: Sample, setup: Setup, options: ChoiceOptions, has_prom
             for letter, text in zip(choices.letters, choices.texts, strict=True)
         ]
     if not has_prompt:
-        setup.facts["scored"] = "question and option"
         question = sample.values.get("question")
+        setup.facts["scored"] = "question and option" if question else "option"
         return [f"{question} {text}" if question else text for text in choices.texts]
     if not choices.texts or _shows_options(sample, setup, choices):
         setup.facts["scored"] = "letter"

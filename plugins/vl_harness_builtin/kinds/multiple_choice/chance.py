@@ -13,11 +13,11 @@ def chance_level(metric: str, samples: Sequence[Sample], options: ChoiceOptions)
     """The chance level of one of the kind's metrics, if the rows show how many options they offer."""
     if metric not in (each.name for each in METRICS):
         return None
+    if not any(map(options.listed_letters, samples)):
+        return None  # `letters` may be more than the rows offer
     once, always, questions, categories = [], [], [], []
     for sample in samples:
         count = len(options.offered_letters(sample))
-        if count and not sample.values.keys() & {"choices", "question"}:
-            return None
         once.append(1 / count if count else 0.0)  # an open question cannot be guessed
         always.append(once[-1] ** options.rotations_of(sample))
         questions.append(options.rotated_question(sample))

@@ -139,11 +139,11 @@ class Choices:
 
 
 def letters_in_question(question: str, letters: Sequence[str]) -> Sequence[str]:
-    """As many of the letters as the question lists in order, as `(A)`, `A.` or `A:`. Without a list, all."""
+    """As many of the letters as the question lists in order, as `(A)`, `A.` or `A:`. Without a list, none."""
     position, count = 0, 0
     for letter in letters:
         found = re.compile(rf"\({letter}\)|(?<!\S){letter}[.:)]").search(question, position)
         if not found:
             break
         position, count = found.end(), count + 1
-    return letters[:count] if count > 1 else letters
+    return letters[:count] if count > 1 else ()

@@ -1,6 +1,7 @@
 """The keys of a multiple-choice task, and what they make of a row."""
 
-import re
+from collections.abc import Sequence
+from string import ascii_uppercase
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -26,7 +27,7 @@ class ChoiceOptions(MediaOptions):
     open_match: str | None = None
     """Makes rows without options open questions, and names how their answers are matched."""
     keep_unanswerable: bool = False
-    """A row whose true letter is none of its options counts as wrong, and is no error."""
+    """A row whose answer is none of its options counts as wrong, and is no error."""
     only_marked_images: bool = False
     """If the prompt places any of a row's `images`, those that it does not place are not shown."""
     ask_grader: bool = False
@@ -64,20 +65,24 @@ class ChoiceOptions(MediaOptions):
             "or the picture, set `letters: ABCD`, and if it is an open question, `open_match: exact`"
         )
 
-    def offered_letters(self, sample: Sample) -> list[str]:
-        """The letters that the model can choose from: fewer than `letters` if the question lists fewer."""
+    def listed_letters(self, sample: Sample) -> Sequence[str]:
+        """The letters of the options that the row lists, in its `choices` or in its question."""
         choices = self.choices_of(sample)
         if choices.texts:
-            return list(choices.letters)
-        return list(letters_in_question(sample.values.get("question", ""), choices.letters))
+            return choices.letters
+        return letters_in_question(sample.values.get("question", ""), choices.letters)
+
+    def offered_letters(self, sample: Sample) -> Sequence[str]:
+        """The letters that the model can choose from: fewer than `letters` if the row lists fewer."""
+        return self.listed_letters(sample) or self.choices_of(sample).letters
 
     def right_answer(self, sample: Sample) -> str | list[str]:
         """The right letter, or an open question's answer. Raises `ValueError` if the row does not say which."""
         choices, answer = self.choices_of(sample), sample["answer"]
         if not choices.letters:
             return answer
-        if self.keep_unanswerable and re.fullmatch("[A-Z]", str(answer)) and self.answer_format == "letter":
-            return answer
+        if self.keep_unanswerable and self.answer_format not in (None, "text"):
+            choices = Choices(sorted({*choices.letters, *(self.letters or ascii_uppercase)}))
         return choices.letter_of(answer, self.answer_format)
 
     def rotated_question(self, sample: Sample) -> str | None:
