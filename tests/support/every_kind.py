@@ -27,6 +27,7 @@ def write_tasks(count=7):
         task("referring_segmentation", lambda n: {"expression": "it", "mask": [[10, 10, 190, 10, 190, 90]]}),
         task("captioning", lambda n: {"references": [f"thing {n}", "0"]}),
         task("vqa", lambda n: {"question": f"Is it {n}?", "answers": ["yes"] * 4}),
+        task("multiple_choice", lambda n: {"question": f"Is it {n}?", "choices": ["x", "y"], "answer": "A"}),
         task("math_answer", lambda n: {"query": f"How many {n}?", "answer_type": "integer", "answer": n}),
         task(
             "detection",
