@@ -218,6 +218,16 @@ def test_the_peers_prompt_sets_equal_its_prompts(peer, name, shot_type):
     assert [line["details"]["prompt"] for line in lines] == expected
 
 
+@pytest.mark.parametrize(
+    ("reply", "is_warned_of"), [("The volume is 3 g.", True), ("I cannot see it.", False)]
+)
+def test_a_grader_that_answers_in_sentences_of_its_own_is_warned_of(caplog, reply, is_warned_of):
+    grader = saying(reply)
+    grader.accepts = ("no_image",)
+    vl_tasks.evaluate(saying("I cannot see it."), task_on(ROWS), grader=grader)
+    assert ("Use a stronger grader" in caplog.text) == is_warned_of
+
+
 def test_random_is_asked_the_query_and_answers_in_the_asked_form():
     lines = vl_tasks.evaluate("random", task_on(ROWS))["samples"]["mine"]
     assert [line["details"]["prompt"] for line in lines] == [each["query"] for each in ROWS]

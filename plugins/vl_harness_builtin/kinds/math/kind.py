@@ -1,6 +1,6 @@
 """Questions whose answer is an option, a number or a list, and is taken from the response by a grader."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 from string import ascii_uppercase
 
@@ -14,6 +14,7 @@ from vl_tasks.kind import (
     GenerationKind,
     Parse,
     Prediction,
+    SampleLine,
     Setup,
     Skeleton,
     as_filled_text,
@@ -23,6 +24,7 @@ from vl_tasks.kind import (
 )
 from vl_tasks.types import Json, Request, Sample
 
+_WORDY_REPLIES_TO_WARN_OF = 0.05
 _FORMS = {
     "text": "the letter of an option",
     "integer": "a whole number",
@@ -129,6 +131,16 @@ class MathAnswer(GenerationKind):
     def read_grader_reply(self, sample: Sample, reply: str, by_rule: Prediction) -> Prediction | None:
         return _form_of(sample).normalised(reply) if reply else None
 
+    def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
+        graded = [line for line in lines if line["counts"].get("graded")]
+        wordy = [line for line in graded if _has_wordy_verdict(line)]
+        if len(wordy) > _WORDY_REPLIES_TO_WARN_OF * len(graded):
+            yield (
+                f"{len(wordy)} of the grader's {len(graded)} replies are sentences and not bare answers, such as "
+                f"{excerpt(wordy[0]['details']['grader']['reply'])}. They count as wrong or go to the nearest "
+                "option, so the score says little. Use a stronger grader."
+            )
+
     def chance_of(self, metric: str, samples: Sequence[Sample]) -> float | None:
         """A guess at a number is taken to be wrong, as in the paper."""
         if metric != "accuracy":
@@ -183,6 +195,13 @@ def _right_answer(sample: Sample) -> str:
         if isinstance(written, str) and float(written) == float(answer):
             return written
     return answer
+
+
+def _has_wordy_verdict(line: SampleLine) -> bool:
+    """A grader that only repeats a model's refusal is not at fault."""
+    reply = line["details"]["grader"]["reply"].strip()
+    is_lost = line["counts"].get("unparsed") or line["counts"].get("nearest_option")
+    return bool(is_lost) and len(reply.split()) > 3 and reply not in line["output"]
 
 
 def _chance(sample: Sample) -> float:
