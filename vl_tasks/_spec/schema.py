@@ -106,7 +106,7 @@ class Dataset(Source):
         """Whoever points a task at other rows need not know which keys there are to remove."""
         if not isinstance(written, dict):
             return written
-        empty = {"options": {}, "files": {}, "unnest": (), "media_root": ()}
+        empty: dict[str, object] = {"options": {}, "files": {}, "unnest": (), "media_root": ()}
         return {key: empty.get(key) if value is None else value for key, value in written.items()}
 
 
