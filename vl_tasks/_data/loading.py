@@ -13,13 +13,12 @@ from vl_tasks._data import spooled_samples
 from vl_tasks._data.fetching import fetch_media, missing_media, not_fetched
 from vl_tasks._data.pins import late_pins, without_stray_pins
 from vl_tasks._data.refetching import fetching_bad_files_again
-from vl_tasks._data.row_groups import first_rows, first_share, has_groups, usable_rows
+from vl_tasks._data.row_groups import GroupOf, rows_within_limit, usable_rows
 from vl_tasks._data.rows import Table, open_table
 from vl_tasks._data.sample_reader import SampleReader, columns_used
 from vl_tasks._data.slice_labels import SliceLabels
 from vl_tasks._data.sources import DataFolders, NotDownloaded, RestNotDownloaded
 from vl_tasks._data.spooled_samples import SpooledSamples, media_of, selected
-from vl_tasks._interfaces.kind import Kind
 from vl_tasks._spec.task import Task
 from vl_tasks._types.media import SKIP_ADVICE, Media
 from vl_tasks._types.sample import Sample
@@ -35,7 +34,8 @@ class TaskData:
     """The rows of the whole task. Unknown if a stream was left early and the task states no count."""
     table: Table
     data_folders: DataFolders
-    kind: Kind
+    group_of: GroupOf | None = None
+    """`None` if no row is in a group, which spares most tasks a pass over their rows."""
     slice_labels: SliceLabels | None = None
     skipped: int = 0
     unreadable: int = 0
@@ -73,14 +73,14 @@ class TaskData:
 
     def limit_to(self, limit: float | None) -> None:
         """Keeps the first rows, as `--limit` asks, and the rest of their groups."""
-        if limit is not None:
-            rows = first_share(self.kind, self.samples, limit) if limit < 1 else None
-            rows = rows or first_rows(self.kind, self.samples, self.rows_within(limit))
-            self.keep(selected(self.samples, rows))
+        if limit is not None and self.group_of:
+            self.keep(selected(self.samples, rows_within_limit(self.group_of, self.samples, limit)))
+        elif limit is not None:
+            self.keep(selected(self.samples, range(self.rows_within(limit))))
 
     def usable(self, is_usable: Callable[[Sample], bool]) -> Sequence[Sample]:
         """The rows that pass. One that does not takes its group with it, which would otherwise be easier."""
-        return selected(self.samples, usable_rows(self.kind, self.samples, is_usable))
+        return selected(self.samples, usable_rows(self.group_of, self.samples, is_usable))
 
     def rows_within(self, limit: float | None) -> int:
         """How many rows a limit leaves. One below 1 is a share of them."""
@@ -175,8 +175,9 @@ def load_samples(
             task, table, data_folders, with_targets, variables, optional_variables, dispensable
         )
         samples, is_whole = _take(reader, enough, until_ids, in_chunks, whole_groups)
-        data = TaskData(samples, None, table, data_folders, task.kind, reader.slice_labels)
-        if whole_groups and not is_whole and has_groups(task.kind, samples):
+        group_of = task.kind.row_group if reader.has_groups else None
+        data = TaskData(samples, None, table, data_folders, group_of, reader.slice_labels)
+        if whole_groups and not is_whole and reader.has_groups:
             raise NotDownloaded(
                 f"only a part of {table.label} is at hand, and the rest may hold rows that count together with these."
             )
@@ -205,7 +206,7 @@ def _take(
                 if awaited:
                     awaited.discard(str(sample.id))
                 if may_stop and (len(samples) == enough or (until_ids and not awaited)):
-                    may_stop = not (whole_groups and has_groups(reader.task.kind, samples))
+                    may_stop = not (whole_groups and reader.has_groups)
                     if may_stop:
                         return samples, False
         except NotDownloaded:

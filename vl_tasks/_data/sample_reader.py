@@ -52,6 +52,8 @@ class SampleReader:
         self.files_by_name: Counter[str] = Counter()
         self.shared: dict[str, tuple[object, object]] = {}
         self.media: dict[str | Path, Media] = {}
+        self.has_groups = False
+        """Whether any row so far is in a `Kind.row_group`."""
         self.slice_labels = SliceLabels(task, table) if task.spec.group_by else None
         self._alternatives = Alternatives(
             task, table, self.columns, {*variables, *optional_variables}, dispensable
@@ -82,7 +84,9 @@ class SampleReader:
             self._where = f"{where} (id {identifier})"
             if self.slice_labels:
                 self.slice_labels.add(identifier, row, self._where)
-            yield Sample(identifier, self._values(row, self._where), self._where)
+            sample = Sample(identifier, self._values(row, self._where), self._where)
+            self.has_groups = self.has_groups or self.task.kind.row_group(sample) is not None
+            yield sample
 
     def _converter(self, name: str, column: Column) -> Callable[[object], object]:
         convert: Callable[[object], object] = column.convert or (lambda cell: cell)

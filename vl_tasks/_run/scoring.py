@@ -85,7 +85,8 @@ class Scorer:
 
     @cached_property
     def _groups(self) -> NDArray[numpy.intp] | None:
-        return group_numbers(self._task.kind, self._data.samples)
+        group_of = self._data.group_of
+        return group_numbers(group_of, self._data.samples) if group_of else None
 
     @cached_property
     def _clusters(self) -> NDArray[numpy.intp]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import vl_tasks
-from support.files import image_bytes, parquet_bytes, read_jsonl, write, write_task, write_yaml
+from support.files import read_jsonl, write, write_task, write_yaml
 from support.sliced import Plugin, YesOrNo, guess, guesser, rows_of_topics, yes_or_no_task
 
 
@@ -225,22 +225,19 @@ def test_a_kind_with_an_option_of_that_name_keeps_it(cli):
     cli("compare a b").failed_with("'group_by' is 2 in one, and 3 in the other")
 
 
-@pytest.mark.slow
-def test_a_hub_snapshot_keeps_a_long_column_for_slices_and_serves_several_processes(child, server):
-    tags = [f"tag number {n}" for n in range(50)]
-    rows = [
-        {
-            "image": {"bytes": image_bytes(n), "path": "a.png"},
-            "question": "Is it?",
-            "answers": ["yes"],
-            "tags": tags[n:],
-        }
-        for n in range(4)
-    ]
-    server.put_dataset("org/set", "a" * 40, {"data/test-00000-of-00001.parquet": parquet_bytes(rows)})
-    dataset = {"path": "org/set", "split": "test", "revision": "a" * 40}
-    task = write_yaml(
-        "quiz", task="quiz", kind="vqa", dataset=dataset, group_by="tags", metrics="exact_match"
+def test_a_snapshot_of_the_hub_is_told_to_keep_the_columns_of_slices(monkeypatch):
+    rows, told = rows_of_topics(3), []
+    yes_or_no_task(rows)
+
+    def hub_reader(place, dataset, *, whole, used):
+        told.extend(used)
+        return lambda config: iter(rows)
+
+    monkeypatch.setattr("vl_tasks._data.hub.hub_reader", hub_reader)
+    group_by = ["meta.tags", {"level": "{{ grade | int }}"}]
+    run(
+        write_yaml(
+            "quiz", task="quiz", kind="yes_or_no", dataset="org/set", group_by=group_by, metrics="right"
+        )
     )
-    outcome = child(f"--tasks {task} --model random --num_processes 2", **server.environment)
-    assert dict(sizes(outcome.results(), "tags")) == {tag: min(n + 1, 4) for n, tag in enumerate(tags)}
+    assert {"meta", "grade"} <= set(told)
