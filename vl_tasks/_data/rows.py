@@ -145,7 +145,8 @@ def _read(
     path: Path | None,
     files: Mapping[str, object],
     config: str | None,
-) -> Iterable[Row]:
+) -> Iterable[Any]:
+    """What the format's reader yields. `_shaped` checks that those are records."""
     name = dataset.format or format_of(path or Path())
     if name not in formats:
         raise UsageError(f"no installed plugin reads the format '{name}'.")
