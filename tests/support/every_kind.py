@@ -28,6 +28,13 @@ def write_tasks(count=7):
         task("captioning", lambda n: {"references": [f"thing {n}", "0"]}),
         task("vqa", lambda n: {"question": f"Is it {n}?", "answers": ["yes"] * 4}),
         task("multiple_choice", lambda n: {"question": f"Is it {n}?", "choices": ["x", "y"], "answer": "A"}),
+        task(
+            "hallusionbench",
+            lambda n: (
+                {"question": f"Is it {n}?", "answer": n % 2, "category": "VD", "subcategory": "ocr"}
+                | {"set_id": n, "figure_id": 0, "question_id": 0}
+            ),
+        ),
         task("math_answer", lambda n: {"query": f"How many {n}?", "answer_type": "integer", "answer": n}),
         task(
             "detection",

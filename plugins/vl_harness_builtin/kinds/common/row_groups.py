@@ -1,11 +1,14 @@
 """Scores over groups of rows, such as a pair that must both be right, and means over categories."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from __future__ import annotations
 
-import numpy
-from numpy.typing import NDArray
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from vl_tasks.metric import Cases, ClassMeans, Statistic, numbered
+
+if TYPE_CHECKING:
+    from vl_harness_builtin.kinds.common.arrays import Floats
 
 RowScores = Sequence[float | None]
 
@@ -15,6 +18,8 @@ def all_right(groups: Sequence[Hashable | None], scores: RowScores) -> Cases:
 
     A row without a group or a score does not count.
     """
+    import numpy
+
     first_rows: dict[Hashable, int] = {}
     is_right: dict[Hashable, bool] = {}
     for row, (group, score) in enumerate(zip(groups, scores, strict=True)):
@@ -27,13 +32,15 @@ def all_right(groups: Sequence[Hashable | None], scores: RowScores) -> Cases:
 
 def category_mean(categories: Iterable[Hashable], result: RowScores | Statistic) -> Statistic:
     """The unweighted mean of a metric's values in each category. It is undefined if one of those is."""
+    import numpy
+
     labels = numbered(categories)
     if not callable(result) and None not in result:
         return ClassMeans(labels, numpy.array(result, dtype=float))
     statistic = result if callable(result) else Cases.of_scores(result)
     masks = [labels == label for label in numpy.unique(labels)]
 
-    def mean(weights: NDArray[numpy.float64]) -> float | None:
+    def mean(weights: Floats) -> float | None:
         values = [statistic(weights * mask) for mask in masks]
         defined = [value for value in values if value is not None]
         return sum(defined) / len(defined) if len(defined) == len(values) else None

@@ -1,16 +1,18 @@
 """HallusionBench's three accuracies, and their mean."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
-from typing import TypedDict
-
-import numpy
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, TypedDict
 
 from vl_harness_builtin.kinds.common.ranges import SHARE
 from vl_harness_builtin.kinds.common.row_groups import all_right
 from vl_harness_builtin.kinds.vqa.yes_no_metrics import says_yes
 from vl_tasks.metric import Cases, Metric, Statistic
+
+if TYPE_CHECKING:
+    from vl_harness_builtin.kinds.common.arrays import Floats
 
 
 class Target(TypedDict):
@@ -62,7 +64,7 @@ def average(predictions: Predictions, targets: Sequence[Target]) -> Statistic:
         question_accuracy(predictions, targets),
     )
 
-    def statistic(weights: NDArray[numpy.float64]) -> float | None:
+    def statistic(weights: Floats) -> float | None:
         values = [value for part in parts if (value := part(weights)) is not None]
         return sum(values) / len(parts) if len(values) == len(parts) else None
 

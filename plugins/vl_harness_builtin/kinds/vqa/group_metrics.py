@@ -1,12 +1,11 @@
 """The `vqa` metrics over groups and categories of rows, among them MME's totals."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import cast
-
-import numpy
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, cast
 
 from vl_harness_builtin.kinds.common.row_groups import RowScores, all_right, category_mean
 from vl_harness_builtin.kinds.vqa import metrics, text_rules, yes_no_metrics
@@ -14,6 +13,9 @@ from vl_harness_builtin.kinds.vqa.metrics import Targets, share
 from vl_harness_builtin.kinds.vqa.yes_no_metrics import says_yes, yes_is_true
 from vl_tasks.errors import unknown_name
 from vl_tasks.metric import Metric, Statistic, numbered
+
+if TYPE_CHECKING:
+    from vl_harness_builtin.kinds.common.arrays import Floats
 
 ALL_RIGHT, CATEGORY_MEAN = "all_right:", "category_mean:"
 
@@ -55,6 +57,8 @@ def counted_categories(total: str, present: Collection[str | None]) -> Sequence[
 
 
 def _mme_total(total: str, predictions: Sequence[str | None], targets: Targets) -> Statistic | None:
+    import numpy
+
     categories = [target.get("category") for target in targets]
     counted = counted_categories(total, set(categories))
     rows = [row for row, category in enumerate(categories) if category in counted]
@@ -69,7 +73,7 @@ def _mme_total(total: str, predictions: Sequence[str | None], targets: Targets) 
     is_pair_right = numpy.bincount(pair_numbers, is_right)[pair_numbers] == 2
     points, places = 100.0 * is_right + 100.0 * is_pair_right, numpy.array(rows)
 
-    def statistic(weights: NDArray[numpy.float64]) -> float | None:
+    def statistic(weights: Floats) -> float | None:
         sizes = numpy.bincount(labels, weights[places])
         return (
             float((numpy.bincount(labels, weights[places] * points) / sizes).sum()) if sizes.all() else None

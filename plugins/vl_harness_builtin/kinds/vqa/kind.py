@@ -134,7 +134,8 @@ class Vqa(TextKind):
 
     def report_merits(self, lines: Sequence[SampleLine], headline: str) -> Sequence[float | None] | None:
         """A headline over groups of rows does not say which rows went wrong, as `accuracy` does."""
-        if headline != "accuracy" and all("accuracy" in line["scores"] for line in lines):
+        is_over_groups = self.options.yes_no and headline != "accuracy"
+        if is_over_groups and all("accuracy" in line["scores"] for line in lines):
             return [line["scores"]["accuracy"] for line in lines]
         return None
 

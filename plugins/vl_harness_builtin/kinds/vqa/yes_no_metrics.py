@@ -1,14 +1,17 @@
 """The metrics of questions whose answer is yes or no. Yes is the positive class."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-
-import numpy
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from vl_harness_builtin.kinds.vqa.metrics import Targets, comparable, share
 from vl_tasks.metric import Statistic
+
+if TYPE_CHECKING:
+    from vl_harness_builtin.kinds.common.arrays import Floats
 
 Labels = Sequence[tuple[bool | None, bool]]
 """For each row, whether the model said yes (`None` if neither yes nor no), and whether yes is true."""
@@ -49,11 +52,13 @@ def yes_ratio(labels: Labels) -> list[bool]:
 
 def f1(labels: Labels) -> Statistic:
     """The harmonic mean of precision and recall. It is 0 for a model that never says yes."""
+    import numpy
+
     said = numpy.array(yes_ratio(labels), dtype=float)
     true = numpy.array([true for _, true in labels], dtype=float)
     twice_found, either = 2 * said * true, said + true
 
-    def statistic(weights: NDArray[numpy.float64]) -> float | None:
+    def statistic(weights: Floats) -> float | None:
         total = weights @ either
         return float(weights @ twice_found / total) if total else None
 
