@@ -95,6 +95,8 @@ class Evaluation:
             if self._preparation.scores(task):
                 usable_metrics(task, model.gives_match_probability)
                 self._judges.of(task)
+            if not model.uses_images and task.kind.uses_images and protocol_for(task, model) == "generate":
+                log.warning("%s: %s takes no images, and answers without them.", task.name, self._chosen.name)
             return True
         if task.name in selection.required:
             raise task.document.error(("kind",), f"cannot run {task.name}: {reason} Leave it out of --tasks.")
