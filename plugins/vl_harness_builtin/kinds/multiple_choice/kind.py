@@ -48,7 +48,7 @@ class MultipleChoice(GenerationKind):
     default_prompt = _ASKING_FOR_A_LETTER
     prompt_variables = ("letters", "lettered_choices")
 
-    Options = ChoiceOptions  # type: ignore[assignment]
+    Options = ChoiceOptions
     options: ChoiceOptions
 
     _rotates_options = False
