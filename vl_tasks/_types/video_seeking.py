@@ -36,7 +36,8 @@ LONGEST_DECODED_WHOLE = 90
 """In seconds. Seeking spares a short clip little, and a full pass finds damage anywhere in it."""
 
 _INDEXED_CONTAINERS = ("mov", "matroska", "avi")
-_MOST_FRAMES = 1 << 24
+_INTRA = 1
+_MOST_FRAMES = 1 << 22
 _AFTER_ANY_END = 10**13
 """In microseconds."""
 _REORDERING = 16
@@ -63,6 +64,11 @@ def sample_by_seeking(
         if is_long and container.format.name.startswith(_INDEXED_CONTAINERS):
             return _Seeker(path, container, stream).sample(count, window, convert)
     return None
+
+
+def _stands_alone(frame: VideoFrame) -> bool:
+    """A stream that refreshes its picture strip by strip also has keyframes, which rest on earlier frames."""
+    return frame.key_frame and frame.pict_type == _INTRA
 
 
 class _Seeker:
@@ -223,7 +229,7 @@ class _Seeker:
                     continue  # of an open group of pictures: it rests on frames that were not decoded
                 if frame.pts != self._stamps[index] or frame.is_corrupt:
                     raise _Unexpected
-                if frame.pts == keyframe and not frame.key_frame:
+                if frame.pts == keyframe and not _stands_alone(frame):
                     raise _Unexpected
                 if index in indices:
                     yield index, frame
@@ -240,8 +246,9 @@ class _Seeker:
         """
         start, decoder = int(numpy.searchsorted(self._stamps, keyframe)), self._stream.codec_context
         opening = [*itertools.islice(self._packets_at(keyframe), _REORDERING), None]
-        index = start + len(opening) - 1 - sum(len(decoder.decode(packet)) for packet in opening)
-        if not start <= index <= indices[0]:
+        alone = [_stands_alone(frame) for packet in opening for frame in decoder.decode(packet)]
+        index = start + len(opening) - 1 - len(alone)
+        if not (any(alone) and start <= index <= indices[0]):
             raise _Unexpected
         for fed, packet in enumerate(itertools.chain(self._packets_at(keyframe), [None]), start):
             for frame in decoder.decode(packet):
