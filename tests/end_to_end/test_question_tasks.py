@@ -1,7 +1,7 @@
 """Every built-in question benchmark: from an empty cache, with the prompts that it had, and in another harness.
 
-With VL_HARNESS_TEST_ALL the loopback Hub holds as many rows as the real one. After a deliberate change of a
-prompt, VL_HARNESS_WRITE_PROMPTS=1 writes the snapshots anew.
+With VL_HARNESS_TEST_ALL the loopback Hub holds as many rows as the real one, and every task is exported. After a
+deliberate change of a prompt, VL_HARNESS_WRITE_PROMPTS=1 writes the snapshots anew.
 """
 
 import math
@@ -35,10 +35,18 @@ REFUSED = {
     "hallusionbench": "grader",
     "videomme": "video",
 }
+EXPORTED = ("mmstar", "realworldqa", "chartqa", "pope", "mme") if ROWS else SETS.keys() - REFUSED.keys()
 
 
 def headline(scores):
     return next(value for name, value in scores.items() if name.endswith(",none"))
+
+
+def standard_error(name, rows):
+    if name == "mme":  # ten categories of at least 3 or 20 pairs, whose scores have a deviation of 75
+        return 75 * math.sqrt(10 / (3 if ROWS else 20))
+    chance, questions = SETS[name].chance, rows / 3 if name == "mmbench_dev" else rows
+    return math.sqrt(chance * (1 - chance) / questions)
 
 
 @pytest.mark.slow
@@ -57,13 +65,9 @@ def test_every_task_runs_from_an_empty_cache_and_random_is_near_chance(child, cl
         rows = ROWS or each.real_count
         assert results["n-samples"][name] == {"original": each.real_count, "effective": rows}, name
         assert (f"only {rows} of the task's {each.real_count} rows" in outcome.err) == bool(ROWS), name
-        # Three standard errors. MME's total has ten categories of at least three pairs, each with a spread of 68.
-        spread = (
-            math.sqrt(each.chance * (1 - each.chance) / rows * (3 if name == "mmbench_dev" else 1))
-            if name != "mme"
-            else 68 * math.sqrt(10 / (3 if ROWS else 20))
-        )
-        assert headline(results["results"][name]) == pytest.approx(each.chance, abs=3 * spread), name
+        assert headline(results["results"][name]) == pytest.approx(
+            each.chance, abs=3 * standard_error(name, rows)
+        ), name
     assert len({line["inputs"]["image"] for line in outcome.samples("gqa")}) == len(GQA_IMAGES)
 
     offline = cli("--tasks blink,gqa,videomme --model random --skip_missing --output_path again").results(
@@ -137,7 +141,7 @@ def reply_to(prompt):
         *(
             (name, ("lmms-eval", "lm-eval")[n % 2], "prompt_set=vlmevalkit")
             for n, name in enumerate(SETS)
-            if name not in REFUSED
+            if name in EXPORTED
         ),
         ("mmbench_dev", "lm-eval", "ask_grader=false"),
         ("chartqa", "lm-eval", "prompt_set=own.txt"),

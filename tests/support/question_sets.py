@@ -327,7 +327,7 @@ SETS = {
     "pope": QuestionSet(_LAB + "POPE", "default", "test", 9000, each(pope), 1 / 2),
     "mme": QuestionSet(_LAB + "MME", "default", "test", 2374, mme, 10 * (50 + 25)),
     "hallusionbench": QuestionSet(
-        _LAB + "HallusionBench", "default", "image", 951, each(hallusionbench), 1 / 2
+        _LAB + "HallusionBench", "default", "image", 951, each(hallusionbench), (1 / 2 + 1 / 4 + 1 / 4) / 3
     ),
     "gqa": QuestionSet(_LAB + "GQA", "testdev_balanced_instructions", "testdev", 12578, each(gqa), 0),
     "videomme": QuestionSet("lmms-eval/Video-MME", "videomme", "test", 2700, each(videomme), 1 / 4),
