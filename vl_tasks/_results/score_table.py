@@ -36,7 +36,7 @@ def footnote(record: RunRecord) -> str:
     """What a reader of the table has to know about its scale, its published figures and its partial scores."""
     metrics = [metric for scored in record.scored.values() for metric in scored.metrics.values()]
     if any(metric.table_scale == 1 for metric in metrics):
-        text = "Values are times 100, except ranks and counts."
+        text = "Values are times 100, except ranks, counts and points."
     else:
         text = "Values are times 100."
     if sources := dict.fromkeys(metric.published.source for metric in metrics if metric.published):
