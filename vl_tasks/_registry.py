@@ -65,6 +65,7 @@ class Registry:
 
     def __init__(self, extra_plugins: Iterable[object] = ()) -> None:
         self._prefers_built_in = False
+        self._told: set[tuple[str, str]] = set()
         self._items: dict[str, _Items[Any, Any]] = {}
         self.manager = pluggy.PluginManager("vl_harness")
         self.manager.add_hookspecs(_hookspecs)
@@ -161,8 +162,22 @@ class Registry:
         """Of two with one name, that for the kind itself wins over that for its type of prediction."""
         metrics = self._named("metric", self._ask("vl_metrics", _by_binding_and_name))
         found = _metrics_for(kind, prediction_type, metrics)
+        all_built_in = self._items["metric"].built_in
+        built_in = _metrics_for(kind, prediction_type, all_built_in)
         if self._prefers_built_in:
-            return _before(_metrics_for(kind, prediction_type, self._items["metric"].built_in), found)
+            return _before(built_in, found)
+        for name, metric in built_in.items():
+            # `_merge` tells of a clash within one binding, but not of one between a kind and a type.
+            if (
+                found[name] is not metric
+                and (kind, name) not in all_built_in
+                and (kind, name) not in self._told
+            ):
+                self._told.add((kind, name))
+                log.warning(
+                    "A plugin's metric %s takes the place of the built-in one, except where a built-in task names it.",
+                    _shown((kind, name)),
+                )
         return found
 
     def _named(self, what: str, offers: Offers[Name, Item]) -> dict[Name, Item]:

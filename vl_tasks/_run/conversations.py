@@ -105,7 +105,8 @@ class Conversations:
         requests = next(self.task.kind.infer([row], self.setup), ())
         if len({_content(request) for request in requests}) != 1:
             raise self._error(
-                "this kind does not ask one question for each row, so a row cannot be an example"
+                "the task asks more than one question for each row, so a row cannot be an example. "
+                "To run it without examples, pass --num_fewshot 0"
             )
         reply, start = self._reply(row), self._reply_start or ""
         if not reply.startswith(start.strip()):

@@ -136,7 +136,8 @@ def _parse(
     **hints: object,
 ) -> Parsed:
     if not isinstance(text, str):
-        raise ValueError(f"expected text, not {excerpt(text)}")
+        advice = '. For a row that the model did not answer, write ""' if text is None else ""
+        raise ValueError(f"expected text, not {excerpt(text)}{advice}")
     _record_parser(task, dialect, details)
     parser = task.dialect_named(str(details.get("parser", "default"))).parser
     options = details.get("parser_options") or {}

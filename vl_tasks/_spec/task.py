@@ -99,9 +99,10 @@ class Task:
         return [self._resolved[name] for name in names]
 
     def _metric(self, written: str, folder: Path) -> ChosenMetric:
-        known = self.registry.seen_from(self.document.origin("metrics").folder).metrics_of(
-            self.spec.kind, self.kind.prediction_type
-        )
+        # A third party's metrics for its own kind of this name do not fit the built-in kind.
+        is_other_kind = type(self.kind) is not self.registry.kinds[self.spec.kind]
+        named_at = self.document.origin("metrics" if self.spec.metrics and not is_other_kind else "kind")
+        known = self.registry.seen_from(named_at.folder).metrics_of(self.spec.kind, self.kind.prediction_type)
         for name, metric in known.items():
             if metric.argument is None and written == name:
                 return ChosenMetric(written, metric, ())

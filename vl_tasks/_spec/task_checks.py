@@ -90,7 +90,7 @@ def _check_examples(task: TaskParts) -> None:
 
 def _check_prompts(task: TaskParts) -> None:
     targets = {name for name, column in task.kind.columns.items() if column.is_target}
-    targets |= {source for name in targets if isinstance(source := task.spec.columns.get(name), str)}
+    targets |= {source for name in targets for source in _whole_sources(task.spec.columns.get(name, []))}
     for dialect, source in task.spec.prompt.items():
         if dialect not in task.registry.parsers:
             raise task.document.error(
@@ -105,6 +105,14 @@ def _check_prompts(task: TaskParts) -> None:
             raise task.document.error(
                 ("prompt", dialect), f"'{min(leaked)}' would show the model its target."
             )
+
+
+def _whole_sources(mapping: str | list[str]) -> list[str]:
+    """The columns that a mapping takes as they are. Of one that a template computes with, a prompt may show more."""
+    if not isinstance(mapping, str):
+        return mapping
+    bare = re.fullmatch(r"\s*\{\{\s*(\w+)\s*\}\}\s*", mapping)
+    return [bare[1] if bare else mapping]
 
 
 def _check_parser(task: TaskParts) -> None:

@@ -87,3 +87,11 @@ def test_a_general_parser_reads_the_answer_and_an_unparsed_one_is_wrong():
     assert scores("Perhaps B or not", "B", parser="multiple_choice")["exact_match"] == 0
     with pytest.raises(UsageError, match=r"t\.yaml.*not a regular expression"):
         scores("x", "x", parser={"name": "regex", "options": {"pattern": "("}})
+
+
+def test_a_tiny_category_in_a_mean_over_categories_is_warned_of(cli):
+    rows = [
+        {"image": "a.png", "question": "Is it?", "answers": "yes", "set": each} for each in "a" * 11 + "b"
+    ]
+    task = write_task("sets", "vqa", rows, category_column="set", metrics=["category_mean:exact_match"])
+    assert "the category b has only 1 rows" in cli(f"--tasks {task} --model random").succeeded().err

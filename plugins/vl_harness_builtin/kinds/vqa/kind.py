@@ -38,6 +38,8 @@ _COLUMNS = {
     "submission_ids": Column(required=False, is_shared=True),
 }
 
+_FEW_ROWS_IN_A_CATEGORY = 10
+
 
 class Vqa(TextKind):
     """Does the model's answer to a question agree with the human ones?"""
@@ -130,7 +132,15 @@ class Vqa(TextKind):
         return records + [{id_key: each, text_key: ""} for each in others]
 
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
-        return doubts(lines, metrics)
+        yield from doubts(lines, metrics)
+        if any(name.startswith("category_mean:") for name in metrics):
+            sizes = Counter((line["target"] or {}).get("category") for line in lines).most_common()
+            (_, most), (smallest, fewest) = sizes[0], sizes[-1]
+            if fewest < _FEW_ROWS_IN_A_CATEGORY < most:
+                yield (
+                    f"the category {smallest} has only {fewest} rows, but weighs as much as any other in the mean "
+                    "over categories, whose interval is then too narrow."
+                )
 
     def report_merits(self, lines: Sequence[SampleLine], headline: str) -> Sequence[float | None] | None:
         """A headline over groups of rows does not say which rows went wrong, as `accuracy` does."""
