@@ -64,6 +64,8 @@ def _isolated(tmp_path, monkeypatch, _empty_server):
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("VL_HARNESS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("VL_HARNESS_MIRROR", _empty_server.url)
+    # A test that imports lmms-eval as its reference would leave this on for the whole process.
+    monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", False)
 
 
 @pytest.fixture(autouse=True)

@@ -65,3 +65,8 @@ class Scripted(Model):
         with Path("calls.jsonl").open("a") as calls:
             calls.write(json.dumps({"rank": rank, "prompts": [item.prompt for item in batch]}) + "\n")
         return [f"[0.05, 0.2, 0.2, 0.{int(item.image_key, 16) % 8 + 2}]" for item in batch]
+
+
+class FailsOnOneRow(Model):
+    def generate(self, batch):
+        return [RIGHT_BOX * (1 // ("thing 5" not in item.prompt)) for item in batch]

@@ -66,3 +66,17 @@ STATEMENTS = st.sampled_from(
 
 def read(parser, text, **options):
     return PARSERS[parser](without_reasoning(text), FRAME, **options)
+
+
+LETTER_READERS = (
+    "ai2d",
+    "blink",
+    "lmms_eval",
+    "mmmu",
+    "mmmu_pro",
+    "mmstar",
+    "scienceqa",
+    "videomme",
+    "vlmevalkit",
+)
+YES_NO_READERS = ("lone_yes_no", "mme", "pope")

@@ -6,7 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.prose import ASIDES, EMPHASIS, PARSERS, REASONING, STATEMENTS, read
+from support.prose import (
+    ASIDES,
+    EMPHASIS,
+    LETTER_READERS,
+    PARSERS,
+    REASONING,
+    STATEMENTS,
+    YES_NO_READERS,
+    read,
+)
 
 
 def on_scale(across, down, y_first=False):
@@ -32,7 +41,8 @@ NEAR, FAR = st.integers(0, 14), st.integers(16, 31)
 
 
 def test_every_parser_has_a_property_test():
-    assert {*WRITERS, "multiple_choice", "yes_no", "json", "regex"} == set(PARSERS)
+    general = {"multiple_choice", "yes_no", "json", "regex"}
+    assert {*WRITERS, *general, *LETTER_READERS, *YES_NO_READERS, "verbatim"} == set(PARSERS)
 
 
 @pytest.mark.parametrize("parser", WRITERS)

@@ -12,7 +12,7 @@ from support import fakes
 from support.every_kind import write_tasks
 from support.files import foil_rows, foil_task, grounding_rows, grounding_task, write_task
 from vl_harness_builtin.models.random import RandomModel
-from vl_tasks import HarnessError, Model, UsageError, evaluate, score
+from vl_tasks import HarnessError, UsageError, evaluate, score
 from vl_tasks._types.media import Media
 
 
@@ -114,14 +114,9 @@ def test_a_blind_twin_is_not_blamed_for_an_image():
     assert [results["counts"][task].get("failed") for task in ("boxes", "boxes_blind")] == [1, None]
 
 
-class FailsOnOneRow(Model):
-    def generate(self, batch):
-        return [fakes.RIGHT_BOX * (1 // ("thing 5" not in item.prompt)) for item in batch]
-
-
 @pytest.mark.slow
 def test_a_failed_row_is_counted_on_two_processes_too(child, install):
-    install("choking", {"vl_harness.models": {"choking": "test_failed_rows:FailsOnOneRow"}})
+    install("choking", {"vl_harness.models": {"choking": "support.fakes:FailsOnOneRow"}})
     task = grounding_task(rows=grounding_rows(8))
     outcome = child(f"--tasks {task} --model choking --num_processes 2 --batch_size 2 --count_failures")
     assert accuracy(outcome.results()) == 7 / 8
