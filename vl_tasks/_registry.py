@@ -16,13 +16,13 @@ import pluggy
 from vl_tasks._base.errors import UsageError
 from vl_tasks._base.progress import log
 from vl_tasks._interfaces import hooks as _hookspecs
-from vl_tasks._interfaces.model import Dialect
-from vl_tasks._types.regions import Frame, Parsed
 
 if TYPE_CHECKING:
     from vl_tasks._interfaces.exporter import Exporter
     from vl_tasks._interfaces.kind import Kind
     from vl_tasks._interfaces.metric import Metric
+    from vl_tasks._interfaces.model import Dialect
+    from vl_tasks._types.regions import Frame, Parsed
 
 _OWN_PACKAGE = "vl-harness"
 _CORE = f"{_OWN_PACKAGE} (vl_tasks)"
@@ -48,6 +48,8 @@ def _entry_points(group: str) -> list[EntryPoint]:
 
 def _whole_text(text: str, frame: Frame) -> Parsed:
     """The answer as it is."""
+    from vl_tasks._types.regions import Parsed
+
     return Parsed(text=text.strip())
 
 
@@ -138,7 +140,7 @@ class Registry:
         return self._built_in_first.dialects
 
     def _dialect_offers(self) -> Offers[str, Dialect]:
-        yield _CORE, {"default": Dialect(parser=_whole_text)}  # for when no plugin has a better one
+        yield _CORE, _as_dialects({"default": _whole_text})  # for when no plugin has a better one
         yield from self._ask("vl_dialects", dict)
         yield from self._ask("vl_parsers", _as_dialects)
 
@@ -202,6 +204,8 @@ def _report_broken(owner: str, error: Exception) -> None:
 
 
 def _as_dialects(parsers: Mapping[str, Callable[..., Parsed]]) -> dict[str, Dialect]:
+    from vl_tasks._interfaces.model import Dialect  # only now, so that `list tasks` stays quick
+
     return {name: Dialect(parser=parser) for name, parser in dict(parsers).items()}
 
 

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from vl_tasks import hookimpl
@@ -74,6 +73,8 @@ def vl_task_folders() -> Iterable[Path]:
 
 @hookimpl
 def vl_kinds() -> Mapping[str, type[Kind]]:
+    from pkgutil import resolve_name
+
     return {name: resolve_name(f"{__package__}.kinds.{place}") for name, place in _KINDS.items()}
 
 

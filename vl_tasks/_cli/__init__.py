@@ -19,7 +19,7 @@ def collect_garbage_rarely() -> None:
 
     Imports and rows make millions of lasting objects, which the collector would walk again and again.
     """
-    gc.set_threshold(50_000)
+    gc.set_threshold(400_000)  # more than a chunk of rows makes, which is then freed without being walked
     atexit.unregister(gc.freeze)
     atexit.register(gc.freeze)
 

@@ -44,9 +44,16 @@ class Alternatives:
                 self._unmapped |= {*names} - {*mapped}
                 self._sets[label] = mapped
         self._has_warned = False
+        # What a row passes over that has only the first column of each set, as most rows do.
+        open_sets = [names for names in self._sets.values() if names[0] not in table.columns]
+        self._firsts = [names[0] for names in open_sets]
+        self._others = {name for names in open_sets for name in names[1:]}
+        self._usual = self._unmapped | self._others
 
     def passed_over(self, row: Row, where: str) -> set[str]:
         """The columns that this row does not use."""
+        if self._usual and self._is_usual(row):
+            return self._usual
         unused = self._unmapped
         for names in self._sets.values():
             if names[0] in self._table.columns:
@@ -59,6 +66,9 @@ class Alternatives:
                 self._refuse_misnamed_media(names, row, where)
             unused = unused | {*names} - {*filled[:1]}
         return unused
+
+    def _is_usual(self, row: Row) -> bool:
+        return self._others.isdisjoint(row) and all(map(row.get, self._firsts))
 
     def _warn_of_two(self, filled: list[str], row: Row, where: str) -> None:
         if not self._has_warned and _looks_like_media(look_up(row, filled[1])):

@@ -46,6 +46,8 @@ def markdown_table(
 
 def plain(text: str) -> str:
     """The text on one line, with the control characters that a terminal would obey escaped."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() else " " for each in escaped(text))
 
 

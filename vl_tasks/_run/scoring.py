@@ -74,6 +74,7 @@ class Scorer:
         self._hasher = ColumnHasher(task)
         self._slicer = Slicer(task, seed) if data.slice_labels else None
         self._lines: list[SampleLine] | Spool[SampleLine] = []
+        self._text_predictions: list[object] = []
         self._first_chunk: Sequence[int] = ()
         self._counts = Counter(dict.fromkeys(("ties", "unparsed", "truncated"), 0))
         self._row_hashes = bytearray(16 * self._size)
@@ -118,10 +119,20 @@ class Scorer:
             return
         if not isinstance(self._lines, Spool):
             self._lines = Spool(self._size)
+            self._text_predictions = [None] * self._size
         for row, line in zip(rows, lines, strict=True):
             self._lines.put(row, line)
+        self._keep_text_predictions(rows, lines)
         if not self._predict_only:
             self._score_rows(rows, lines)
+
+    def _keep_text_predictions(self, rows: Sequence[int], lines: Sequence[SampleLine]) -> None:
+        """Texts stay in memory, which spares a submission file one reading of all lines."""
+        if not all(isinstance(line["prediction"], str | None) for line in lines):
+            self._text_predictions = []
+        elif self._text_predictions:
+            for row, line in zip(rows, lines, strict=True):
+                self._text_predictions[row] = line["prediction"]
 
     def _check_context(self, answers: Sequence[Answer]) -> None:
         digest = self._context
@@ -198,7 +209,7 @@ class Scorer:
     def result(self) -> TaskResult:
         """Called once, when every row has its answer."""
         task, data, samples, counts = self._task, self._data, self._data.samples, self._counts
-        predictions = _column(self._lines, "prediction")
+        predictions = self._text_predictions or _column(self._lines, "prediction")
         if not self._predict_only:
             counts.update(task.kind.count_across_rows(predictions, _column(self._lines, "target")))
         warn_of_losses(task.name, self._size, counts)

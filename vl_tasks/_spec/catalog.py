@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,8 +69,11 @@ class Catalog:
         self._built_in: dict[str, Entry] = {}
         self._third_party: dict[str, Entry] = {}
         self._announced: set[str] = set()
-        folders = (*built_in_folders, *other_folders)
+        folders = dict.fromkeys((*built_in_folders, *other_folders))
         files = list(dict.fromkeys(path for folder in folders for path in _task_files(folder)))
+        self._is_built_in_file = {path: self._lies_in_built_in_folder(path) for path in files}
+        """For each file of the folders, by its resolved path."""
+        self._base_documents: dict[Path, Document] = {}
         self._bases = [path for path in files if path.name.startswith("_")]
         waiting = [path for path in files if not path.name.startswith("_")]
         while waiting:
@@ -82,7 +86,21 @@ class Catalog:
     def entries(self) -> dict[str, Entry]:
         return self._built_in | self._third_party
 
+    def _resolved(self, path: Path) -> Path:
+        return path if path in self._is_built_in_file else path.resolve()
+
+    def _read_document(self, path: Path) -> Document:
+        """A base that many tasks include is read once."""
+        if not (path.name.startswith("_") and path in self._is_built_in_file):
+            return read_document(path)
+        if path not in self._base_documents:
+            self._base_documents[path] = read_document(path)
+        return self._base_documents[path]
+
     def _is_built_in(self, path: Path) -> bool:
+        return self._is_built_in_file.get(path) or self._lies_in_built_in_folder(path)
+
+    def _lies_in_built_in_folder(self, path: Path) -> bool:
         return any(path.is_relative_to(folder) for folder in self._built_in_folders)
 
     def _include_again(self) -> None:
@@ -132,17 +150,17 @@ class Catalog:
                 raise whole.error(
                     (key,), f"every expansion is named '{name}'. Put ${{VARIABLE}} in the name."
                 )
-            entries[name] = Entry(name, path.resolve(), document)
+            entries[name] = Entry(name, self._resolved(path), document)
         return list(entries.values())
 
     def _with_includes(self, path: Path, chain: tuple[Path, ...]) -> Document:
-        document = read_document(path)
+        document = self._read_document(path)
         included = document.data.get("include")
         if included is None:
             return document
         if not isinstance(included, str):
             raise document.error(("include",), "expected one file or task name.")
-        is_built_in = self._is_built_in(path.resolve())
+        is_built_in = self._is_built_in(self._resolved(path))
         namesakes = [base for base in self._bases if base.stem == included]
         bases = [base for base in namesakes if self._is_built_in(base) == is_built_in] or namesakes
         if len(bases) > 1:
@@ -152,13 +170,13 @@ class Catalog:
                 target = bases[0] if bases else _existing_file(path.parent, included).resolve()
             except UsageError as error:
                 raise document.error(("include",), str(error)) from error
-            chain = (*chain, path.resolve())
+            chain = (*chain, self._resolved(path))
             if target in chain:
                 raise document.error(("include",), f"a cycle: {' -> '.join(map(str, (*chain, target)))}.")
             if len(chain) > MAX_INCLUDE_DEPTH:
                 raise document.error(("include",), f"includes go more than {MAX_INCLUDE_DEPTH} deep.")
             base = self._with_includes(target, chain)
-        elif entry := self._included_task(included, (*chain, path.resolve())):
+        elif entry := self._included_task(included, (*chain, self._resolved(path))):
             base = entry.document
         else:
             known = [*self.entries, *(base.stem for base in self._bases)]
@@ -254,13 +272,13 @@ def _existing_file(folder: Path, name: str) -> Path:
 def _task_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise UsageError(f"The task folder {folder} does not exist.")
-    return sorted(
-        path.resolve()
-        for path in folder.rglob("*.[yY]*[lL]")
-        if _is_file_name(path.name)
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    found = []
+    for parent, folders, names in os.walk(folder.resolve()):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in names:
+            if _is_file_name(name) and not name.startswith(".") and (path := Path(parent, name)).is_file():
+                found.append(path.resolve() if path.is_symlink() else path)
+    return sorted(found, key=lambda path: path.parts)
 
 
 def _claim(entries: dict[str, Entry], entry: Entry) -> None:

@@ -197,10 +197,11 @@ class _Builder:
 
     def check_size(self, node: yaml.Node, depth: int, known: dict[int, int]) -> int:
         """Counts the values without writing the aliases out, so that a refusal is quick."""
+        if isinstance(node, yaml.ScalarNode):
+            return 1
         if id(node) not in known and depth <= MAX_DEPTH:
             known[id(node)] = 1  # a node that holds itself fails later, for its depth
-            inner = [] if isinstance(node, yaml.ScalarNode) else node.value
-            values = (each[1] if isinstance(each, tuple) else each for each in inner)
+            values = (each[1] if isinstance(each, tuple) else each for each in node.value)
             known[id(node)] += sum(self.check_size(each, depth + 1, known) for each in values)
         if known.get(id(node), 1) > MAX_VALUES:
             raise self._error(node, f"more than {MAX_VALUES:,} values once its aliases are written out.")

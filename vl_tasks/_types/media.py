@@ -67,7 +67,7 @@ class Media:
             with self._reporting() as path:
                 self._hashed_state = _state_of(path)
                 digest = self._hash(path)[:32]
-                with path.open("rb") as stream:
+                with path.open("rb", buffering=0) as stream:
                     may_be_rescaled = stream.read(2) in _TIFF_AND_PFM_STARTS
             white = self._unusual_white() if may_be_rescaled and not self.holds_labels else None
             self.known_key = hash_value([digest, white]) if white else digest
