@@ -40,7 +40,9 @@ def owner_of(entry: EntryPoint) -> str:
 
 
 def _entry_points(group: str) -> list[EntryPoint]:
-    entries = sorted(entry_points(group=group), key=owner_of)
+    entries = list(entry_points(group=group))
+    if len(entries) > 1:  # a package's name is parsed from its metadata, which takes milliseconds
+        entries.sort(key=owner_of)
     if os.environ.get("VL_HARNESS_NO_BUILTINS", "0") in ("", "0"):
         return entries
     return [entry for entry in entries if not _is_built_in(owner_of(entry))]

@@ -1,6 +1,5 @@
 """The errors that the command line reports without a traceback, and help for wording them."""
 
-import difflib
 import errno
 import inspect
 import re
@@ -35,6 +34,8 @@ def escaped(text: str) -> str:
 
 def did_you_mean(name: object, choices: Iterable[object]) -> str:
     """A sentence to append to a message: the closest choice, or else the choices if they are few."""
+    import difflib
+
     by_folded = {str(choice).casefold(): str(choice) for choice in choices}
     close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
     if close:

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
@@ -77,6 +76,8 @@ def in_parallel(action: Callable[[T], object], items: list[T], label: str) -> No
         for item in items:
             action(item)
         return
+    from concurrent.futures import ThreadPoolExecutor
+
     pool = ThreadPoolExecutor(8)
     try:
         with progress(label, len(items)) as advance:

@@ -192,7 +192,7 @@ def _composed(content: bytes) -> Any:
 class _Builder:
     def __init__(self, path: Path) -> None:
         self.path, self.folder = path, path.absolute().parent
-        self._characters = 0
+        self._label, self._characters = str(path), 0
         self.origins: dict[Key, Origin] = {(): Origin(str(path), self.folder)}
 
     def check_size(self, node: yaml.Node, depth: int, known: dict[int, int]) -> int:
@@ -241,7 +241,7 @@ class _Builder:
             )
 
     def _child(self, marker: yaml.Node, value: yaml.Node, key: Key) -> Any:
-        self.origins[key] = Origin(f"{self.path}:{marker.start_mark.line + 1}", self.folder)
+        self.origins[key] = Origin(f"{self._label}:{marker.start_mark.line + 1}", self.folder)
         return self.build(value, key)
 
     def _error(self, node: yaml.Node, message: str) -> UsageError:
