@@ -30,7 +30,9 @@ def test_a_batch_is_answered_as_transformers_answers_each_question(folder):
     end = tokenizer.eos_token
     questions, expected = ["a cat", "is there a dog in the picture", f"stop {end} now"], []
     for question in questions:
-        words = tokenizer(f"Q:\n{question}\nA:", add_special_tokens=False, split_special_tokens=True).input_ids
+        words = tokenizer(
+            f"Q:\n{question}\nA:", add_special_tokens=False, split_special_tokens=True
+        ).input_ids
         inputs = tokenizer.pad({"input_ids": [[tokenizer.eos_token_id, *words]]}, return_tensors="pt")
         reply = network.generate(**inputs, do_sample=False, **SETTINGS)[0, len(words) + 1 :]
         expected.append(tokenizer.decode(reply).partition(end)[0])
