@@ -18,10 +18,10 @@ from vl_tasks._base.progress import log
 from vl_tasks._interfaces import hooks as _hookspecs
 
 if TYPE_CHECKING:
+    from vl_tasks._interfaces.dialect import Dialect
     from vl_tasks._interfaces.exporter import Exporter
     from vl_tasks._interfaces.kind import Kind
     from vl_tasks._interfaces.metric import Metric
-    from vl_tasks._interfaces.model import Dialect
     from vl_tasks._types.regions import Frame, Parsed
 
 _OWN_PACKAGE = "vl-harness"
@@ -206,7 +206,7 @@ def _report_broken(owner: str, error: Exception) -> None:
 
 
 def _as_dialects(parsers: Mapping[str, Callable[..., Parsed]]) -> dict[str, Dialect]:
-    from vl_tasks._interfaces.model import Dialect  # only now, so that `list tasks` stays quick
+    from vl_tasks._interfaces.dialect import Dialect  # only now, so that `list tasks` stays quick
 
     return {name: Dialect(parser=parser) for name, parser in dict(parsers).items()}
 

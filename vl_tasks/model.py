@@ -2,6 +2,7 @@
 
 from vl_tasks._base.files import hash_files
 from vl_tasks._base.options import Options
-from vl_tasks._interfaces.model import PROTOCOLS, Dialect, Encoders, Model
+from vl_tasks._interfaces.dialect import Dialect
+from vl_tasks._interfaces.model import PROTOCOLS, Encoders, Model
 
 __all__ = ["PROTOCOLS", "Dialect", "Encoders", "Model", "Options", "hash_files"]

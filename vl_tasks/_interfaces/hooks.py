@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
+    from vl_tasks._interfaces.dialect import Dialect
     from vl_tasks._interfaces.exporter import Exporter
     from vl_tasks._interfaces.kind import Kind
     from vl_tasks._interfaces.metric import Metric
-    from vl_tasks._interfaces.model import Dialect, Model
+    from vl_tasks._interfaces.model import Model
     from vl_tasks._types.regions import Parsed
 
 hookspec = pluggy.HookspecMarker("vl_harness")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from vl_tasks._base.errors import UsageError
-from vl_tasks._types.regions import Frame, Parsed, Region
 from vl_tasks._types.requests import Settings
 
 if TYPE_CHECKING:
@@ -28,22 +27,6 @@ CONVERSATION_FEATURES = {
     "reply_start": "a begun reply",
 }
 """What `Model.accepts` may name, each with its words for a message."""
-
-Parser = Callable[..., Parsed]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Dialect:
-    """How a family of models is asked, and how its answers are read."""
-
-    parser: Parser
-    """Called as `parser(text, frame, **options)`. The first line of its docstring is shown by `list parsers`."""
-    prompts: Mapping[str, str] = field(default_factory=dict)
-    """The family's own Jinja templates by kind, for a model that `takes_dialect_prompts`."""
-    general_prompts: Mapping[str, str] = field(default_factory=dict)
-    """By kind, for any model: in place of a default prompt that asks for what the parser cannot read."""
-    write: Callable[[Sequence[Region], Frame], str] | None = None
-    """The reverse of the parser: regions as the family would answer them, for few-shot examples."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +79,8 @@ class Model:
     """Whether `score` fills `Score.match_probability`."""
     parallel_requests: int | None = None
     """For a model behind a server: so many threads call it at once, each with a batch of one."""
+    uses_device: bool = True
+    """If false, as for a model behind a server, `load` is given `cpu` and this process never touches a GPU."""
     version: str | None = None
     """Change it when the plugin's outputs change. The default is the version of its package."""
 
@@ -119,6 +104,9 @@ class Model:
 
     def load(self, device: str) -> None:
         """Load the weights onto `device`, such as `cpu` or `cuda:1`."""
+
+    def release_resources(self) -> None:
+        """End what `load` started, such as a server. Called when a run that loaded the model ends, however it ends."""
 
     def preprocess_ahead(self, image: Image) -> object:
         """Work on one image that threads can do while earlier batches run. It arrives as `Input.preprocessed`."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vl_tasks._base.errors import UsageError, unknown_name, wanted_by
-from vl_tasks._interfaces.model import Dialect
+from vl_tasks._interfaces.dialect import Dialect
 from vl_tasks._registry import Registry
 from vl_tasks._spec.catalog import Entry
 from vl_tasks._spec.document import Document, changed_by, from_dotted
