@@ -42,6 +42,8 @@ class _Running(Generic[T]):
         self._round: Sequence[Request] = ()
         self.keys: list[str] | None = []
         self.requests: dict[str, Request] = {}
+        self.came_along = False
+        """Whether this round has been computed with an earlier job's."""
         self.result: T
         self.advance(None)
 
@@ -61,6 +63,7 @@ class _Running(Generic[T]):
         in_parallel(lambda image: image.key, images, f"{self.name}: hashing images")
         self.keys = [key_of(request) for request in self._round]
         self.requests = dict(zip(self.keys, self._round, strict=True))
+        self.came_along = False
 
     def files(self) -> set[Media]:
         return {file_of(media) for request in self._round for media in media_in(request)}
@@ -74,6 +77,19 @@ def _check_round(name: str, requests: Iterable[Request], model: Model) -> None:
         raise UsageError(f"The model cannot run {name}: {error}") from error
 
 
+def _by_task(requests: Mapping[str, Request], jobs: Sequence[_Running[T]]) -> list[dict[str, Request]]:
+    """In the order of the jobs, so that the first are answered first. An image stays with the first that has it."""
+    left = dict(requests)
+    parts: list[dict[str, Request]] = [{} for _ in jobs]
+    first_with: dict[str, int] = {}
+    for number, job in enumerate(jobs):
+        for key in job.requests:
+            if request := left.pop(key, None):
+                firsts = [first_with.setdefault(media.key, number) for media in own_media(request)]
+                parts[min(firsts, default=number)][key] = request
+    return [part for part in parts if part]
+
+
 class Engine:
     """Answers the requests of jobs from the store, and has the model compute those that are not there."""
 
@@ -85,6 +101,8 @@ class Engine:
         self._planned_size = self._executor.batch_size
         self._unclaimed: set[str] = set()
         self._failures: dict[str, Failure] = {}
+        self._stopping_error: Exception | None = None
+        """What stopped a server amid later tasks' requests. The tasks that have all their answers finish first."""
         self._previews: Iterator[tuple[str, Job[object]]] = iter(())
 
     @property
@@ -122,6 +140,8 @@ class Engine:
                     raise self._failures[failed[0]].with_note(f"{current.name}: the model fails on {asked}.")
                 current.advance(self._take_answers(current.keys))
             yield current.name, current.result, usage
+        if self._stopping_error:
+            raise self._stopping_error
 
     def _take_answers(self, keys: Sequence[str]) -> list[Outcome]:
         answers = [self._failures.get(key) or self._store.outputs[key] for key in keys]
@@ -146,29 +166,28 @@ class Engine:
 
     def _provide(self, current: _Running[T], later: Sequence[_Running[T]]) -> set[str]:
         """Returns the keys of the files that turned out to have changed."""
-        # Later tasks' requests on the same images come along, to share the decoding and the vision pass.
         requests = self._missing_everywhere(current.requests)
-        images = {
-            media.key for request in (requests.values() if later else ()) for media in own_media(request)
-        }
-        requests |= self._missing_everywhere(
-            {
-                key: request
-                for job in (later if images else ())
-                for key, request in job.requests.items()
-                if any(media.key in images for media in own_media(request))
-            }
-        )
         if not requests:
             return set()
+        if self._stopping_error:
+            raise self._stopping_error
+        requests |= self._missing_everywhere(self._coming_along(requests, later))
         self._executor.vector_sizes.check(current.requests, self._store.outputs)
-        blocks = share_of(
-            plan_blocks(requests, self._planned_size), self._processes.rank, self._processes.size
-        )
+        parts = _by_task(requests, (current, *later)) if self._model.parallel_requests else [requests]
+        planned = [block for part in parts for block in plan_blocks(part, self._planned_size)]
+        blocks = share_of(planned, self._processes.rank, self._processes.size)
         self._check_previews()
         self._executor.load()  # even with an empty share, since fine-tuning needs every process
-        with progress(current.name, sum(map(len, blocks))) as advance:
-            unanswered = self._executor.run(blocks, current.requests | requests, advance)
+        label = current.name if len(parts) == 1 else f"{current.name} and {len(parts) - 1} more"
+        try:
+            with progress(label, sum(map(len, blocks))) as advance:
+                unanswered = self._executor.run(blocks, current.requests | requests, advance)
+        except Exception as error:
+            if len(parts) == 1 or self._processes.size > 1 or self._missing_everywhere(current.requests):
+                raise
+            self._stopping_error = error
+            self._unclaimed.update(key for key in requests if key in self._store.outputs)
+            return set()
         changed: set[str] = set()
         for failures, files in self._processes.gather(
             (self._to_send(unanswered.failures), unanswered.changed_files)
@@ -179,6 +198,29 @@ class Engine:
             raise HarnessError(f"Some requests of {current.name} were answered by no process.")
         self._unclaimed.update(key for key in requests if key in self._store.outputs)
         return changed
+
+    def _coming_along(
+        self, requests: Mapping[str, Request], later: Sequence[_Running[T]]
+    ) -> dict[str, Request]:
+        """The requests of later tasks that are computed with these.
+
+        A server gets all of them, so that its queue stays full. Another model gets those on the same images, to
+        share the decoding and the vision pass.
+        """
+        if self._model.parallel_requests:
+            unasked = [job for job in later if not job.came_along]
+            for job in unasked:
+                job.came_along = True
+            return {key: request for job in unasked for key, request in job.requests.items()}
+        images = {
+            media.key for request in (requests.values() if later else ()) for media in own_media(request)
+        }
+        return {
+            key: request
+            for job in (later if images else ())
+            for key, request in job.requests.items()
+            if any(media.key in images for media in own_media(request))
+        }
 
     def _check_previews(self) -> None:
         for name, job in self._previews:
