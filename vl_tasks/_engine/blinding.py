@@ -5,36 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from vl_tasks._base.files import hash_value
 from vl_tasks._engine.adapters import relayed
 from vl_tasks._engine.failures import Outcome
+from vl_tasks._types.blank import BlankImage
 from vl_tasks._types.media import Media
 from vl_tasks._types.messages import LoadedVideo, Message
 from vl_tasks._types.requests import Job, Request
 from vl_tasks._types.video import Clip
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
 T = TypeVar("T")
 
-_GREY = (128, 128, 128)
 _FRAME_SIZE = (224, 224)
-
-
-class _Blank(Media):
-    """It keeps the original's size, so that coordinates and the number of tokens stay as they were."""
-
-    def __init__(self, size: tuple[int, int]) -> None:
-        super().__init__("a blank image", known_key=hash_value(["blank", _GREY, size]))
-        self.size = size
-
-    def load(self) -> Image:
-        import PIL.Image
-
-        return PIL.Image.new("RGB", self.size, _GREY)
 
 
 class _BlankClip(Clip):
@@ -53,7 +36,7 @@ class _BlankClip(Clip):
 
 def blinded(job: Job[T]) -> Job[T]:
     """The same job, with every image and video in its requests made grey."""
-    blank = cache(_Blank)
+    blank = cache(BlankImage)
     blank_clip = cache(lambda frames: _BlankClip(blank(_FRAME_SIZE), frames))
 
     def blanked(part: str | Media | Clip) -> str | Media | Clip:
