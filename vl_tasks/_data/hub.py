@@ -45,6 +45,16 @@ def _datasets() -> ModuleType:
 
 def read_saved_dataset(folder: Path, name: str | None, split: str | None) -> Iterator[Row]:
     """The rows of a folder that `datasets` can read: the output of `save_to_disk`, or a Hub dataset's clone."""
+    for each in _splits_in(split):
+        yield from _saved_split(folder, name, each)
+
+
+def _splits_in(split: str | None) -> list[str | None]:
+    """`val+test` stands for the rows of one split and then those of the other, as in `datasets`."""
+    return [each.strip() for each in split.split("+")] if split else [split]
+
+
+def _saved_split(folder: Path, name: str | None, split: str | None) -> Iterator[Row]:
     datasets = _datasets()
     with _explained(str(folder), ""):
         if (folder / "state.json").is_file() or (folder / "dataset_dict.json").is_file():
@@ -80,7 +90,9 @@ def hub_reader(
         used = {*used, dataset.join.column, dataset.join.key}
 
     def read(name: str | None) -> Iterator[Row]:
-        yield from _hub_rows(place, dataset.model_copy(update={"name": name}), commit(), whole, used)
+        for split in _splits_in(dataset.split):
+            part = dataset.model_copy(update={"name": name, "split": split})
+            yield from _hub_rows(place, part, commit(), whole, used)
 
     return read
 

@@ -1,5 +1,6 @@
 """True boxes as a task declares them, and the checks of true and predicted ones."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -30,8 +31,14 @@ def corners_of(cell: object, box_format: str) -> Box:
     return box
 
 
-def in_pixels(box: Box, scale: Literal["pixels"] | float, image_size: Sequence[int]) -> Box:
+def in_pixels(box: Box, scale: Literal["pixels"] | float, image_size: Sequence[int] | None) -> Box:
     """A true box in the image's pixels. Raises `ValueError` if it cannot be meant so."""
+    if image_size is None:
+        if scale != "pixels" or _is_within_first_pixel(box):
+            raise ValueError(
+                f"{list(box)} is no box in pixels, so the image's size is needed; check box_scale"
+            )
+        return box
     width, height = image_size
     pixels = box if scale == "pixels" else Frame(width, height).to_pixels(box, scale, scale)
     if _is_within_first_pixel(pixels) or pixels[2] > 2 * width or pixels[3] > 2 * height:
@@ -53,7 +60,7 @@ def is_inverted(box: Box) -> bool:
 
 def oddities(boxes: Sequence[Box], answer: Answer) -> dict[str, int]:
     """Counts of odd boxes, which are scored as written. Many mean that the parser is not the model's convention."""
-    width, height = answer.details["image_size"]
+    width, height = answer.details["image_size"] or (math.inf, math.inf)
     outside = (min(box) < -1 or max(box[::2]) > width + 1 or max(box[1::2]) > height + 1 for box in boxes)
     return {
         "inverted": sum(map(is_inverted, boxes)),

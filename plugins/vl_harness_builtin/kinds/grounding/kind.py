@@ -29,8 +29,8 @@ from vl_tasks.types import Region, Sample
 class Grounding(LocatingKind):
     """Which box does an expression refer to? The first box of the answer counts."""
 
-    prediction_type = "box"
-    default_metrics = ("accuracy@0.5", "mean_iou")
+    prediction_type: str | None = "box"
+    default_metrics: Sequence[str] = ("accuracy@0.5", "mean_iou")
     default_prompt = (
         "Give the bounding box of: {{ expression }}\n"
         "Answer with [x1, y1, x2, y2], the top left and bottom right corners."
@@ -39,7 +39,11 @@ class Grounding(LocatingKind):
     class Options(BoxOptions):
         pass
 
-    options: Options
+    options: BoxOptions
+
+    def __init__(self, options: BoxOptions) -> None:
+        super().__init__(options)
+        self.scores_without_image_size = options.box_scale == "pixels"
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -59,7 +63,11 @@ class Grounding(LocatingKind):
         counts = {"unparsed": not boxes, "malformed": malformed} | oddities(boxes[:1], answer)
         return Prediction(list(boxes[0]) if boxes else None, counts)
 
-    def target(self, sample: Sample, answer: Answer) -> list[float]:
+    def target(self, sample: Sample, answer: Answer) -> object:
+        return self.true_box(sample, answer)
+
+    def true_box(self, sample: Sample, answer: Answer) -> list[float]:
+        """The row's box in pixels."""
         return list(in_pixels(sample["box"], self.options.box_scale, answer.details["image_size"]))
 
     def example_reply(self, sample: Sample, setup: Setup) -> str:

@@ -9,6 +9,8 @@ from vl_tasks.metric import Metric
 
 Box = Sequence[float]
 
+_THRESHOLDS = [percent / 100 for percent in range(50, 100, 5)]
+
 
 def iou(a: Box | None, b: Box) -> float:
     """The intersection of two boxes over their union."""
@@ -29,6 +31,19 @@ def ious(predictions: Sequence[Box | None], targets: Sequence[Box]) -> list[floa
 def accuracy(predictions: Sequence[Box | None], targets: Sequence[Box], threshold: float) -> list[bool]:
     """Whether each row's IoU reaches the threshold."""
     return [overlap >= threshold for overlap in ious(predictions, targets)]
+
+
+def accuracy_above(predictions: Sequence[Box | None], targets: Sequence[Box], threshold: float) -> list[bool]:
+    """Whether each row's IoU is strictly above the threshold."""
+    return [overlap > threshold for overlap in ious(predictions, targets)]
+
+
+def mean_accuracy_above(predictions: Sequence[Box | None], targets: Sequence[Box]) -> list[float]:
+    """The share of the thresholds 0.5, 0.55, ..., 0.95 that each row's IoU is strictly above."""
+    return [
+        sum(overlap > each for each in _THRESHOLDS) / len(_THRESHOLDS)
+        for overlap in ious(predictions, targets)
+    ]
 
 
 def any_box_hits(predictions: Sequence[Box | None], targets: Sequence[Sequence[Box]]) -> list[bool]:
@@ -60,6 +75,20 @@ METRICS = [
         prediction_type="box",
         compute=ious,
         description="mean IoU of the boxes",
+    ),
+    # These two are bound to the type alone, so that any plugin's own of the same name goes before them.
+    _metric(
+        name="accuracy_above@",
+        prediction_type="box",
+        compute=accuracy_above,
+        argument=as_threshold,
+        description="boxes with an IoU strictly above X, as Ref-L4 counts",
+    ),
+    _metric(
+        name="mean_accuracy_above",
+        prediction_type="box",
+        compute=mean_accuracy_above,
+        description="Ref-L4's mAcc: the mean of accuracy_above@X from 0.5 to 0.95 in steps of 0.05",
     ),
     _metric(
         name="any_box_recall@1",

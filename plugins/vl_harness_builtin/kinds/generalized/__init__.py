@@ -1,0 +1,1 @@
+"""Referring expressions with any number of targets, or none, as in gRefCOCO."""
