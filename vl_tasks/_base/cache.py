@@ -5,6 +5,7 @@ import tempfile
 import threading
 from pathlib import Path
 
+from vl_tasks._base import in_use
 from vl_tasks._base.progress import log
 
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
@@ -12,18 +13,22 @@ _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 _lock = threading.Lock()
 _is_writable: dict[Path, bool] = {}
 _opened: Path | None = None
+_mark: Path | None = None
 _scratch: tempfile.TemporaryDirectory[str] | None = None
 
 
 def open_cache(folder: Path) -> None:
-    """Finds out whether the cache folder can be written.
+    """Finds out whether the cache folder can be written, and marks its files as in use.
 
     Called as a run starts, since permissions may have changed since the last one.
     """
-    global _opened
+    global _opened, _mark
     _opened = folder
     _is_writable.clear()
     can_keep(folder)
+    earlier, _mark = _mark, in_use.mark(folder, in_use.FILES)
+    if earlier:
+        in_use.unmark(earlier)
 
 
 def opened_cache() -> Path | None:

@@ -255,7 +255,7 @@ class Engine:
             ]:  # the first that has an output sends it
                 mine_to_send &= lacked_by_earlier_process
             for received in processes.gather({key: outputs[key] for key in mine_to_send}):
-                outputs.update(received)
+                self._store.borrow(received)
         return {
             key: request
             for key, request in requests.items()

@@ -1,40 +1,41 @@
 """Model outputs on disk: append-only files with one writer each, so no locks are needed.
 
-docs/formats.md describes the layout. Every record carries a checksum, and one that fails it is simply
-computed again.
+docs/formats.md describes the layout. An output whose record is damaged or gone is simply computed again.
 """
 
 from __future__ import annotations
 
-import dataclasses
-import json
-import mmap
-import struct
+import os
 import uuid
-import zlib
+import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import compress
+from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
+from vl_tasks._base import in_use
 from vl_tasks._base.cache import can_keep
 from vl_tasks._base.files import HashedFiles, json_bytes, write_atomically
-from vl_tasks._types.answers import Embedding, Generation, Output, Score
-from vl_tasks._types.regions import Parsed, Region
+from vl_tasks._engine.store_files import LINES, VECTORS, block_of, line_of, outputs_at
+from vl_tasks._engine.store_index import StoreIndex, warn_of_unread_file
+from vl_tasks._types.answers import Embedding, Output
 
 FORMAT_VERSION = 1
 
-_TYPE_NAMES = {Generation: "generation", Score: "score", Parsed: "regions"}
-_TYPES: dict[str, Callable[..., Output]] = {
-    "generation": Generation,
-    "score": Score,
-    "regions": lambda regions, **_: Parsed(regions=tuple(Region(**region) for region in regions)),
-}
-_BLOCK_HEADER = struct.Struct("<4sIII")  # magic, vectors, dimensions, CRC-32 of the body
-_MAGIC = b"VLE1"
-_KEY_BYTES = 32
-_KEY_START = len('{"key": "')
+# A full file goes into the index. So these bound what a run remembers, and what the next one has to read.
+OUTPUTS_IN_A_FILE = 20_000
+_BYTES_IN_A_FILE = 64 << 20
+
+
+@dataclass
+class _OwnFile:
+    """A file that this run is appending to."""
+
+    path: Path
+    offsets: dict[str, int] = field(default_factory=dict)
+    """Of the record of each key."""
 
 
 class OutputStore:
@@ -44,20 +45,14 @@ class OutputStore:
         self, folder: Path | None, description: Mapping[str, object], model_files: HashedFiles | None = None
     ) -> None:
         self.outputs: dict[str, Output] = {}
-        """Those in memory: all vectors, and the others from `add` or `recall` until `release`."""
-        self._lines: dict[str, tuple[Path, int]] = {}
-        """The file and the offset of each output that is a line on disk."""
+        """Those in memory: from `add`, `recall` or `borrow` until `release`, and all that are not on disk."""
         self._to_release: list[str] = []
 
         self.folder, self._description = folder, description
         self.model_files = model_files or HashedFiles()
         """What the model's fingerprint was taken from."""
-        self._writer = uuid.uuid4().hex
-        self._own_files: dict[str, Path] = {}
-        for path in sorted(folder.glob("*.jsonl")) if folder else ():
-            self._lines.update((key, (path, offset)) for key, offset in _intact_lines(path))
-        for path in sorted(folder.glob("*.vectors")) if folder else ():
-            self.outputs.update(_read_blocks(path))
+        self._own_files: dict[str, _OwnFile] = {}
+        self._index = StoreIndex(folder) if folder else None
 
     @classmethod
     def open(
@@ -67,25 +62,43 @@ class OutputStore:
         description: Mapping[str, object],
         model_files: HashedFiles | None = None,
     ) -> OutputStore:
-        return cls(cache_dir / "outputs" / f"v{FORMAT_VERSION}" / fingerprint, description, model_files)
+        """The store of this model in the cache, marked as in use for as long as the object lives."""
+        folder, mark = (
+            cache_dir / "outputs" / f"v{FORMAT_VERSION}" / fingerprint,
+            in_use.mark(cache_dir, fingerprint),
+        )
+        with suppress(OSError):
+            os.utime(folder)  # its last use, for `cache list`
+        store = cls(folder, description, model_files)
+        weakref.finalize(store, in_use.unmark, mark)
+        return store
 
     def recall(self, keys: Iterable[str]) -> None:
-        """Brings into `outputs` those of these keys that are on disk."""
-        offsets_by_file = defaultdict(list)
-        for key in keys:
-            if key in self._lines and key not in self.outputs:
-                path, offset = self._lines[key]
-                offsets_by_file[path].append(offset)
-        for path, offsets in offsets_by_file.items():
-            with suppress(
-                FileNotFoundError
-            ):  # someone has cleared the cache since, so they are computed again
-                found = dict(_outputs_at(path, sorted(offsets)))
-                self.outputs.update(found)
-                self._to_release += found
+        """Brings into `outputs` those of these keys that are on disk.
+
+        Of several records of one key, that in the last file by name counts.
+        """
+        if not (self.folder and self._index and (wanted := {key for key in keys if key not in self.outputs})):
+            return
+        places = defaultdict(set, self._index.places(list(wanted)))
+        for own in self._own_files.values():
+            for key in own.offsets.keys() & wanted:
+                places[own.path.name].add(own.offsets[key])
+        found: dict[str, Output] = {}
+        for name in sorted(places):
+            try:
+                found.update(outputs_at(self.folder / name, sorted(places[name]), wanted))
+            except OSError as error:
+                warn_of_unread_file(error)
+        self.borrow(found)
+
+    def borrow(self, outputs: Mapping[str, Output]) -> None:
+        """Holds, until `release`, outputs that a file or another process keeps."""
+        self._to_release += outputs.keys() - self.outputs.keys()
+        self.outputs.update(outputs)
 
     def release(self) -> None:
-        """Frees the memory of the outputs that `recall` can bring back."""
+        """Frees the memory of the outputs that can be brought back."""
         for key in self._to_release:
             self.outputs.pop(key, None)
         self._to_release.clear()
@@ -96,96 +109,30 @@ class OutputStore:
         if not (batch and self.folder):
             return
         if embeddings := {key: each for key, each in batch.items() if isinstance(each, Embedding)}:
-            self._append(self.folder, "vectors", _block(embeddings))
-            return
-        lines = [_line(key, output) for key, output in batch.items()]
-        if place := self._append(self.folder, "jsonl", b"".join(lines)):
-            path, offset = place
-            for key, line in zip(batch, lines, strict=True):
-                self._lines[key] = path, offset
-                offset += len(line)
-            self._to_release += batch
+            self._append(self.folder, VECTORS, block_of(embeddings), dict.fromkeys(embeddings, 0))
+        else:
+            lines = list(map(line_of, batch, batch.values()))
+            starts = dict(zip(batch, accumulate(map(len, lines), initial=0), strict=False))
+            self._append(self.folder, LINES, b"".join(lines), starts)
 
-    def _append(self, folder: Path, suffix: str, content: bytes) -> tuple[Path, int] | None:
-        """Returns the file and the offset that it was written to, or `None` if the folder is read-only."""
+    def _append(self, folder: Path, suffix: str, content: bytes, starts: Mapping[str, int]) -> None:
+        """`starts` has the place of each key's record in the content. A read-only folder gets nothing."""
         if suffix not in self._own_files:
             if not can_keep(folder):
-                return None
+                return
             if not (folder / "model.json").exists():
                 write_atomically(folder / "model.json", json_bytes(self._description, indent=2))
-            self._own_files[suffix] = folder / f"{self._writer}.{suffix}"
+            self._own_files[suffix] = _OwnFile(folder / f"{uuid.uuid4().hex}{suffix}")
+        own = self._own_files[suffix]
         try:
-            with self._own_files[suffix].open("ab") as stream:
+            with own.path.open("ab") as stream:
                 offset = stream.tell()
                 stream.write(content)
         except FileNotFoundError:  # someone has cleared the cache during the run
             del self._own_files[suffix]
-            return self._append(folder, suffix, content)
-        return self._own_files[suffix], offset
-
-
-def _line(key: str, output: Output) -> bytes:
-    fields = dataclasses.asdict(output) if isinstance(output, Parsed) else dict(vars(output))
-    if not fields.get("starts_in_reasoning"):  # release 0.1 passes over a record with a field that it lacks
-        fields.pop("starts_in_reasoning", None)
-    record = {"key": key, "type": _TYPE_NAMES[type(output)], "output": fields}
-    body = json_bytes(record)[:-1]
-    return b'%s, "crc": "%08x"}\n' % (body, zlib.crc32(body))
-
-
-def _is_intact(line: bytes) -> bool:
-    body, _, ending = line.rpartition(b', "crc": ')
-    return bool(body) and ending == b'"%08x"}\n' % zlib.crc32(body)
-
-
-def _intact_lines(path: Path) -> Iterator[tuple[str, int]]:
-    """The key and the offset of each. A line starts with its key, so none is parsed."""
-    offset = 0
-    with path.open("rb") as lines:
-        for line in lines:
-            if _is_intact(line):
-                yield line[_KEY_START : _KEY_START + _KEY_BYTES].decode(errors="replace"), offset
-            offset += len(line)
-
-
-def _outputs_at(path: Path, offsets: Iterable[int]) -> Iterator[tuple[str, Output]]:
-    with path.open("rb") as lines:
-        for offset in offsets:
-            lines.seek(offset)
-            if _is_intact(line := lines.readline()):
-                record = json.loads(line)
-                with suppress(KeyError, TypeError):  # a type or field that a later release added
-                    yield record["key"], _TYPES[record["type"]](**record["output"])
-
-
-def _block(batch: Mapping[str, Embedding]) -> bytes:
-    import numpy
-
-    vectors = numpy.stack([embedding.vector for embedding in batch.values()]).astype("<f4")
-    flags = numpy.array([embedding.truncated for embedding in batch.values()], dtype="<u4")
-    body = "".join(batch).encode() + flags.tobytes() + vectors.tobytes()
-    return _BLOCK_HEADER.pack(_MAGIC, *vectors.shape, zlib.crc32(body)) + body
-
-
-def _read_blocks(path: Path) -> Iterator[tuple[str, Embedding]]:
-    import numpy
-
-    if path.stat().st_size == 0:
-        return
-    with path.open("rb") as stream:
-        content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-    offset = content.find(_MAGIC, 0)
-    while 0 <= offset <= len(content) - _BLOCK_HEADER.size:
-        _, count, width, checksum = _BLOCK_HEADER.unpack_from(content, offset)
-        start, size = offset + _BLOCK_HEADER.size, count * (_KEY_BYTES + 4 + 4 * width)
-        body = memoryview(content)[start : start + size]
-        intact = 0 < len(body) == size and zlib.crc32(body) == checksum
-        if intact:
-            keys = numpy.frombuffer(body, f"S{_KEY_BYTES}", count)
-            flags = numpy.frombuffer(body, "<u4", count, keys.nbytes)
-            vectors = numpy.frombuffer(body, "<f4", -1, keys.nbytes + flags.nbytes).reshape(count, width)
-            # Release 0.1 stored such vectors for a video whose frames' vectors were tiny or huge.
-            has_direction = numpy.isfinite(vectors).all(1) & vectors.any(1)
-            for key, flag, vector in compress(zip(keys, flags, vectors, strict=True), has_direction):
-                yield key.decode(), Embedding(vector, truncated=bool(flag))
-        offset = content.find(_MAGIC, start + size if intact else offset + 1)
+            self._append(folder, suffix, content, starts)
+            return
+        own.offsets.update({key: offset + start for key, start in starts.items()})
+        self._to_release += starts
+        if self._index and (len(own.offsets) >= OUTPUTS_IN_A_FILE or offset >= _BYTES_IN_A_FILE):
+            self._index.add(self._own_files.pop(suffix).path)

@@ -156,7 +156,8 @@ def _as_model(candidate: object) -> Model:
 def open_store(data_folders: DataFolders, chosen: ChosenModel, no_cache: bool) -> OutputStore:
     """The store of this model's outputs. Without a fingerprint or a cache it lasts only for the run."""
     if chosen.fingerprint and not no_cache:
-        return OutputStore.open(data_folders.cache_dir, chosen.fingerprint, chosen.identity, chosen.files)
+        description = {"name": chosen.name, **chosen.identity}
+        return OutputStore.open(data_folders.cache_dir, chosen.fingerprint, description, chosen.files)
     if not no_cache:
         log.info("%s has no fingerprint, so its outputs are not cached.", chosen.name)
     return OutputStore(None, {}, chosen.files)
