@@ -1,15 +1,17 @@
-"""The harness's own cost: the random model on VQAv2's number of questions, and on ten times as many."""
+"""The harness's own cost: the random model on 25,000 questions, on VQAv2's number, and on ten times that."""
 
+import argparse
+import hashlib
 import io
 import json
 import random
-import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 from PIL import Image
 
-from timing import Contender
+from timing import Contender, Timed
 
 QUESTIONS, IMAGES = 214_354, 40_504
 _SIDE = 96
@@ -31,15 +33,46 @@ def write_task(folder: Path, factor: float) -> tuple[Path, int]:
     return folder / "scale.yaml", rows
 
 
+def written(folder: Path) -> dict[str, object]:
+    """The scores, and hashes of the rows and of the files of a run."""
+    results = json.loads((folder / "out/results.json").read_bytes())
+    answers = {
+        key: results[key] for key in ("results", "intervals", "requests", "task_hashes", "media_hashes")
+    }
+    for name in ("samples/scale.jsonl", "submissions/scale.json"):
+        with (folder / "out" / name).open("rb") as stream:
+            answers[name] = hashlib.file_digest(stream, "sha256").hexdigest()
+    return {"answers": answers}
+
+
+def measure(factor: float, against: Path | None) -> tuple[int, Timed]:
+    """Prints the line of one size."""
+    with tempfile.TemporaryDirectory() as scratch:
+        task, rows = write_task(Path(scratch), factor)
+        ours = Contender(
+            ["-m", "vl_tasks", "--tasks", task, "--model", "random", "--output_path", "out"], written
+        )
+        runs = {"this": ours.run()} | ({str(against): ours.run(python_path=against)} if against else {})
+    for version, timed in runs.items():
+        assert timed.answers == runs["this"].answers
+        assert timed.answers["requests"]["scale"] == {"computed": rows, "reused": 0}
+        cells = f"{rows:,}", version, f"{timed.cpu_seconds:.1f}", f"{1e3 * timed.cpu_seconds / rows:.3f}"
+        print("|", " | ".join(cells), f"| {timed.peak_bytes / 1e6:,.0f} |", flush=True)
+    return rows, runs["this"]
+
+
 if __name__ == "__main__":
-    print(
-        "| Rows | CPU seconds | Each row, ms | Peak memory, MB | The images decoded, MB |\n|--:|--:|--:|--:|--:|"
-    )
-    for factor in map(float, sys.argv[1:] or ("1", "10")):
-        with tempfile.TemporaryDirectory() as scratch:
-            task, rows = write_task(Path(scratch), factor)
-            command = ["-m", "vl_tasks", "--tasks", task, "--model", "random", "--output_path", "out"]
-            timed = Contender(command, lambda _: {"answers": None}).run()
-        pixels = IMAGES * factor * _SIDE**2 * 4
-        cells = f"{rows:,}", f"{timed.cpu_seconds:.1f}", f"{1e3 * timed.cpu_seconds / rows:.3f}"
-        print("|", " | ".join(cells), f"| {timed.peak_bytes / 1e6:,.0f} | {pixels / 1e6:,.0f} |", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("factors", nargs="*", type=float, default=[25_000 / QUESTIONS, 1, 10])
+    parser.add_argument("--against", type=Path, help="a PYTHONPATH with another version, which has to agree")
+    arguments = parser.parse_args()
+    print("| Rows | Version | CPU seconds | Each row, ms | Peak memory, MB |\n|--:|---|--:|--:|--:|")
+    sizes = [measure(factor, arguments.against) for factor in arguments.factors]
+    for (few, small), (many, large) in pairwise(sizes):
+        times, growth = (
+            large.cpu_seconds / small.cpu_seconds,
+            (large.peak_bytes - small.peak_bytes) / (many - few),
+        )
+        print(
+            f"From {few:,} to {many:,} rows: {times:.2f} times the time, and {growth:.0f} bytes for each row."
+        )

@@ -1,21 +1,25 @@
 """Atomic writes and content hashes. No file locks: the cache has to be safe on NFS."""
 
 import hashlib
+import io
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from vl_tasks._base.cache import can_keep
 from vl_tasks._base.errors import HarnessError
+from vl_tasks._base.spool import LazyList
 
 _LOG_SUFFIXES = (".log", ".out", ".err")
 _SMALL_FILE = 1 << 18
+_ITEMS_AT_ONCE = 1000
 _REMEMBER_HASH_ABOVE = 64 << 20
 _CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
 
@@ -61,13 +65,52 @@ def hash_value(value: object) -> str:
     return hashlib.sha256(_CANONICAL.encode(value).encode()).hexdigest()[:32]
 
 
+def hash_items(items: Iterable[object]) -> str:
+    """`hash_value` of the list of these items, which is never in memory as a whole."""
+    digest = hashlib.sha256()
+    for piece in _list_in_pieces(items, _CANONICAL.encode):
+        digest.update(piece)
+    return digest.hexdigest()[:32]
+
+
+def _as_list(value: object) -> list[object]:
+    """A kind may put the predictions that it was given into its submission, and a long task's lie on disk."""
+    if isinstance(value, LazyList):
+        return list(value)
+    raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+
+
+def write_ascii_json(path: Path, value: object) -> None:
+    """Writes JSON data in one step. An iterator becomes a list, which is never in memory as a whole."""
+    encode = json.JSONEncoder(default=_as_list).encode
+    with atomic_writer(path) as stream:
+        if isinstance(value, Iterator):
+            stream.writelines(_list_in_pieces(value, encode))
+        else:
+            stream.write(encode(value).encode())
+
+
+def _list_in_pieces(items: Iterable[object], encode: Callable[[object], str]) -> Iterator[bytes]:
+    remaining, separator = iter(items), b""
+    yield b"["
+    while some := list(islice(remaining, _ITEMS_AT_ONCE)):
+        yield separator + encode(some)[1:-1].encode()
+        separator = b", "
+    yield b"]"
+
+
 def hash_file(path: Path) -> str:
     """The SHA-256 of a file's content."""
-    with path.open("rb", buffering=0) as stream:
-        # `file_digest` clears a buffer of this size in each call, which would take a small file 70% longer.
-        if os.fstat(stream.fileno()).st_size < _SMALL_FILE:
-            return hashlib.sha256(stream.readall()).hexdigest()
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    with io.FileIO(path) as stream:
+        return hash_stream(stream, os.fstat(stream.fileno()).st_size)
+
+
+def hash_stream(stream: io.FileIO, size: int) -> str:
+    """The SHA-256 of the rest of an open file of this size."""
+    # `file_digest` clears a buffer of this size in each call, which would take a small file 70% longer.
+    if size < _SMALL_FILE:
+        return hashlib.sha256(stream.readall()).hexdigest()
+    return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def hash_files(paths: Iterable[str | Path], cache_dir: str | Path | None = None) -> str:

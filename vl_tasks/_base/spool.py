@@ -59,17 +59,19 @@ class Spool(LazyList[T]):
     def __init__(self, length: int = 0) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._spans = array("q", bytes(16 * length))
+        self._starts, self._sizes = array("q", [0]) * length, array("I", [0]) * length
         self._end = 0
-        self._is_at_end = True
+        self._position = 0
+        """Where the file stands. Items are mostly written and read in order, and then need no seek."""
         self._unpicklable: dict[int, T] = {}
 
     def __len__(self) -> int:
-        return len(self._spans) // 2
+        return len(self._starts)
 
     def append(self, item: T) -> None:
-        self._spans.extend((0, 0))
-        self.put(len(self) - 1, item)
+        self._starts.append(0)
+        self._sizes.append(0)
+        self.put(len(self._starts) - 1, item)
 
     def put(self, position: int, item: T) -> None:
         try:
@@ -77,15 +79,16 @@ class Spool(LazyList[T]):
         except (pickle.PicklingError, TypeError, AttributeError):  # a plugin's reader may yield any object
             self._unpicklable[position] = item
             return
-        if not self._is_at_end:
+        if self._position != self._end:
             self._file.seek(self._end)
-            self._is_at_end = True
-        self._spans[2 * position], self._spans[2 * position + 1] = self._end, len(content)
-        self._end += self._file.write(content)
+        self._starts[position], self._sizes[position] = self._end, len(content)
+        self._position = self._end = self._end + self._file.write(content)
 
     def item(self, position: int) -> T:
         if position in self._unpicklable:
             return self._unpicklable[position]
-        self._is_at_end = False
-        self._file.seek(self._spans[2 * position])
-        return pickle.loads(self._file.read(self._spans[2 * position + 1]))
+        start, size = self._starts[position], self._sizes[position]
+        if self._position != start:
+            self._file.seek(start)
+        self._position = start + size
+        return pickle.loads(self._file.read(size))

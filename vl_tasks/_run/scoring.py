@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Literal
 
@@ -12,7 +12,7 @@ import numpy
 from numpy.typing import NDArray
 
 from vl_tasks._base.errors import HarnessError, UsageError
-from vl_tasks._base.files import hash_value
+from vl_tasks._base.files import hash_items, hash_value
 from vl_tasks._base.progress import log
 from vl_tasks._base.spool import LazyList, Mapped, Spool
 from vl_tasks._data.loading import TaskData
@@ -70,11 +70,11 @@ class Scorer:
         """`with_image_keys` is for the member of a group, whose interval rests on the images that members share."""
         self._task, self._data, self._seed, self._dialect = task, data, seed, dialect
         self._predict_only, self._with_image_keys = predict_only, with_image_keys
-        self._size = len(data.samples)
+        self._size, self._is_partial = len(data.samples), data.is_partial
         self._hasher = ColumnHasher(task)
         self._slicer = Slicer(task, seed) if data.slice_labels else None
         self._lines: list[SampleLine] | Spool[SampleLine] = []
-        self._text_predictions: list[object] = []
+        self._text_predictions: Spool[object] | None = None
         self._first_chunk: Sequence[int] = ()
         self._counts = Counter(dict.fromkeys(("ties", "unparsed", "truncated"), 0))
         self._row_hashes = bytearray(16 * self._size)
@@ -119,7 +119,7 @@ class Scorer:
             return
         if not isinstance(self._lines, Spool):
             self._lines = Spool(self._size)
-            self._text_predictions = [None] * self._size
+            self._text_predictions = Spool(self._size)
         for row, line in zip(rows, lines, strict=True):
             self._lines.put(row, line)
         self._keep_text_predictions(rows, lines)
@@ -127,12 +127,12 @@ class Scorer:
             self._score_rows(rows, lines)
 
     def _keep_text_predictions(self, rows: Sequence[int], lines: Sequence[SampleLine]) -> None:
-        """Texts stay in memory, which spares a submission file one reading of all lines."""
+        """Texts are also kept apart, which spares a submission file one reading of all lines."""
         if not all(isinstance(line["prediction"], str | None) for line in lines):
-            self._text_predictions = []
+            self._text_predictions = None
         elif self._text_predictions:
             for row, line in zip(rows, lines, strict=True):
-                self._text_predictions[row] = line["prediction"]
+                self._text_predictions.put(row, line["prediction"])
 
     def _check_context(self, answers: Sequence[Answer]) -> None:
         digest = self._context
@@ -152,7 +152,7 @@ class Scorer:
             line["slices"] = self._data.slice_labels.of(sample.id)
             self._slicer.add_row(row, line["slices"])
         line["cluster"] = self._clusters.item(row)
-        line["partial"] = self._data.is_partial
+        line["partial"] = self._is_partial
         line["format_version"] = SAMPLES_VERSION
         for event, count in line["counts"].items():
             self._counts[event] += count
@@ -236,7 +236,7 @@ class Scorer:
             gallery=partial(gallery, task, samples, lines, estimates),
             media_hash=_media_hash(samples),
             column_hashes={
-                name: hash_value(self._column_hashes[name]) for name in sorted(self._column_hashes)
+                name: hash_items(self._column_hashes[name]) for name in sorted(self._column_hashes)
             },
             ranges={name: ends for name, metric in metrics.items() if (ends := range_of(task, metric))},
             is_partial=data.is_partial,
@@ -248,7 +248,7 @@ class Scorer:
             counts=dict(counts),
             source=data.table.label,
             commits=data.commits,
-            data_hash=hash_value(self._row_hashes.hex(" ", 16).split()),
+            data_hash=hash_items(_in_hex(self._row_hashes)),
         )
 
 
@@ -278,7 +278,11 @@ def _column(lines: Sequence[SampleLine], key: Literal["prediction", "target"]) -
     )
 
 
+def _in_hex(hashes: bytearray) -> Iterator[str]:
+    return (hashes[start : start + 16].hex() for start in range(0, len(hashes), 16))
+
+
 def _media_hash(samples: Sequence[Sample]) -> str | None:
     """A hash of the files that the model was given. It reads none for this."""
     keys = [media.known_key for media in media_of(samples) if media.known_key]
-    return hash_value(keys) if keys else None
+    return hash_items(keys) if keys else None

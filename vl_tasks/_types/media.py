@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from vl_tasks._base.cache import opened_cache
 from vl_tasks._base.errors import UsageError
-from vl_tasks._base.files import hash_file, hash_value, remembered_hash
+from vl_tasks._base.files import hash_stream, hash_value, remembered_hash
 from vl_tasks._types import depth
 
 if TYPE_CHECKING:
@@ -33,12 +33,22 @@ MAX_PIXELS = 178_956_970
 SKIP_ADVICE = " To go on without such rows, pass --skip_unreadable."
 
 
+class _PathKeptAsText:
+    """A field that gives a `Path`, and holds its text in a quarter of the memory."""
+
+    def __get__(self, media: Media | None, owner: type | None = None) -> Path | None:
+        return None if media is None or media._file is None else Path(media._file)
+
+    def __set__(self, media: Media, path: Path | None) -> None:
+        media._file = None if path is None else os.fspath(path)
+
+
 @dataclass(eq=False)
 class Media:
     """An image or video file that a row names or embeds. Rows that share one share this object."""
 
     name: str
-    path: Path | None = None
+    path: _PathKeptAsText = _PathKeptAsText()
     """Set once the file is at hand."""
     first_row: str = field(default="", repr=False)
     span: tuple[int, int] | None = None
@@ -49,11 +59,12 @@ class Media:
     """How many other files in earlier rows have this name, as embedded images often do."""
     holds_labels: bool = field(default=False, init=False)
     """A label map's numbers are no colours, so they need fit no scale."""
-    _hashed_state: tuple[int, ...] | None = field(default=None, init=False, repr=False)
+    _hashed_state: int | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.known_key and self.path:
-            self._hashed_state = _state_of(self.path)
+        self._file: str | None
+        # Set for every object alike, or each would get a dictionary of its own when it is hashed.
+        self._hashed_state = _state_of(os.stat(self._file)) if self.known_key and self._file else None  # noqa: PTH116
 
     @property
     def unique_name(self) -> str:
@@ -64,27 +75,28 @@ class Media:
     def key(self) -> str:
         """A hash of the file's bytes. No `cached_property`, whose lock would make threads take turns."""
         if self.known_key is None:
-            with self._reporting() as path:
-                self._hashed_state = _state_of(path)
-                digest = self._hash(path)[:32]
-                with path.open("rb", buffering=0) as stream:
-                    may_be_rescaled = stream.read(2) in _TIFF_AND_PFM_STARTS
+            with self._reporting() as path, io.FileIO(path) as stream:
+                stat = os.fstat(stream.fileno())
+                self._hashed_state = _state_of(stat)
+                may_be_rescaled = stream.read(2) in _TIFF_AND_PFM_STARTS
+                stream.seek(0)
+                digest = self._hash(stream, stat.st_size)[:32]
             white = self._unusual_white() if may_be_rescaled and not self.holds_labels else None
             self.known_key = hash_value([digest, white]) if white else digest
         return self.known_key
 
-    def _hash(self, path: Path) -> str:
+    def _hash(self, stream: io.FileIO, size: int) -> str:
         """A task's videos can be a hundred gigabytes, so their hashes are kept from run to run."""
         if self.is_video and (cache := opened_cache()):
-            return remembered_hash(path, cache / "hashes", _LARGE_VIDEO)
-        return hash_file(path)
+            return remembered_hash(Path(str(stream.name)), cache / "hashes", _LARGE_VIDEO)
+        return hash_stream(stream, size)
 
     def has_changed(self) -> bool:
         """Whether the file was written to or replaced after its key was taken."""
         if self._hashed_state is None:
             return False
         with self._reporting() as path:
-            return _state_of(path) != self._hashed_state
+            return _state_of(os.stat(path)) != self._hashed_state  # noqa: PTH116
 
     def forget(self) -> None:
         """Drops the key and the size, so that they are read from the file again."""
@@ -156,18 +168,18 @@ class Media:
                 )
             yield image
 
-    def _content(self, path: Path) -> BinaryIO:
+    def _content(self, path: str) -> BinaryIO:
         if self.span is None:
             return _BoundedReader(io.FileIO(path))
-        with path.open("rb") as stream:
+        with Path(path).open("rb") as stream:
             stream.seek(self.span[0])
             return io.BytesIO(stream.read(self.span[1]))
 
     @contextmanager
-    def _reporting(self) -> Iterator[Path]:
-        assert self.path is not None, f"{self.name} was not fetched"
+    def _reporting(self) -> Iterator[str]:
+        assert self._file is not None, f"{self.name} was not fetched"
         try:
-            yield self.path
+            yield self._file
         except MemoryError:
             raise
         except Exception as error:  # Pillow's decoders raise a dozen unrelated types
@@ -196,9 +208,8 @@ class SharedMediaList(MediaList):
     """A list that many rows may share, such as their candidates. It is no part of any one row's own media."""
 
 
-def _state_of(path: Path) -> tuple[int, ...]:
-    stat = path.stat()
-    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
+def _state_of(stat: os.stat_result) -> int:
+    return hash((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino))
 
 
 def upright_rgb(image: Image) -> Image:

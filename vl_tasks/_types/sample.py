@@ -39,6 +39,15 @@ class Sample:
 
 def all_media(samples: Sequence[Sample]) -> list[Media]:
     """The distinct images and videos of these samples. A list that many of them share is walked once."""
-    lists = {id(each): each for sample in samples for each in sample.media_lists}
-    found = dict.fromkeys(chain((media for sample in samples for media in sample.media), *lists.values()))
+    found: dict[Media | None, None] = {}
+    lists: dict[int, MediaList] = {}
+    for sample in samples:
+        for value in sample.values.values():
+            if isinstance(value, Media):
+                found[value] = None
+            elif type(value) is MediaList:
+                found.update(dict.fromkeys(value))
+            elif isinstance(value, MediaList):
+                lists[id(value)] = value
+    found.update(dict.fromkeys(chain.from_iterable(lists.values())))
     return [media for media in found if media is not None]

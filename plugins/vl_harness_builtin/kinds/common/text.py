@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from vl_harness_builtin.kinds.common.media import MediaOptions, filled_media_columns
 from vl_tasks.errors import excerpt, log
@@ -91,7 +91,7 @@ class TextKind(GenerationKind):
 
     def write_submission(
         self, samples: Sequence[Sample], predictions: Sequence[str | None]
-    ) -> list[dict[str, int | str]] | None:
+    ) -> Iterable[dict[str, int | str]] | None:
         if self.submission_keys is None:
             return None
         id_key, text_key = self.submission_keys
