@@ -1,4 +1,4 @@
-"""What is compared with what. Sizes are such that a peer runs for about a minute on one core."""
+"""What is compared with what. On one core most peers run for about a minute, and bare passes for half of one."""
 
 import json
 from collections.abc import Callable
@@ -178,13 +178,13 @@ def start_up(arguments: list[str], _: Inputs) -> Workload:
 
 
 WORKLOADS: dict[str, Callable[[Inputs], Workload]] = {
-    "smolvlm_5": partial(smolvlm, 3, 5, 3),
-    "smolvlm_1": partial(smolvlm, 8, 1, 1.1),
+    "smolvlm_5": partial(smolvlm, 20, 5, 4),
+    "smolvlm_1": partial(smolvlm, 20, 1, 1.2),
     "florence2": florence2,
     "clip": clip,
     "siglip": siglip,
-    "clip_bare": partial(against_bare_passes, "clip", 180),
-    "siglip_bare": partial(against_bare_passes, "siglip", 44),
+    "clip_bare": partial(against_bare_passes, "clip", 104),
+    "siglip_bare": partial(against_bare_passes, "siglip", 20),
     "processes": processes,
     "list": partial(start_up, ["list", "tasks"]),
     "help": partial(start_up, ["--help"]),

@@ -3,7 +3,7 @@
 import copy
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, ClassVar, Self
 
 import torch
@@ -22,6 +22,7 @@ from vl_harness_builtin.models.hf.chat_turns import content_of
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
 from vl_harness_builtin.models.hf.embedding_prompts import EmbeddingPrompt
 from vl_harness_builtin.models.hf.fast_paths import FastPaths
+from vl_harness_builtin.models.hf.finished_rows import OnDrop, can_drop_rows, dropping_finished_rows
 from vl_harness_builtin.models.hf.loading import (
     network_options,
     quiet,
@@ -33,6 +34,7 @@ from vl_harness_builtin.models.hf.processors import find_processor
 from vl_tasks.model import Encoders
 from vl_tasks.types import Generation, Input, Settings
 
+_FINISHED_ROWS = "dropping the answers that have ended from their batch"
 _ROBERTA_TYPES = (
     "altclip_text_model",
     "bridgetower_text_model",
@@ -151,6 +153,8 @@ class Adapter:
         """The tensors on the network's device, and those of floats in its dtype."""
 
         def moved(tensor: torch.Tensor) -> torch.Tensor:
+            if tensor.dtype == torch.float64:  # which MPS does not have
+                tensor = tensor.to(dtype)
             tensor = tensor.to(device, non_blocking=device.type == "cuda")
             return tensor.to(dtype) if tensor.is_floating_point() else tensor
 
@@ -187,6 +191,14 @@ class Adapter:
         """The token ids that the network's `generate` returns."""
         with quiet():  # about the checkpoint's length and sampling settings, which are overridden on purpose
             return self.network.generate(**inputs, generation_config=config)
+
+    def _dropping_finished_rows(
+        self, config: GenerationConfig, prompt_count: int, on_drop: OnDrop | None = None
+    ) -> AbstractContextManager[None]:
+        """Around one `generate_ids`, spares the network the answers that have ended."""
+        if prompt_count > 1 and can_drop_rows(config) and self.fast_paths.allows(_FINISHED_ROWS):
+            return dropping_finished_rows(self.network, config, prompt_count, on_drop)
+        return nullcontext()
 
     def seeded_one_by_one(
         self, batch: Sequence[Input], generate: Callable[[list[Input]], list[Generation]]

@@ -4,7 +4,7 @@ Stock beam search projects a copy for each beam and reorders all copies at every
 tokens, that is most of the cost of decoding.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -14,17 +14,26 @@ import torch
 @contextmanager
 def shared_cross_attention(
     decoder: torch.nn.Module, states: torch.Tensor, mask: torch.Tensor
-) -> Iterator[None]:
-    """While it lasts, the decoder attends to these encoder states, whatever it is passed."""
+) -> Iterator[Callable[[torch.Tensor], None]]:
+    """While it lasts, the decoder attends to these encoder states, whatever it is passed.
+
+    It gives a function that keeps only the prompts at some places, for when the others leave the batch.
+    """
     modules = [layer.encoder_attn for layer in decoder.layers]
     has_hooks = any("forward" in vars(module) for module in modules)  # accelerate's, in a spread-out model
     if has_hooks:
         modules = []
+
+    def keep(places: torch.Tensor) -> None:
+        for module in modules:
+            shared = (each.index_select(0, places.to(each.device)) for each in module.forward.args[1:])
+            module.forward = partial(_attend, module, *shared)
+
     try:
         for module in modules:
             keys, values = (_by_head(module, project(states)) for project in (module.k_proj, module.v_proj))
             module.forward = partial(_attend, module, keys, values, mask[:, None, None].bool())
-        yield
+        yield keep
     finally:
         for module in modules:
             vars(module).pop("forward", None)

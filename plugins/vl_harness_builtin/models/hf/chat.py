@@ -51,7 +51,8 @@ class Chat(ChatPrompts):
                 self._with_cached_prefixes(own, [*map(len, own)], on_the_left=True) if may_share else None
             )
             inputs = inputs or self._collate(own, on_the_left=True)
-            continuations = self.generate_ids(config, **inputs)[:, inputs["input_ids"].shape[1] :]
+            with self._dropping_finished_rows(config, len(own)):
+                continuations = self.generate_ids(config, **inputs)[:, inputs["input_ids"].shape[1] :]
             for index, ids in zip(part, continuations.tolist(), strict=True):
                 answers[index] = self._generation(rows[index], ids, end_tokens, settings)
         return [answers[index] for index in range(len(batch))]

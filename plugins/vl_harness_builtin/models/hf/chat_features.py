@@ -1,8 +1,9 @@
 """Runs a chat model's vision tower once for an image or video, and hands the result to any number of prompts."""
 
 import inspect
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import torch
 from transformers import PreTrainedModel
@@ -29,6 +30,13 @@ BATCHED_TYPES = frozenset(
 _GRIDS = ("image_grid_thw", "video_grid_thw", "second_per_grid_ts")
 # What is kept beside the present batch. The engine keeps up to 32 images together that rows have in common.
 _SPARE_COUNT, _SPARE_BYTES = 64, 256 * 2**20
+# The processor's outputs that can be joined along their first dimension for one pass over several images.
+_JOINABLE = frozenset({"pixel_values", "pixel_attention_mask", "image_grid_thw"})
+# How many pixel values a pass takes. On a CPU, larger activations overflow its caches and run slower.
+_VALUES_IN_A_PASS, _VALUES_IN_A_PASS_ON_CPU = 2**26, 2**20
+
+Vision = Mapping[str, torch.Tensor]
+"""What a processor made of one image or video."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +50,13 @@ class Expansion:
 
 @dataclass(eq=False)
 class Features:
-    """One image or video as the vision tower has encoded it."""
+    """One image or video as the vision tower encodes it."""
 
     modality: str
     """Under which the network takes it. Some take a video's frames as images."""
-    output: ModelOutput
     grids: dict[str, torch.Tensor]
+    output: ModelOutput = field(init=False)
+    """Set by `encode`, once the batch's other images are known."""
     expansion: Expansion | None = None
 
     @property
@@ -91,14 +100,57 @@ class RecentFeatures:
                 self._by_key[key] = self._by_key.pop(key)  # now the latest
 
 
-def encode(network: PreTrainedModel, vision: Mapping[str, torch.Tensor]) -> Features:
-    """One pass of the vision tower, over what the processor made of one image or video."""
+def unencoded(vision: Vision, on_device: Callable[[Vision], dict[str, torch.Tensor]]) -> Features:
+    """The features of an image or video, still without their output."""
     modality = "video" if "pixel_values_videos" in vision else "image"
-    encoder = getattr(network if _is_kosmos(network) else network.base_model, f"get_{modality}_features")
-    accepted = inspect.signature(encoder).parameters
-    output = encoder(**{name: value for name, value in vision.items() if name in accepted}, return_dict=True)
+    return Features(modality, on_device({name: vision[name] for name in _GRIDS if name in vision}))
+
+
+def passes(waiting: Mapping[Features, Vision], device: torch.device) -> Iterator[list[Features]]:
+    """The groups that can go through the vision tower together, with no padding."""
+    alike: dict[Hashable, list[Features]] = defaultdict(list)
+    for features, vision in waiting.items():
+        shapes = tuple((name, each.shape[1:]) for name, each in vision.items() if name in _JOINABLE)
+        alike[shapes if vision.keys() <= _JOINABLE else features].append(features)
+    room = _VALUES_IN_A_PASS_ON_CPU if device.type == "cpu" else _VALUES_IN_A_PASS
+    for first, *others in alike.values():
+        group = [first]
+        for features in others:
+            if sum(waiting[each]["pixel_values"].numel() for each in (*group, features)) > room:
+                yield group
+                group = []
+            group.append(features)
+        yield group
+
+
+def encode(network: PreTrainedModel, group: Sequence[Features], visions: Sequence[Vision]) -> None:
+    """One pass of the vision tower, which gives each of the group its output."""
+    owner = network if _is_kosmos(network) else network.base_model
+    encoder = getattr(owner, f"get_{group[0].modality}_features")
+    names = [name for name in inspect.signature(encoder).parameters if name in visions[0]]
+    output = encoder(**{name: _joined([each[name] for each in visions]) for name in names}, return_dict=True)
     kept = {name: output[name] for name in ("pooler_output", "deepstack_features") if name in output}
-    return Features(modality, type(output)(**kept), {name: vision[name] for name in _GRIDS if name in vision})
+    if len(group) == 1:
+        group[0].output = type(output)(**kept)
+        return
+    # The output has an entry for each grid, or else for each entry of the pixels: an image, or one of its tiles.
+    counts = [len(each.get("image_grid_thw", each["pixel_values"])) for each in visions]
+    if sum(counts) != len(output.pooler_output):
+        raise ValueError(
+            f"the vision tower gave {len(output.pooler_output)} outputs for {sum(counts)} inputs"
+        )
+    start = 0
+    for features, count in zip(group, counts, strict=True):
+        span = slice(start, start + count)
+        own = {"pooler_output": _copied(output.pooler_output[span])}
+        if "deepstack_features" in kept:
+            own["deepstack_features"] = [_copied(layer[span]) for layer in output.deepstack_features]
+        features.output, start = type(output)(**own), span.stop
+
+
+def _copied(part: torch.Tensor | Sequence[torch.Tensor]) -> torch.Tensor | list[torch.Tensor]:
+    """A view would keep the whole pass's output in memory for as long as one image is kept."""
+    return part.clone() if torch.is_tensor(part) else [each.clone() for each in part]
 
 
 def feature_argument(network: PreTrainedModel) -> str:

@@ -1,18 +1,26 @@
 """The half of a chat adapter that turns conversations into tokens and features."""
 
-import copy
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import torch
-from transformers import BatchFeature, ProcessorMixin
+from PIL.Image import Image
+from transformers import BatchFeature, PreTrainedModel, ProcessorMixin
 
 from vl_harness_builtin.models.hf import chat_features
 from vl_harness_builtin.models.hf.adapter import Adapter
-from vl_harness_builtin.models.hf.chat_features import Expansion, Features, RecentFeatures
-from vl_harness_builtin.models.hf.chat_rows import PER_TOKEN, LastImageMemo, Row, padded_tokens
+from vl_harness_builtin.models.hf.chat_features import Expansion, Features, RecentFeatures, Vision
+from vl_harness_builtin.models.hf.chat_images import (
+    ImagesAhead,
+    LastImageMemo,
+    NotPrepared,
+    PreparedImage,
+    with_preprocess,
+)
+from vl_harness_builtin.models.hf.chat_rows import PER_TOKEN, Row, padded_tokens
 from vl_harness_builtin.models.hf.chat_turns import (
     Medium,
     Turn,
@@ -26,14 +34,34 @@ from vl_tasks.errors import UsageError, excerpt
 from vl_tasks.types import LoadedImage, LoadedVideo
 
 _IMAGE_MEMO = "preparing an image once for all its prompts"
+_AHEAD = "preparing images ahead of their batch"
+_ONE_PASS = "encoding several images in one pass"
 _FEATURES = "encoding an image once for all its prompts"
 _EXPANSIONS = "preparing each image or video of a conversation on its own"
 
 
 class ChatPrompts(Adapter):
-    """Prepares the prompts of an image-text-to-text model, with one vision pass for each image or video."""
+    """Prepares the prompts of an image-text-to-text model, and encodes each image or video once."""
 
     auto_class = "AutoModelForImageTextToText"
+
+    def __init__(self, network: PreTrainedModel, processor: ProcessorMixin) -> None:
+        super().__init__(network, processor)
+        self._images_ahead = ImagesAhead()
+        self._waiting: dict[Features, Vision] = {}
+        """The present batch's images and videos that the vision tower has yet to encode."""
+        self._waiting_by_key: dict[str, Features] = {}
+
+    def preprocess(self, image: Image) -> object:
+        """The image as the processor prepares it, or why it is left to its batch."""
+        is_wanted = self.fast_paths.is_open(_IMAGE_MEMO) and self.fast_paths.is_open(_AHEAD)
+        if not is_wanted or self._type not in chat_features.BATCHED_TYPES:
+            return None
+        try:
+            prompt = self._placeholder("image")
+            return self._images_ahead.prepare(self.processor, prompt, image, self.device, self.network.dtype)
+        except Exception as error:
+            return NotPrepared(f"{type(error).__name__}: {error}")
 
     def prompt_text(self, turns: Sequence[Turn]) -> str:
         """The conversation as the processor takes it, up to where the model goes on writing.
@@ -66,9 +94,12 @@ class ChatPrompts(Adapter):
 
     def _rows(self, conversations: Sequence[Sequence[Turn]]) -> list[Row]:
         self._make_room(conversations)
-        return [self._row(turns) for turns in conversations]
+        rows = [self._row(turns) for turns in conversations]
+        self._encode_waiting()
+        return rows
 
     def _make_room(self, conversations: Sequence[Sequence[Turn]]) -> None:
+        self._waiting, self._waiting_by_key = {}, {}  # of a batch that failed
         self._recent_features.make_room(
             needed=dict.fromkeys(each.key for turns in conversations for each in media_in(turns)),
             examples=[each.key for turns in conversations for each in media_in(before_question(turns))],
@@ -120,16 +151,29 @@ class ChatPrompts(Adapter):
 
     def _processed(self, turns: Sequence[Turn], prompt: str, arguments: Mapping[str, object]) -> Row:
         """The stock path: the processor gets the whole prompt, with all its pixels in `arguments`."""
-        processor = self.processor
-        # Only these processors are known to ask once for each prompt.
-        if self._type in chat_features.BATCHED_TYPES and self.fast_paths.allows(_IMAGE_MEMO):
-            processor, media = self._remembering_processor, media_in(turns)
-            is_one_image = len(media) == 1 and isinstance(media[0], LoadedImage)
-            processor.image_processor.preprocess.key = media[0].key if is_one_image else None
-        inputs = dict(processor(text=[prompt], return_tensors="pt", **arguments, **self._framing(prompt)))
+        inputs = self._process(
+            media_in(turns), text=[prompt], return_tensors="pt", **arguments, **self._framing(prompt)
+        )
         inputs.pop("labels", None)
         tokens = {name: inputs.pop(name)[0].tolist() for name in PER_TOKEN if name in inputs}
-        return Row(turns, prompt, tokens, self._vision_on_device(inputs))
+        return Row(turns, prompt, tokens, inputs)
+
+    def _process(self, media: Sequence[Medium], **arguments: object) -> dict[str, Any]:
+        """One call of the processor, about these media. A lone image is not prepared a second time."""
+        # Only these processors are known to ask once for each prompt.
+        if self._type not in chat_features.BATCHED_TYPES or not self.fast_paths.allows(_IMAGE_MEMO):
+            return dict(self.processor(**arguments))
+        image = media[0] if len(media) == 1 and isinstance(media[0], LoadedImage) else None
+        ahead = (
+            image.preprocessed if image and image.preprocessed and self.fast_paths.allows(_AHEAD) else None
+        )
+        memo = self._remembering_processor.image_processor.preprocess
+        memo.key = image.key if image else None
+        memo.prepared = ahead if isinstance(ahead, PreparedImage) else None
+        inputs = dict(self._remembering_processor(**arguments))
+        if isinstance(ahead, NotPrepared):  # and yet there is nothing wrong with the image
+            self.fast_paths.give_up(_AHEAD, ahead.reason)
+        return inputs
 
     def _framing(self, prompt: str) -> dict[str, bool]:
         """The tokenizer's options, so that a start token that the template wrote is not added again."""
@@ -139,18 +183,19 @@ class ChatPrompts(Adapter):
     def _vision_on_device(self, inputs: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         vision = self.on_device({name: each for name, each in inputs.items() if name != "video_metadata"})
         if "second_per_grid_ts" in inputs:  # positions come from it, which half precision would move
-            vision["second_per_grid_ts"] = inputs["second_per_grid_ts"].to(self.device)
+            seconds = inputs["second_per_grid_ts"]
+            vision["second_per_grid_ts"] = (seconds.float() if self.device.type == "mps" else seconds).to(
+                self.device
+            )
         return vision
 
     @cached_property
     def _remembering_processor(self) -> ProcessorMixin:
         """A copy of the processor that prepares an image once for all its prompts."""
-        processor = copy.copy(self.processor)
-        processor.image_processor = copy.copy(self.processor.image_processor)
-        processor.image_processor.preprocess = LastImageMemo(
+        memo = LastImageMemo(
             lambda *images, **options: self.processor.image_processor.preprocess(*images, **options)
         )
-        return processor
+        return with_preprocess(self.processor, memo)
 
     def _reuses_features(self) -> bool:
         """Whether an image goes through the vision tower once, and prompts through the rest in batches."""
@@ -166,12 +211,32 @@ class ChatPrompts(Adapter):
         features = [self._features(each, row.vision) for each in media_in(row.turns)]
         return replace(row, vision=chat_features.grids_of(features), features=features)
 
-    def _features(self, medium: Medium, vision: Mapping[str, torch.Tensor]) -> Features:
-        features = self._recent_features.get(medium.key)
+    def _known_features(self, medium: Medium) -> Features | None:
+        if medium.key is None:
+            return None
+        return self._recent_features.get(medium.key) or self._waiting_by_key.get(medium.key)
+
+    def _features(self, medium: Medium, vision: Vision) -> Features:
+        """Those of a new image or video have no output until `_encode_waiting`."""
+        features = self._known_features(medium)
         if features is None:
-            features = chat_features.encode(self.network, vision)
-            self._recent_features.add(medium.key, features)
+            features = chat_features.unencoded(vision, self._vision_on_device)
+            self._waiting[features] = vision
+            if medium.key is not None:
+                self._waiting_by_key[medium.key] = features
         return features
+
+    def _encode_waiting(self) -> None:
+        """Runs the vision tower over the batch's new images and videos, in as few passes as it can."""
+        groups = [[each] for each in self._waiting]
+        if len(groups) > 1 and self.fast_paths.allows(_ONE_PASS):
+            groups = list(chat_features.passes(self._waiting, self.device))
+        for group in groups:
+            visions = [self._vision_on_device(self._waiting.pop(each)) for each in group]
+            chat_features.encode(self.network, group, visions)
+        for key, features in self._waiting_by_key.items():
+            self._recent_features.add(key, features)
+        self._waiting_by_key = {}
 
     def _expanded(self, turns: Sequence[Turn], prompt: str) -> Row:
         """The row that the processor would make, put together from what it makes of each image or video alone."""
@@ -196,21 +261,20 @@ class ChatPrompts(Adapter):
         return Row(turns, prompt, tokens, chat_features.grids_of(features), features)
 
     def _alone(self, medium: Medium) -> tuple[Features, Expansion]:
-        features = self._recent_features.get(medium.key)
+        features = self._known_features(medium)
         if features is not None and features.expansion is not None:
             return features, features.expansion
-        inputs = dict(
-            self.processor(
-                text=[self._placeholder(modality_of(medium))],
-                return_text_replacement_offsets=True,
-                **processor_arguments([medium]),
-            )
+        inputs = self._process(
+            [medium],
+            text=[self._placeholder(modality_of(medium))],
+            return_text_replacement_offsets=True,
+            **processor_arguments([medium]),
         )
         [[replaced]] = inputs.pop("text_replacement_offsets")
         inputs.pop("video_metadata", None)
         fields = [name for name in PER_TOKEN if name in inputs]
         vision = BatchFeature({name: inputs[name] for name in inputs if name not in fields}, tensor_type="pt")
-        features = self._features(medium, self._vision_on_device(vision))
+        features = self._features(medium, vision)
         features.expansion = Expansion(replaced["replacement"], fields)
         return features, features.expansion
 
@@ -218,7 +282,7 @@ class ChatPrompts(Adapter):
         """The network's arguments for rows that have features or no media, or for one row with its pixels."""
         inputs = padded_tokens(rows, self.device, on_the_left)
         if rows[0].features is None:
-            return inputs | rows[0].vision
+            return inputs | self._vision_on_device(rows[0].vision)
         return inputs | chat_features.merge(
             self.network, [each for row in rows for each in row.features or ()]
         )

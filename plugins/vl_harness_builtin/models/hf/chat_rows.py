@@ -1,10 +1,9 @@
 """A chat model's prompts, each as its processor prepares it alone, and their padding into a batch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from transformers import BatchFeature
 
 from vl_harness_builtin.models.hf.chat_features import Features
 from vl_harness_builtin.models.hf.chat_turns import Turn
@@ -53,21 +52,3 @@ def padded_tokens(
             padded.append(padding + line if on_the_left else line + padding)
         inputs[name] = torch.tensor(padded, device=device, dtype=torch.long)
     return inputs
-
-
-class LastImageMemo:
-    """Stands in for an image processor's `preprocess`, so that the prompts of one image share that work."""
-
-    def __init__(self, preprocess: Callable[..., BatchFeature]) -> None:
-        self._preprocess = preprocess
-        self.key: str | None = None
-        """Of the image that the next call is about."""
-        self._last_call: tuple[str | None, Mapping[str, object]] = (None, {})
-        self._last_result = BatchFeature()
-
-    def __call__(self, *images: object, **options: object) -> BatchFeature:
-        call = self.key, {name: value for name, value in options.items() if name != "images"}
-        if self.key is None or call != self._last_call:
-            self._last_result = self._preprocess(*images, **options)
-            self._last_call = call
-        return BatchFeature(dict(self._last_result))  # a copy, since processors take entries out of it

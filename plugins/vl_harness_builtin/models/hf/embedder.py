@@ -21,6 +21,7 @@ class Embedder(ChatPrompts):
         """The final hidden state of the last token of each item's prompt."""
         self._make_room([item.conversation for item in batch])
         rows = [self._embedding_row(item) for item in batch]
+        self._encode_waiting()
         is_one_batch = rows[0].features is not None or not rows[0].vision
         vectors = []
         for part in [rows] if is_one_batch else [[row] for row in rows]:

@@ -23,22 +23,30 @@ class FastPaths:
         self._taken: list[str] = []
         """By the present call of `run`. One that builds on another comes after it."""
 
+    def is_open(self, name: str) -> bool:
+        """Whether a shortcut may still be taken. Unlike `allows`, any thread may ask."""
+        return self.enabled and name not in self._given_up
+
     def allows(self, name: str, needs: Iterable[tuple[Callable[..., object], str]] = ()) -> bool:
         """Whether to take a shortcut. `needs` are functions, each with an argument that it has to name.
 
         A function that has only `**kwargs` for it would swallow the argument.
         """
-        if not self.enabled or name in self._given_up:
+        if not self.is_open(name):
             return False
         if name in self._taken:
             return True
         for function, argument in needs:
             if argument not in inspect.signature(function).parameters:
-                self._given_up.add(name)
-                _announce(name, f"the model takes no '{argument}'")
+                self.give_up(name, f"the model takes no '{argument}'")
                 return False
         self._taken.append(name)
         return True
+
+    def give_up(self, name: str, reason: str) -> None:
+        """Takes the stock path from now on, and says why."""
+        self._given_up.add(name)
+        _announce(name, reason)
 
     def run(self, compute: Callable[[], T]) -> T:
         """Computes, and after a failure again with one shortcut fewer. A failure that outlasts all is raised."""

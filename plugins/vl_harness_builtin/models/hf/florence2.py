@@ -14,6 +14,7 @@ from vl_harness_builtin.models.hf import florence2_layout
 from vl_harness_builtin.models.hf.adapter import Adapter, likelihood, log_probabilities, padded, token_offsets
 from vl_harness_builtin.models.hf.beam_attention import shared_cross_attention
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
+from vl_harness_builtin.models.hf.finished_rows import OnDrop
 from vl_harness_builtin.models.hf.florence2_prompts import florence2_sentence
 from vl_harness_builtin.models.hf.processors import ProcessorParts
 from vl_tasks.types import Generation, Input, Score
@@ -87,7 +88,7 @@ class Florence2(Adapter):
     def _generate(self, batch: Sequence[Input]) -> list[Generation]:
         prompts = self._prompts(batch)
         config = self.decoding(batch[0].settings, _MAX_NEW_TOKENS, room=self._positions)
-        with self._shared_beams(prompts):
+        with self._shared_beams(prompts) as keep, self._dropping_finished_rows(config, len(batch), keep):
             sequences = self.generate_ids(config, **prompts.arguments())
         answers = []
         for row, ids in enumerate(sequences.tolist()):
@@ -101,7 +102,7 @@ class Florence2(Adapter):
             answers.append(Generation(text, truncated=truncated, token_logprobs=logprobs))
         return answers
 
-    def _shared_beams(self, prompts: _Prompts) -> AbstractContextManager[None]:
+    def _shared_beams(self, prompts: _Prompts) -> AbstractContextManager[OnDrop | None]:
         if "encoder_outputs" not in prompts.tensors or not self.fast_paths.allows(_BEAMS):
             return nullcontext()
         return shared_cross_attention(

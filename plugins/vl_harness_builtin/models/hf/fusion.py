@@ -48,7 +48,7 @@ class _FusionEncoder(Adapter):
             with self.seeded(0):  # ViLT shuffles an image's patches, which moves the last digits
                 output = self.network(**self.on_device(images | dict(words)))
             values = output.itm_score if config.model_type == "blip" else output.logits
-            logits |= zip(part, values.double().cpu(), strict=True)
+            logits |= zip(part, values.cpu().double(), strict=True)
         return [(logits[index], is_cut[index]) for index in range(len(batch))]
 
 

@@ -37,7 +37,8 @@ class LanguageModel(Adapter):
             return [answer for item in batch for answer in self._generate([item])]
         rows = [self._question_ids(item.conversation[-1].text) for item in batch]
         ids, mask = padded([row[::-1] for row in rows], end_tokens[0], self.device)
-        replies = self.generate_ids(config, input_ids=ids.flip(1), attention_mask=mask.flip(1))
+        with self._dropping_finished_rows(config, len(rows)):
+            replies = self.generate_ids(config, input_ids=ids.flip(1), attention_mask=mask.flip(1))
         opens_reasoning = self._in_template(_QUESTION_MARK).rstrip().endswith("<think>")
         answers = []
         for reply in replies[:, ids.shape[1] :].tolist():

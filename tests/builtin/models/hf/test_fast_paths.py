@@ -8,7 +8,7 @@ import torch
 import transformers as tf
 
 from support.files import foil_task, write_task
-from vl_harness_builtin.models.hf import chat, chat_features, chat_prompts, florence2
+from vl_harness_builtin.models.hf import adapter, chat, chat_features, chat_images, chat_prompts, florence2
 from vl_tasks import evaluate
 
 ROWS = [
@@ -45,6 +45,9 @@ SHORTCUTS = [
     ("qwen2_5_vl", chat, "with_cached_prefixes"),
     ("qwen2_5_vl", chat_features, "encode"),
     ("qwen2_5_vl", chat_prompts, "LastImageMemo"),
+    ("qwen2_5_vl", chat_images.ImagesAhead, "prepare"),
+    ("qwen2_5_vl", chat_features, "passes"),
+    ("qwen2_5_vl", adapter, "dropping_finished_rows"),
 ]
 
 

@@ -1,0 +1,181 @@
+"""Takes the rows that have finished out of the network's batch, while stock `generate` goes on with the search.
+
+`generate` keeps its whole batch, and with it every rule of the search. Only the network and its cache see fewer
+rows. A finished row is handed another row's logits, which cannot change its answer any more.
+
+transformers' own continuous batching does not serve here. It has no beams and no encoder, and a request is a list of
+token ids, with no place for an image's features or for M-RoPE's positions.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from transformers import Cache, GenerationConfig, PreTrainedModel, StoppingCriteriaList
+from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import ModelOutput
+
+OnDrop = Callable[[torch.Tensor], None]
+"""Is told which prompts stay, by their places among those that the network had until now."""
+
+_PER_ROW = (
+    "input_ids",
+    "attention_mask",
+    "position_ids",
+    "token_type_ids",
+    "mm_token_type_ids",
+    "decoder_input_ids",
+    "decoder_attention_mask",
+)
+_STEPS_BETWEEN_LOOKS_ON_GPU = 4
+
+
+def can_drop_rows(config: GenerationConfig) -> bool:
+    """Whether the search is greedy or by beams, with one pass for each step and a cache that can shrink."""
+    return (
+        config.get_generation_mode() in ("greedy_search", "beam_search")
+        and config.guidance_scale in (None, 1)
+        and config.eos_token_id is not None
+        and config.use_cache is not False
+        and config.cache_implementation in (None, "dynamic")
+    )
+
+
+@contextmanager
+def dropping_finished_rows(
+    network: PreTrainedModel, config: GenerationConfig, prompt_count: int, on_drop: OnDrop | None = None
+) -> Iterator[None]:
+    """For one call of the network's `generate`, on so many prompts."""
+    if network.config.model_type == "kosmos-2":  # which leaves the search to this part
+        network = network.text_model
+    batch = _ShrinkingBatch(prompt_count, config.num_beams or 1, on_drop)
+    watchers = _beam_watchers(network, batch) if batch.beams > 1 else _greedy_watchers(network, batch)
+    with ExitStack() as stack:
+        stack.enter_context(network.register_forward_pre_hook(batch.narrow_inputs, with_kwargs=True))
+        stack.enter_context(network.register_forward_hook(batch.widen_logits))
+        for name, watcher in watchers.items():
+            setattr(network, name, watcher)
+            stack.callback(delattr, network, name)
+        yield
+
+
+class _ShrinkingBatch:
+    """The prompts that the network still computes. Each has a row for each of its beams, side by side."""
+
+    def __init__(self, prompt_count: int, beams: int, on_drop: OnDrop | None) -> None:
+        self.beams, self._on_drop = beams, on_drop
+        self._row_count = prompt_count * beams
+        self._prompts = list(range(prompt_count))
+        self._steps = 0
+        self._is_finished: torch.Tensor | None = None
+        """By prompt of the whole batch."""
+        self._rows: torch.Tensor | None = None
+        """Which rows of the whole batch the network has. `None` until some are dropped."""
+        self._places = torch.empty(0)
+        """By row of the whole batch, its place in the network's. That of a dropped row is 0."""
+        self._encoded: BaseModelOutput | None = None
+
+    def note(self, is_finished: torch.Tensor) -> None:
+        """Takes the search's verdict on each prompt after a step."""
+        self._is_finished = is_finished if self._is_finished is None else self._is_finished | is_finished
+        self._steps += 1
+
+    def narrow_inputs(
+        self, _: torch.nn.Module, positional: tuple[object, ...], inputs: dict[str, Any]
+    ) -> tuple[tuple[object, ...], dict[str, Any]]:
+        """Before a pass: drops what has finished, and leaves the inputs of the rows that stay."""
+        if staying := self._staying():
+            self._keep(staying, inputs)
+        if self._rows is None:
+            return positional, inputs
+        narrowed = {
+            # The rows are the last dimension but one: M-RoPE's positions have their axes before it.
+            name: tensor.index_select(-2, self._rows.to(tensor.device))
+            for name in _PER_ROW
+            if (tensor := inputs.get(name)) is not None and tensor.shape[-2] == self._row_count
+        }
+        if self._encoded is not None:
+            narrowed["encoder_outputs"] = self._encoded
+        return positional, inputs | narrowed
+
+    def widen_logits(self, _: torch.nn.Module, __: object, output: ModelOutput) -> None:
+        """After a pass: gives the search logits for its whole batch."""
+        if self._rows is not None:
+            output.logits = output.logits.index_select(0, self._places.to(output.logits.device))
+
+    def reorder_cache(self, cache: Cache, parents: torch.Tensor) -> Cache:
+        """Gives each beam the cache of the one that it continues. `parents` are rows of the whole batch."""
+        cache.reorder_cache(parents if self._rows is None else self._places[parents[self._rows]])
+        return cache
+
+    def _staying(self) -> list[int]:
+        """The places of the prompts to keep, or none if the batch is to stay as it is."""
+        if self._is_finished is None:
+            return []
+        on_cpu = self._is_finished.device.type == "cpu"
+        if not on_cpu and self._steps % _STEPS_BETWEEN_LOOKS_ON_GPU:  # a look waits for the device
+            return []
+        is_finished = self._is_finished.tolist()
+        finished = [is_finished[prompt] for prompt in self._prompts]
+        size = _next_size(len(finished), finished.count(False), on_cpu)
+        if size >= len(finished):
+            return []
+        return sorted(sorted(range(len(finished)), key=finished.__getitem__)[:size])
+
+    def _keep(self, staying: list[int], inputs: dict[str, Any]) -> None:
+        assert self._is_finished is not None
+        device = self._is_finished.device
+
+        def rows_of(prompts: list[int]) -> torch.Tensor:
+            rows = [prompt * self.beams + beam for prompt in prompts for beam in range(self.beams)]
+            return torch.tensor(rows, device=device)
+
+        inputs["cache"].reorder_cache(rows_of(staying))
+        if self._on_drop:
+            self._on_drop(torch.tensor(staying, device=device))
+        self._prompts = [self._prompts[place] for place in staying]
+        self._rows = rows_of(self._prompts)
+        self._places = self._rows.new_zeros(self._row_count)
+        self._places[self._rows] = torch.arange(len(self._rows), device=device)
+        if "encoder_outputs" in inputs:  # the same at every step, and too large to copy at each
+            states = inputs["encoder_outputs"][0]
+            self._encoded = BaseModelOutput(states[self._rows.to(states.device)])
+
+
+def _next_size(size: int, unfinished: int, on_cpu: bool) -> int:
+    """How many prompts to go on with. A drop copies the cache, and so waits until it saves enough."""
+    if on_cpu:
+        return unfinished if unfinished <= size * 7 / 8 else size
+    # A few rows more cost a GPU next to nothing, while its libraries choose kernels anew for each new shape.
+    return 1 << (unfinished - 1).bit_length()
+
+
+def _greedy_watchers(network: PreTrainedModel, batch: _ShrinkingBatch) -> dict[str, Callable[..., object]]:
+    """Stand-ins for the network's methods, by name, that tell the batch what greedy search has finished."""
+    stock_criteria = network._get_stopping_criteria
+
+    class Watched(StoppingCriteriaList):
+        def __call__(self, *arguments: object, **options: object) -> torch.Tensor:
+            is_finished = super().__call__(*arguments, **options)
+            batch.note(is_finished)
+            return is_finished
+
+    return {"_get_stopping_criteria": lambda *given, **named: Watched(stock_criteria(*given, **named))}
+
+
+def _beam_watchers(network: PreTrainedModel, batch: _ShrinkingBatch) -> dict[str, Callable[..., object]]:
+    """The same for beam search, which also reorders the cache."""
+    stock_goes_on = network._beam_search_has_unfinished_sequences
+    if hasattr(network, "_reorder_cache"):
+        raise TypeError("the model reorders its cache in a way of its own")
+
+    def goes_on(
+        can_improve: torch.Tensor, has_ended: torch.Tensor, stops: torch.Tensor, early_stopping: bool | str
+    ) -> torch.Tensor:
+        # In these two cases the search admits no further answer to a prompt.
+        is_finished = ~can_improve[:, 0]
+        batch.note(is_finished | has_ended.all(-1) if early_stopping is True else is_finished)
+        return stock_goes_on(can_improve, has_ended, stops, early_stopping)
+
+    return {"_beam_search_has_unfinished_sequences": goes_on, "_reorder_cache": batch.reorder_cache}
