@@ -11,7 +11,7 @@ from vl_tasks._types.regions import Region
 
 @dataclass(frozen=True)
 class Picture:
-    """An image or video in the report, with the regions to draw on it: their boxes, polygons and masks."""
+    """An image or video in the report, with the regions to draw on it: their boxes, polygons, masks and points."""
 
     media: Media
     true: Sequence[Region] = field(default=(), kw_only=True)

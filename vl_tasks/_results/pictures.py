@@ -1,4 +1,4 @@
-"""A kind's pictures as a gallery holds them: small copies of photos and masks as data URIs, and boxes as numbers."""
+"""A kind's pictures as a gallery holds them: small copies of photos and masks as data URIs, and the rest as numbers."""
 
 from __future__ import annotations
 
@@ -36,15 +36,22 @@ class DrawnBox(TypedDict):
     label: str
 
 
+class DrawnPoint(TypedDict):
+    role: str
+    point: list[float]
+    label: str
+
+
 class Photo(TypedDict):
     """A small copy of an image or of a video's frame, and what is drawn on it."""
 
     uri: str
     size: tuple[int, int]
-    """Of the original, to which the boxes refer."""
+    """Of the original, to which the boxes and points refer."""
     name: str
     title: NotRequired[str]
     boxes: NotRequired[list[DrawnBox]]
+    points: NotRequired[list[DrawnPoint]]
     masks: NotRequired[list[tuple[str, str]]]
     """For each role, one transparent image of all its masks."""
 
@@ -76,13 +83,15 @@ def draw(picture: Picture) -> Photo | None:
     by_role = {"true": picture.true[:most], "predicted": picture.predicted[:most]}
     if not any(by_role.values()):
         return drawn
-    boxes, masks = [], []
+    boxes, points, masks = [], [], []
     for role, regions in by_role.items():
         by_colour = defaultdict(list)
         for region in regions:
+            label = shortened(str(region.label), 30)
             if region.box is not None:
-                label = shortened(str(region.label), 30)
                 boxes.append(DrawnBox(role=role, box=_corners(region.box), label=label))
+            if region.point is not None:
+                points.append(DrawnPoint(role=role, point=_place(region.point), label=label))
             for mask in _masks_of(region, drawn["size"]):
                 colour = _class_colour(region.label, picture.classes) if picture.classes else _COLOURS[role]
                 by_colour[colour].append(mask)
@@ -90,6 +99,8 @@ def draw(picture: Picture) -> Photo | None:
             masks.append((role, _overlay(by_colour)))
     if boxes or not picture.classes:
         drawn["boxes"] = boxes
+    if points:
+        drawn["points"] = points
     drawn["masks"] = masks
     return drawn
 
@@ -103,6 +114,12 @@ def _corners(box: Sequence[float]) -> list[float]:
     if len(box) != 4 or not all(map(math.isfinite, box)):
         raise ValueError(f"a box has to be four finite numbers, not {excerpt(box)}")
     return [each if isinstance(each, int) else float(each) for each in box]  # JSON has no NumPy numbers
+
+
+def _place(point: Sequence[float]) -> list[float]:
+    if len(point) != 2 or not all(map(math.isfinite, point)):
+        raise ValueError(f"a point has to be two finite numbers, not {excerpt(point)}")
+    return [float(each) for each in point]
 
 
 def _masks_of(region: Region, size: tuple[int, int]) -> Iterator[rle.Mask]:

@@ -72,6 +72,20 @@ def model_prompts(task: Task, model: Model) -> Mapping[str, str]:
     return {**shared, **model.prompts}
 
 
+def _own_prompt(task: Task, model: Model) -> str | None:
+    """The model's template for the kind. Its own under any of the kind's names comes before its dialect's."""
+    names = (task.kind.prompt_name or task.spec.kind, *task.kind.fallback_prompt_names)
+    layers = (model.prompts, model_prompts(task, model))
+    return next((prompts[name] for prompts in layers for name in names if name in prompts), None)
+
+
+def _general_prompt(task: Task, parser: str) -> str | None:
+    """The template that asks any model for what this parser reads."""
+    prompts = task.dialect_named(parser).general_prompts
+    names = (task.spec.kind, *task.kind.fallback_prompt_names)
+    return next((prompts[name] for name in names if name in prompts), task.kind.default_prompt)
+
+
 def keeps_own_prompt(task: Task, model: Model) -> bool:
     """Whether the model's own prompt for the kind takes the place of the task's default set.
 
@@ -80,7 +94,7 @@ def keeps_own_prompt(task: Task, model: Model) -> bool:
     prompts = task.prompts
     if prompts is None or prompts.name is None or prompts.is_asked_for:
         return False
-    has_own = (task.kind.prompt_name or task.spec.kind) in model_prompts(task, model)
+    has_own = _own_prompt(task, model) is not None
     return has_own and (model.dialect == "default" or model.dialect not in task.spec.prompt)
 
 
@@ -89,14 +103,14 @@ def prompt_source(task: Task, model: Model) -> str | None:
     protocol, prompts = protocol_for(task, model), task.spec.prompt
     if protocol not in model.protocols or protocol not in ("generate", "score"):
         return None
-    own = model_prompts(task, model).get(task.kind.prompt_name or task.spec.kind)
+    own = _own_prompt(task, model)
     if keeps_own_prompt(task, model):
         return own
     for choice in (prompts.get(model.dialect), prompts.get("default"), own):
         if choice is not None:
             return choice
     parser = parser_name(task, model)
-    general = task.dialect_named(parser).general_prompts.get(task.spec.kind, task.kind.default_prompt)
+    general = _general_prompt(task, parser)
     if general and task.kind.needs_image_size and parser == "default":
         return general + _DEFAULT_SCALE
     return general

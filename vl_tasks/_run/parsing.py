@@ -116,7 +116,9 @@ def parser_for(task: Task, dialect: str | None, sample: Sample, answer: Answer) 
     """The task's parser, or else that of the model's dialect, or else the one that a saved answer names."""
     if task.kind.needs_image_size:
         known = stated_size(task, sample) or answer.details.get("image_size")
-        answer.details["image_size"] = list(_size(known or sample[task.kind.image_column].size))
+        # A size of `None` is that of a missing image, which the kind does without.
+        if known or "image_size" not in answer.details:
+            answer.details["image_size"] = list(_size(known or sample[task.kind.image_column].size))
     return partial(_parse, task, dialect, answer.details)
 
 
@@ -150,14 +152,21 @@ def _parse(
         start = 0
     seen_at = _size(details["input_size"]) if details.get("input_size") else None
     if task.kind.needs_image_size:
-        frame = Frame(*details["image_size"], input_size=seen_at)
+        frame = Frame(*(details["image_size"] or (1, 1)), input_size=seen_at)
     else:
         frame = Frame(1, 1, input_size=seen_at) if seen_at else _NO_FRAME
     # Coordinates need the brackets that a begun reply opened. An answer in words does without its "Answer:".
     begun = ""
     if task.kind.needs_image_size and not (start or is_later_round):
         begun = str(details.get(REPLY_START, ""))
-    parsed = parser(begun + text[start:], frame, **(wanted_by(parser, hints) | options if hints else options))
+    if hints:
+        options = wanted_by(parser, hints) | options
+    parsed = parser(begun + text[start:], frame, **options)
+    is_unsized = task.kind.needs_image_size and not details["image_size"]
+    if is_unsized and parsed != parser(begun + text[start:], replace(frame, width=2, height=2), **options):
+        raise ValueError(
+            "its coordinates need the image's size. Add the image, or the columns width and height"
+        )
     return _shifted(parsed, start - len(begun)) if start or begun else parsed
 
 

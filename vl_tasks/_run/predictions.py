@@ -34,7 +34,8 @@ def join_predictions(
     records, is_submission = _by_id(task, path, rows)
     # A partial run took the first rows, so a stream need not be read past the last one that it names.
     from_partial_run = not is_submission and all(record.get("partial") is True for record in records.values())
-    until_ids = records.keys() if from_partial_run else None
+    is_sampled = any("sampled" in record for record in records.values())
+    until_ids = records.keys() if from_partial_run and not is_sampled else None
     saved = SavedInputs(task, path, records.values())
     data = load_samples(
         task,
@@ -85,15 +86,41 @@ def join_predictions(
     if any(column.is_image and column.is_target for column in task.kind.columns.values()):
         data.fetch_media(data.samples, skip_missing=skip_missing)
     elif task.kind.needs_image_size:
-        unsized = [
-            s
-            for s, answer in answers.items()
-            if not (stated_size(task, s) or answer.details.get("image_size"))
-        ]
-        data.fetch_media(unsized, skip_missing=skip_missing)
+        unsized = {
+            sample: answer
+            for sample, answer in answers.items()
+            if not (stated_size(task, sample) or answer.details.get("image_size"))
+        }
+        _fetch_for_sizes(task, data, unsized, skip_missing)
     if not data.samples:
         raise UsageError(f"None of the images that {path} refers to is at hand, and their sizes are needed.")
     return data, [answers[sample] for sample in data.samples]
+
+
+def _fetch_for_sizes(
+    task: Task, data: TaskData, unsized: Mapping[Sample, Answer], skip_missing: bool
+) -> None:
+    """Fetches the images for their sizes. A kind may do without them, if the outputs are numbers in pixels."""
+    for answer in unsized.values():
+        answer.details.pop("image_size", None)
+    try:
+        data.fetch_media(list(unsized), skip_missing=skip_missing)
+    except UsageError as error:
+        has_pixels = any(isinstance(answer.output, list) for answer in unsized.values())
+        if not (task.kind.scores_without_image_size and has_pixels):
+            width, height = task.kind.size_columns
+            if width not in task.columns:
+                raise
+            advice = (
+                f"Scoring needs the images' sizes, which the columns '{width}' and '{height}' can also give."
+            )
+            raise type(error)(f"{error}\n{advice}") from error
+        log.warning(
+            "%s: images are missing, so the coordinates of %d rows are not checked against their image's size.",
+            *(task.name, len(unsized)),
+        )
+        for answer in unsized.values():
+            answer.details["image_size"] = None
 
 
 def _keep_answered(path: Path, data: TaskData, answered: Collection[str], as_skipped: bool) -> None:

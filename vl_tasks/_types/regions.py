@@ -28,7 +28,7 @@ class Frame:
 
 @dataclass(frozen=True, kw_only=True)
 class Region:
-    """One thing that an answer points at: a box, the polygons of one instance (a quad is one), or a mask."""
+    """One thing that an answer points at: a box, the polygons of one instance (a quad is one), a mask or a point."""
 
     label: str = ""
     box: Box | None = None
@@ -41,6 +41,8 @@ class Region:
     """A detector's confidence."""
     mask: Any = None
     """A segmenter's mask: a boolean array of the image's height and width, or COCO's run lengths."""
+    point: tuple[float, float] | None = None
+    """x and y, as the model wrote them: the point may lie outside the image."""
 
 
 @dataclass(frozen=True, kw_only=True)
