@@ -7,6 +7,7 @@ from pathlib import Path
 from vl_tasks._base.errors import UsageError, did_you_mean, unknown_name
 from vl_tasks._base.files import json_bytes, write_atomically
 from vl_tasks._base.progress import log
+from vl_tasks._results.common_rows import on_common_rows
 from vl_tasks._results.comparison import Comparison, Contrast
 from vl_tasks._results.comparison_table import print_comparison, slice_lines, task_lines
 from vl_tasks._results.leaderboard import Leaderboard
@@ -35,7 +36,8 @@ def compare(
     found_in_slices: list[SliceContrast] = []
     for other in others:
         names = _common_names(first, other, tasks)
-        comparison = Comparison(first, other, settings.as_seed(seed), recompute)
+        pair = on_common_rows(first, other, names, metric, recompute)
+        comparison = Comparison(*pair, settings.as_seed(seed), recompute)
         found += comparison.contrasts(names, metric, settings.as_names(ignore))
         by_slice = SliceComparison(comparison)
         found_in_slices += [each for name in names for each in by_slice.contrasts(name, metric)]

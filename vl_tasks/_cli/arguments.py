@@ -41,7 +41,15 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "device": {"help": "such as cpu or cuda:1; default: a GPU if there is one"},
     "num_processes": {"metavar": "N", "help": "processes to start, one for each GPU"},
     "limit": {"metavar": "N", "help": "only the first N rows of each task, or a fraction below 1"},
-    "seed": {"metavar": "N", "help": "for sampling, the random model and intervals; default: 0"},
+    "sample": {"metavar": "N", "help": "about N random rows of each task, with an image's rows together"},
+    "precision": {
+        "metavar": "POINTS",
+        "help": "random rows, until the headline's 95%% interval is within so many points of it",
+    },
+    "seed": {
+        "metavar": "N",
+        "help": "for random rows, sampled decoding, the random model and intervals; default: 0",
+    },
     "output_path": {"metavar": "PATH", "help": "default: a new folder under results/"},
     "include_path": {"metavar": "DIR", "help": "a folder of more task files"},
     "data_dir": {"metavar": "DIR", "help": "local copies of datasets, looked at before any download"},
@@ -56,6 +64,9 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "ignore": {"metavar": "KEYS", "help": "keys of the tasks that may differ, such as prompt_set,grader"},
     "predict_only": _SWITCH | {"help": "write the samples but no scores; targets are not needed"},
     "trust_remote_code": _SWITCH | {"help": "allow a checkpoint's own code, and metric scripts"},
+    "port": {"metavar": "N", "help": "on 127.0.0.1; default: 7878, or a free one if that is taken"},
+    "unused_days": {"metavar": "N", "help": "prune only models that no run has used for N days"},
+    "dry_run": _SWITCH | {"help": "say what prune would delete, and delete nothing"},
     "log_samples": _SWITCH | {"help": "accepted for lm-eval's sake; samples are always written"},
     "verbosity": {
         "default": "INFO",
@@ -72,18 +83,20 @@ _COMMANDS = {
     "run": (
         "evaluate a model (the default command)",
         "tasks model model_args gen_kwargs task_args system_instruction num_fewshot grader grader_args "
-        "batch_size device num_processes limit seed output_path "
+        "batch_size device num_processes limit sample precision seed output_path "
         f"no_cache skip_missing skip_unreadable count_failures blind predict_only log_samples {_PLACES}",
     ),
     "score": (
         "score saved outputs, with no model",
-        f"tasks predictions parser grader grader_args task_args limit seed output_path skip_missing {_PLACES}",
+        "tasks predictions parser grader grader_args task_args limit sample seed output_path skip_missing "
+        f"{_PLACES}",
     ),
     "compare": (
         "test whether runs differ from the first one",
         "tasks metric ignore seed output_path verbosity",
     ),
     "report": ("write a leaderboard of runs, or one run's report.html again", "tasks output_path verbosity"),
+    "view": ("look at the scores and samples of runs in a browser", "port data_dir cache_dir verbosity"),
     "translate": (
         "write a file of machine translations of tasks' texts",
         f"tasks model languages output_path model_args batch_size device limit {_PLACES}",
@@ -100,6 +113,7 @@ _COMMANDS = {
         f"model model_args task_args limit {_PLACES}",
     ),
     "data": ("fetch and check tasks' data now, to run offline later", f"task_args limit {_PLACES}"),
+    "cache": ("show what the cache holds, or delete parts of it", "unused_days dry_run cache_dir verbosity"),
 }
 _DIALECT_ONLY = {"required": False, "help": "whose prompts and parser to use; no weights are loaded"}
 _DIFFERENCES: dict[tuple[str, str], dict[str, Any]] = {
@@ -119,6 +133,7 @@ HANDLERS = {
     "score": "_cli.commands:score",
     "compare": "_cli.analysis:compare",
     "report": "_cli.analysis:report",
+    "view": "_cli.viewing:view",
     "translate": "_run.translating:translate",
     "export": "_export.writer:export",
     "list": "_cli.listing:list_installed",
@@ -126,6 +141,7 @@ HANDLERS = {
     "schema": "_cli.authoring:schema",
     "validate": "_cli.authoring:validate",
     "data": "_cli.commands:data",
+    "cache": "_cli.caching:cache",
 }
 """Each is imported only when chosen, so that `list` stays quick."""
 LISTS = ("tasks", "models", "kinds", "parsers", "metrics")
@@ -181,11 +197,20 @@ def _build(command: str) -> _Parser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     if command == "list":
         parser.add_argument("what", nargs="?", default="tasks", choices=LISTS)
-    if command in ("compare", "report"):
+    if command in ("compare", "report", "view"):
         parser.add_argument("runs", nargs="+", metavar="RUN", help="the output folder of a run")
     if command == "new":
         parser.add_argument("what", choices=("task", "plugin"))
         parser.add_argument("name", metavar="NAME")
+    if command == "cache":
+        parser.add_argument("action", nargs="?", default="list", choices=("list", "prune"))
+        parser.add_argument(
+            "items",
+            nargs="*",
+            default=[],
+            metavar="ITEM",
+            help="to prune: a model's ID, models, data, tuned or hashes",
+        )
     if command in ("validate", "data"):
         parser.add_argument("tasks", nargs="+", metavar="TASK", help=_FLAGS["tasks"]["help"])
     for name in flags.split():
@@ -211,7 +236,8 @@ def parse_arguments(argv: Sequence[str]) -> dict[str, Any]:
             if flag not in known:
                 parser.error(unknown_name("flag", f"--{name}", known))
             words[index] = flag + equals + value
-    arguments = vars(parser.parse_args(words)) | {"command": command}
+    parse = parser.parse_intermixed_args if command == "cache" else parser.parse_args
+    arguments = vars(parse(words)) | {"command": command}
     arguments.pop("log_samples", None)
     return arguments
 

@@ -29,6 +29,8 @@ class Kind(ABC):
     """A model has to offer one of these; the first is preferred."""
     prompt_name: ClassVar[str | None] = None
     """The key of the prompt in `Model.prompts`, if not the kind's name."""
+    fallback_prompt_names: ClassVar[Sequence[str]] = ()
+    """Further keys, tried in order, for a model or a dialect that has no prompt for the kind itself."""
     prompt_variables: ClassVar[Sequence[str]] = ()
     """What `infer` gives the prompt beside the row's columns."""
     default_prompt: ClassVar[str | None] = None
@@ -50,10 +52,14 @@ class Kind(ABC):
     """The image that coordinates refer to."""
     size_columns: ClassVar[tuple[str, str]] = ("width", "height")
     """Optional columns that state that image's size, so that saved answers can be scored without it."""
+    scores_without_image_size: bool = False
+    """If so, `score` takes outputs in pixels whose images are missing. `details["image_size"]` is then `None`."""
     prediction_type: str | None = None
     """Names the form of its predictions and targets. Every `Metric` for that type then applies to the kind."""
     rows_are_independent: bool = False
     """If so, `infer` may get a chunk of the rows at a time, and a `Sample` may be a copy: do not change or keep one."""
+    derives_match_probability: bool = False
+    """If so, its predictions have a `match_probability` although the model's scores have none."""
 
     class Options(_options.Options):
         """The kind's own keys in a task file."""
@@ -126,9 +132,20 @@ class Kind(ABC):
     def row_group(self, sample: Sample) -> Hashable | None:
         """Equal for rows that only count together, such as a question's rotations. `None` for a row on its own.
 
-        `--limit` and skipping keep or drop such rows as one, and they are resampled together. It may be called
-        before `inspect_rows`, and on rows without their targets.
+        `--limit`, `--sample` and skipping keep or drop such rows as one, and they are resampled together.
+        It may be called before `inspect_rows`, and on rows without their targets.
         """
+        return None
+
+    def random_sample_refusal(self, samples: Sequence[Sample]) -> str | None:
+        """Why `--sample` cannot run only some of these rows, as a sentence, or else `None`.
+
+        `None` promises that a row's answer is the same whichever other clusters and row groups are run.
+        """
+        if self.needs_training_rows:
+            return "it trains on all its training rows, less the images that any scored row has."
+        if not self.rows_are_independent:
+            return "its kind does not say that a row's answer is the same without the other rows."
         return None
 
     def chance_of(self, metric: str, samples: Sequence[Sample]) -> float | None:
@@ -223,7 +240,10 @@ class Kind(ABC):
         return {}
 
     def write_submission(self, samples: Sequence[Sample], predictions: Sequence[Any]) -> object:
-        """The predictions in the result format of the benchmark's own tools, if there is one."""
+        """The predictions in the result format of the benchmark's own tools, if there is one.
+
+        A long list of records may be given as an iterator, which is read once, when the file is written.
+        """
         return None
 
     def read_submission(self, records: Sequence[Mapping[str, Any]]) -> Sequence[tuple[object, object]] | None:

@@ -48,6 +48,19 @@ With `is_later_round=True` the text answers a later round, so it does not contin
 """
 
 
+class SampleMark(TypedDict):
+    """How the random sample that a line belongs to was drawn."""
+
+    seed: int
+    size: int
+    drawn_from: int
+    precision: float | None
+    rows: int
+    """How many lines it has, so that a part of them does not pass for it."""
+    skipped: int
+    """How many more rows were drawn, and then left out for a missing or damaged file."""
+
+
 class SampleLine(TypedDict):
     """One scored row, as the samples file holds it. The kind decides what its output, prediction and target are."""
 
@@ -62,4 +75,5 @@ class SampleLine(TypedDict):
     slices: NotRequired[dict[str, list[str]]]
     cluster: NotRequired[int]
     partial: NotRequired[bool]
+    sampled: NotRequired[SampleMark]
     format_version: NotRequired[int]

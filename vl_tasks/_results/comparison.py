@@ -43,6 +43,7 @@ class Contrast:
 
     name: str
     metric: str
+    first: Run
     other: Run
     difference: Difference
     widest: float
@@ -123,7 +124,7 @@ class Comparison:
         parts = [self._of_task(task, metric) for task in shares]
         members = Members(list(shares.values()), [self.images(task) for task in shares], self.seed)
         difference = members.mean_difference([part.difference for part in parts])
-        return Contrast(group.name, metric, self._other, difference, max(part.widest for part in parts))
+        return Contrast(group.name, metric, *self.runs, difference, max(part.widest for part in parts))
 
     def images(self, task: str) -> Images:
         """Both runs have the same rows, and one of them may predate `image_keys`."""
@@ -140,9 +141,7 @@ class Comparison:
             self._warn_of_other_scoring(name, lines)
             difference, widest = self._difference(name, metric, lines), self.width_of_range(name, metric)
             flips = _flips(lines[0], lines[1], metric)
-            self._task_contrasts[name, metric] = Contrast(
-                name, metric, self._other, difference, widest, flips
-            )
+            self._task_contrasts[name, metric] = Contrast(name, metric, *self.runs, difference, widest, flips)
         return self._task_contrasts[name, metric]
 
     def _difference(self, name: str, metric: str, lines: Sequence[Sequence[SampleLine]]) -> Difference:
@@ -166,7 +165,7 @@ class Comparison:
         """For each run, how the metric depends on the rows. Only a metric that is no plain mean is computed again."""
         stored = [run.record.scored[name].metrics[metric] for run in self.runs]
         scores = [[line["scores"].get(metric) for line in own] for own in lines]
-        if all(_is_mean(each.value or 0.0, own) for each, own in zip(stored, scores, strict=True)):
+        if all(is_mean(each.value or 0.0, own) for each, own in zip(stored, scores, strict=True)):
             return scores
         if all(each.stderr is None for each in stored):
             return None, None
@@ -194,7 +193,8 @@ class Comparison:
         return math.inf
 
 
-def _is_mean(value: float, scores: Sequence[float | None]) -> bool:
+def is_mean(value: float, scores: Sequence[float | None]) -> bool:
+    """Whether a metric's value is the mean of its rows' scores."""
     counted = [score for score in scores if score is not None]
     return bool(counted) and math.isclose(math.fsum(counted) / len(counted), value, abs_tol=1e-12)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from vl_tasks._results.comparison import Contrast, Flip
 from vl_tasks._results.runs import Run
@@ -29,6 +29,8 @@ class _Tested(TypedDict):
     corrected_p_value: float | None
     verdict: Literal["better", "worse"] | None
     partial: bool
+    sampled_rows: NotRequired[int]
+    """How many random rows of the whole task or group both runs have, if either is sampled."""
 
 
 class Line(_Tested):
@@ -51,7 +53,7 @@ def task_lines(first: Run, contrasts: Sequence[Contrast]) -> list[Line]:
     """The lines, with Holm's correction over them all."""
     lines = []
     for each, corrected in zip(contrasts, holm([each.difference.p_value for each in contrasts]), strict=True):
-        values = (run.record.value(each.name, each.metric) for run in (first, each.other))
+        values = (run.record.value(each.name, each.metric) for run in (each.first, each.other))
         tested = _tested(first, each, [value for value in values if value is not None], corrected)
         better = sum(_sign(first, each) * (flip["scores"][1] - flip["scores"][0]) > 0 for flip in each.flips)
         lines.append(
@@ -83,7 +85,8 @@ def _tested(first: Run, contrast: Contrast, scores: list[float], corrected: floa
     verdict: Literal["better", "worse"] | None = None
     if corrected is not None and corrected < _LEVEL:
         verdict = "better" if _sign(first, contrast) * difference.value > 0 else "worse"
-    return _Tested(
+    record = contrast.first.record
+    tested = _Tested(
         task=contrast.name,
         metric=contrast.metric,
         second=contrast.other.label,
@@ -93,8 +96,11 @@ def _tested(first: Run, contrast: Contrast, scores: list[float], corrected: floa
         p_value=difference.p_value,
         corrected_p_value=corrected,
         verdict=verdict,
-        partial=first.record.scored[contrast.name].is_partial,
+        partial=record.scored[contrast.name].is_partial,
     )
+    if record.is_sampled(record.scored[contrast.name]):
+        tested["sampled_rows"] = record.scored[contrast.name].rows
+    return tested
 
 
 def print_comparison(
@@ -109,6 +115,8 @@ def print_comparison(
         rows.append([_name(line), line["metric"], *_figures(first, line), flipped, _verdict(line)])
     _print(["Task", "Metric", *_FIGURES, "Rows better / worse", "Verdict"], rows, lines, has_several)
     print("\nThe verdict is at 5%, with Holm's correction over all lines.")
+    if any("sampled_rows" in line for line in lines):
+        print("On a sampled line, A and B are the scores on the rows that both runs have.")
     if slices:
         _print_slices(first, slices, has_several)
     for line in lines:
@@ -151,6 +159,8 @@ def _print(header: list[str], rows: list[list[str]], lines: Sequence[_Tested], h
 
 
 def _name(line: _Tested) -> str:
+    if "sampled_rows" in line:
+        return f"{line['task']} (sampled, {line['sampled_rows']} rows)"
     return f"{line['task']} (partial)" if line["partial"] else line["task"]
 
 

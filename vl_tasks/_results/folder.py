@@ -13,10 +13,15 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-import jsonlines
-
 from vl_tasks._base.errors import UsageError
-from vl_tasks._base.files import atomic_writer, file_state, hash_file, json_bytes, write_atomically
+from vl_tasks._base.files import (
+    atomic_writer,
+    file_state,
+    hash_file,
+    json_bytes,
+    write_ascii_json,
+    write_atomically,
+)
 from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._results import layout
 from vl_tasks._results.record import RunRecord
@@ -79,13 +84,13 @@ class OutputFolder:
             elif task in earlier.scored:
                 self._write(replace(earlier.without({task}), is_complete=False))
             with atomic_writer(path) as stream:
-                jsonlines.Writer(stream, dumps=json_bytes).write_all(lines)
+                stream.writelines(json_bytes(line) + b"\n" for line in lines)
             self._own_samples[path] = file_state(path), hash_file(path)
             if submission is None:
                 submission_path.unlink(missing_ok=True)
             else:
                 # In ASCII, which the benchmarks' own tools read in any locale.
-                write_atomically(submission_path, json.dumps(submission).encode())
+                write_ascii_json(submission_path, submission)
 
     def save_results(self, record: RunRecord) -> RunRecord:
         """Writes `results.json`, and returns what it holds: this run, and what is left of earlier ones."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 
 from vl_tasks._base.files import json_bytes
 from vl_tasks._interfaces.metric import Range
@@ -108,6 +109,11 @@ def _entries(scored: TaskRecord | GroupRecord) -> Iterator[tuple[str, Json]]:
         yield "groups", _scores(scored.name, scored.metrics)
         yield "group_subtasks", list(scored.members)
         return
+    if scored.sampling:
+        yield (
+            "sampled",
+            asdict(scored.sampling) | {"metrics_left_out": list(scored.sampling.metrics_left_out)},
+        )
     yield "versions", scored.version
     yield "n-shot", scored.example_count
     yield "task_hashes", scored.rows_hash

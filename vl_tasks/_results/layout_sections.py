@@ -15,6 +15,7 @@ from vl_tasks._results.record import (
     ModelRecord,
     PublishedFigure,
     RunRecord,
+    Sampling,
     ScoredRecord,
     SliceRecord,
     TaskRecord,
@@ -51,6 +52,14 @@ class _Figure(_Part):
     source: str
 
 
+class _Sampled(_Part):
+    seed: int
+    size: int
+    drawn_from: int = Field(gt=0)
+    precision: _Number | None
+    metrics_left_out: list[str]
+
+
 class _Sections(_Part):
     """The sections in the file's order, each by task or group. Those with a default came in later releases."""
 
@@ -77,6 +86,7 @@ class _Sections(_Part):
     counts: dict[str, dict[str, int]]
     facts: dict[str, dict[str, JsonValue]]
     partial: dict[str, bool]
+    sampled: dict[str, _Sampled] = {}
     requests: dict[str, _Requests]
     sources: dict[str, str]
     commits: dict[str, dict[str, list[str]]] = {}
@@ -177,6 +187,7 @@ def _scored(sections: _Sections, name: str) -> TaskRecord | GroupRecord:
         reused_requests=requests.reused,
         source=_entry(sections.sources, name, "sources"),
         commits=sections.commits.get(name, {}),
+        sampling=Sampling(**vars(sections.sampled[name])) if name in sections.sampled else None,
     )
 
 

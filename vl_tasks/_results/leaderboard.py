@@ -16,9 +16,10 @@ from vl_tasks._results.record import Interval, RunRecord
 from vl_tasks._results.runs import Run
 from vl_tasks._results.table import markdown_table, plain
 
-_PARTIAL, _UNRANKED, _UNOFFICIAL = "*", "†", "‡"
+_PARTIAL, _UNRANKED, _UNOFFICIAL, _SAMPLED = "*", "†", "‡", "§"
 _NOTES = {
     _PARTIAL: "partial: not comparable with published figures",
+    _SAMPLED: "sampled: an estimate from random rows, not the benchmark's figure",
     _UNRANKED: "other rows or another protocol than the column's first run, so not ranked",
     _UNOFFICIAL: "not the official figure: answers that the protocol gives to a grader were scored without one",
 }
@@ -32,6 +33,7 @@ _LATEX = {
     **{each: f"\\{each}" for each in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "†": r"\dag{}", "‡": r"\ddag{}"},
+    "§": r"\S{}",
     **{"[": "{[}", "*": "{*}"},  # which the end of the line before would take as its argument
 }
 
@@ -142,7 +144,9 @@ def _column(runs: Sequence[Run], name: str, metric: str) -> list[Cell | None]:
     cells: dict[Run, Cell] = {}
     for run, value in values.items():
         scored = run.record.scored[name]
-        marks = _PARTIAL if scored.is_partial else ""
+        marks = _SAMPLED if run.record.is_sampled(scored) else ""
+        if run.record.is_partial_apart_from_sampling(scored):
+            marks += _PARTIAL
         if any(is_unofficial(run.record.task(task)) for task in run.record.task_shares(scored)):
             marks += _UNOFFICIAL
         if any(standard.differences(run, name)):

@@ -28,6 +28,7 @@ class _Bar:
     interval: Interval | None
     chance: float | None
     is_partial: bool
+    is_sampled: bool
 
 
 @dataclass(frozen=True)
@@ -97,12 +98,12 @@ def _read_gallery(folder: Path, task: str, room: int) -> Gallery | None:
 def _charts(record: RunRecord) -> Iterator[_Chart]:
     """Charts of each group's members, and then of the tasks outside any group."""
     for group in record.groups:
-        yield from _charts_of(group.name, (record.scored[member] for member in group.members))
+        yield from _charts_of(record, group.name, (record.scored[member] for member in group.members))
     grouped = {member for group in record.groups for member in group.members}
-    yield from _charts_of("", (task for task in record.tasks if task.name not in grouped))
+    yield from _charts_of(record, "", (task for task in record.tasks if task.name not in grouped))
 
 
-def _charts_of(group: str, members: Iterable[ScoredRecord]) -> Iterator[_Chart]:
+def _charts_of(record: RunRecord, group: str, members: Iterable[ScoredRecord]) -> Iterator[_Chart]:
     """One for each headline metric that several members share."""
     bars_by_metric: dict[str, list[_Bar]] = defaultdict(list)
     scales: dict[str, float] = {}
@@ -112,7 +113,9 @@ def _charts_of(group: str, members: Iterable[ScoredRecord]) -> Iterator[_Chart]:
         score = member.metrics[member.headline]
         if score.value is not None:
             name = member.name.removeprefix(f"{group}_").replace("_", " ")
-            bar = _Bar(name, score.value, score.interval, score.chance, member.is_partial)
+            bar = _Bar(
+                name, score.value, score.interval, score.chance, member.is_partial, record.is_sampled(member)
+            )
             bars_by_metric[member.headline].append(bar)
             scales.setdefault(member.headline, score.table_scale)
     for metric, bars in bars_by_metric.items():

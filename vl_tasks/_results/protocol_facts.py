@@ -12,7 +12,9 @@ _KEYS_OF_A_SET = ("prompt", "system", "reply_start", "generation")
 
 
 def protocol_notes(task: TaskRecord) -> Iterator[str]:
-    """A prompt that is not the default, the grader, and whether the protocol was not followed."""
+    """The kind's own note, a prompt that is not the default, the grader, and whether the protocol was not followed."""
+    if note := as_text(task.facts.get("table_note")):
+        yield note
     prompts = _prompt_set(task)
     if prompts.get("model_prompt"):
         yield "the model's own prompt"

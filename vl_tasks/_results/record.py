@@ -51,6 +51,21 @@ class MetricRecord:
         return replace(self, value=value, stderr=stderr, interval=interval, chance=None, published=None)
 
 
+@dataclass(frozen=True)
+class Sampling:
+    """How a task's rows were drawn at random."""
+
+    seed: int
+    size: int
+    """`--sample` with this size and seed gives the same rows."""
+    drawn_from: int
+    """How many rows there were to draw from."""
+    precision: float | None = None
+    """The `--precision` that decided the size, if one did."""
+    metrics_left_out: Sequence[str] = ()
+    """The task's metrics that a sample could bias."""
+
+
 SliceKey = tuple[str, str]
 """A column of `group_by`, and one of its values."""
 
@@ -129,6 +144,8 @@ class TaskRecord(ScoredRecord):
     """The file or dataset that was read."""
     commits: Mapping[str, Sequence[str]]
     """The commits of each Hub repository that the data came from."""
+    sampling: Sampling | None = None
+    """`None` unless its rows are a random sample."""
 
     @property
     def description(self) -> str:
@@ -278,13 +295,38 @@ class RunRecord:
                 shares[task] += share * weight / sum(weights)
         return shares
 
-    def weights(self, group: GroupRecord, within: SliceKey | None = None) -> list[int]:
+    def is_sampled(self, scored: ScoredRecord) -> bool:
+        """Whether the rows of the task, or of any task in the group, are a random sample."""
+        if isinstance(scored, GroupRecord):
+            return any(self.is_sampled(self.scored[member]) for member in scored.members)
+        return isinstance(scored, TaskRecord) and scored.sampling is not None
+
+    def is_partial_apart_from_sampling(self, scored: ScoredRecord) -> bool:
+        """Whether it lacks more than the rows that a sample did not draw."""
+        if isinstance(scored, GroupRecord) and self.is_sampled(scored):
+            members = (self.scored[member] for member in scored.members)
+            return scored.original_rows is None or any(map(self.is_partial_apart_from_sampling, members))
+        if isinstance(scored, TaskRecord) and scored.sampling:
+            has_lost_rows = scored.counts.get("skipped") or scored.counts.get("unreadable")
+            return bool(has_lost_rows) or scored.sampling.drawn_from != scored.original_rows
+        return scored.is_partial
+
+    def weights(self, group: GroupRecord, within: SliceKey | None = None) -> list[float]:
         """The weight of each member in the group's mean, or in one slice of it."""
         if group.aggregate != "weighted_mean":
             return [1] * len(group.members)
-        members = [self.scored[member] for member in group.members]
-        parts = [each.slice(within) if within else each for each in members]
-        return [part.rows if part else 0 for part in parts]
+        return [self._rows_stood_for(self.scored[member], within) for member in group.members]
+
+    def _rows_stood_for(self, scored: ScoredRecord, within: SliceKey | None) -> float:
+        """A sample weighs as much as the rows that it was drawn from."""
+        part = scored.slice(within) if within else scored
+        if part is None:
+            return 0
+        if isinstance(scored, TaskRecord) and scored.sampling:
+            return part.rows * scored.sampling.drawn_from / scored.rows
+        if isinstance(scored, GroupRecord) and self.is_sampled(scored):
+            return sum(self._rows_stood_for(self.scored[member], within) for member in scored.members)
+        return part.rows
 
     def without(self, names: Collection[str]) -> RunRecord:
         """A copy without these tasks and groups, and without the groups over them."""

@@ -22,6 +22,7 @@ from vl_tasks._results.record import (
     ModelRecord,
     PublishedFigure,
     RunRecord,
+    Sampling,
     ScoredRecord,
     TaskRecord,
 )
@@ -79,6 +80,7 @@ class TaskResult:
     example_count: int = 0
     translated_into: str | None = None
     blind_twin_of: str | None = None
+    sampling: Sampling | None = None
 
 
 class Results:
@@ -269,6 +271,7 @@ def _task_record(result: TaskResult, computed: int, reused: int, facts: Mapping[
         reused_requests=reused,
         source=result.source,
         commits=result.commits,
+        sampling=result.sampling,
     )
 
 

@@ -45,6 +45,8 @@ class Run:
                 f"{self.file} was written by a later release of vl-harness. Upgrade to read it."
             ) from None
         self.label = self.record.model.name
+        self.kept_lines: dict[str, list[SampleLine]] = {}
+        """Of the tasks that are cut down to the rows that another run has too."""
 
     @classmethod
     def open_all(cls, paths: Sequence[str | Path]) -> list[Run]:
@@ -67,6 +69,8 @@ class Run:
 
     def lines(self, task: str) -> list[SampleLine]:
         """A task's samples. Raises `UsageError` unless they are the ones that the record scored."""
+        if task in self.kept_lines:
+            return self.kept_lines[task]
         path = self.folder / "samples" / f"{task}.jsonl"
         lines = cast("list[SampleLine]", list(read_jsonl(path)))
         is_whole = all(line.keys() >= {"id", "inputs", "target"} for line in lines)

@@ -23,7 +23,7 @@ def print_results(record: RunRecord) -> None:
 
 def results_table(record: RunRecord) -> tuple[list[str], list[list[str]]]:
     """The header, and a row for each metric. A group's members are indented under it."""
-    rows = [row for scored, depth in _outline(record) for row in _rows(record, scored, depth)]
+    rows = [row for scored, depth in outline(record) for row in _rows(record, scored, depth)]
     kept = [
         column
         for column, name in enumerate(_HEADER)
@@ -41,12 +41,17 @@ def footnote(record: RunRecord) -> str:
         text = "Values are times 100."
     if sources := dict.fromkeys(metric.published.source for metric in metrics if metric.published):
         text += f" Published figures are from {', '.join(sources)}."
-    if any(scored.is_partial for scored in record.scored.values()):
+    if any(task.sampling for task in record.tasks):
+        text += (
+            " A sampled score is an estimate from random rows, and its interval allows for the draw:"
+            " do not quote it as the benchmark's figure."
+        )
+    if any(map(record.is_partial_apart_from_sampling, record.scored.values())):
         text += " A partial score covers only some rows: do not compare it with published ones."
     return text
 
 
-def _outline(record: RunRecord) -> Iterator[tuple[ScoredRecord, int]]:
+def outline(record: RunRecord) -> Iterator[tuple[ScoredRecord, int]]:
     """Each task and group with its depth. A member of several groups stands under the first."""
     seen: set[str] = set()
 
@@ -70,7 +75,7 @@ def _rows(record: RunRecord, scored: ScoredRecord, depth: int) -> Iterator[list[
     label = f"{'  ' * (depth - 1)}- {scored.name}" if depth else scored.name
     scores = [[name, *_figures(metric)] for name, metric in scored.metrics.items()]
     first, *others = scores or [[""] * 5]
-    yield [label, *first, str(scored.rows), ", ".join(_notes(record, scored))]
+    yield [label, *first, str(scored.rows), ", ".join(notes_on(record, scored))]
     for cells in others:
         yield ["", *cells, "", ""]
 
@@ -85,9 +90,14 @@ def _figures(metric: MetricRecord) -> list[str]:
     ]
 
 
-def _notes(record: RunRecord, scored: ScoredRecord) -> Iterator[str]:
-    if scored.is_partial:
-        lacks_rows = scored.original_rows not in (None, scored.rows)
+def notes_on(record: RunRecord, scored: ScoredRecord) -> Iterator[str]:
+    """What the table's last column says of a task or group."""
+    if isinstance(scored, TaskRecord) and scored.sampling:
+        yield f"sampled (of {scored.sampling.drawn_from}, seed {scored.sampling.seed})"
+    elif record.is_sampled(scored):
+        yield f"sampled (of {scored.original_rows})" if scored.original_rows else "sampled"
+    if record.is_partial_apart_from_sampling(scored):
+        lacks_rows = scored.original_rows not in (None, scored.rows) and not record.is_sampled(scored)
         yield f"partial (of {scored.original_rows})" if lacks_rows else "partial"
     if scored.blind_twin_of:
         yield "images blanked"

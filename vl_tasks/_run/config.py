@@ -32,6 +32,8 @@ class RunConfig:
     """`None` is automatic."""
     device: str | None
     limit: float | None
+    sample: int | None = None
+    precision: float | None = None
     seed: int
     include_path: Sequence[str]
     data_dir: Path | None
@@ -46,6 +48,12 @@ class RunConfig:
     output_path: Path | None
     cache_dir: Path
     plugins: Sequence[object]
+
+    def __post_init__(self) -> None:
+        settings.at_most_one(limit=self.limit, sample=self.sample, precision=self.precision)
+        settings.at_most_one(precision=self.precision, predict_only=self.predict_only)
+        # The images that happen to be at hand are no random sample, so no interval would say when to stop.
+        settings.at_most_one(precision=self.precision, skip_missing=self.skip_missing)
 
     @classmethod
     def of(
@@ -64,6 +72,8 @@ class RunConfig:
         device: str | None = None,
         num_processes: int | str = 1,
         limit: float | str | None = None,
+        sample: int | str | None = None,
+        precision: float | str | None = None,
         seed: int | str = 0,
         output_path: PathLike | None = None,
         include_path: Names | None = None,
@@ -85,6 +95,8 @@ class RunConfig:
             batch_size=settings.as_batch_size(batch_size),
             device=device,
             limit=settings.as_limit(limit),
+            sample=settings.as_sample(sample),
+            precision=settings.as_precision(precision),
             seed=settings.as_seed(seed),
             include_path=settings.as_names(include_path),
             data_dir=folders.data_dir,

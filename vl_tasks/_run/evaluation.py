@@ -9,14 +9,16 @@ from vl_tasks._base.errors import HarnessError, UsageError
 from vl_tasks._base.files import hash_value
 from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData
-from vl_tasks._engine.engine import Engine
+from vl_tasks._engine.engine import Engine, Usage
 from vl_tasks._engine.processes import Processes
+from vl_tasks._interfaces.rows import Answer
 from vl_tasks._interfaces.setup import Training
-from vl_tasks._results.results import Results
+from vl_tasks._results.results import Results, TaskResult
 from vl_tasks._run.config import RunConfig
 from vl_tasks._run.conversations import Conversations
 from vl_tasks._run.grading import Graders
 from vl_tasks._run.judging import Judges
+from vl_tasks._run.looks import Looks, held_warnings
 from vl_tasks._run.matching import protocol_for, refusal, setup_for
 from vl_tasks._run.measuring import usable_metrics
 from vl_tasks._run.models import ChosenModel, open_store
@@ -42,6 +44,11 @@ class Evaluation:
     ) -> None:
         self._config, self._chosen, self._processes, self._results = config, chosen, processes, results
         self._data_folders = config.data_folders()
+        self._looks: Looks | None = None
+        if config.sample or config.precision:
+            self._looks = Looks(
+                size=config.sample, precision=config.precision, seed=config.seed, processes=processes
+            )
         self._preparation = Preparation(
             model=chosen.model,
             data_folders=self._data_folders,
@@ -51,6 +58,7 @@ class Evaluation:
             skip_unreadable=config.skip_unreadable,
             predict_only=config.predict_only,
             in_chunks=True,
+            looks=self._looks,
         )
         self._judges = Judges(
             data_folders=self._data_folders,
@@ -75,6 +83,8 @@ class Evaluation:
     def run(self, selection: Selection, tasks: Sequence[Task]) -> None:
         tasks = [task for task in tasks if self._can_do(task, selection)]
         self._graders.check(list(filter(self._is_graded, tasks)))
+        if self._looks:
+            self._looks.required = selection.required
         loaded = self._preparation.load_whole_tasks(tasks, self._results.left_out, self._processes)
         runnable = [task for task in tasks if task.name in loaded]
         to_tune = [task for task in runnable if protocol_for(task, self._chosen.model) == "trainable"]
@@ -93,7 +103,7 @@ class Evaluation:
         model = self._chosen.model
         if (reason := refusal(task, model, self._chosen.name)) is None:
             if self._preparation.scores(task):
-                usable_metrics(task, model.gives_match_probability)
+                usable_metrics(task, model.gives_match_probability or task.kind.derives_match_probability)
                 self._judges.of(task)
             if not model.uses_images and task.kind.uses_images and protocol_for(task, model) == "generate":
                 log.warning("%s: %s takes no images, and answers without them.", task.name, self._chosen.name)
@@ -127,29 +137,62 @@ class Evaluation:
         loaded: dict[str, TaskData],
         facts: Mapping[str, Json],
     ) -> None:
-        runs = {task.name: self._task_run(task, loaded.pop(task.name), chosen) for task in tasks}
+        """One engine serves all looks at growing samples, so the model loads once and no request is repeated."""
         store = open_store(self._data_folders, chosen, self._config.no_cache)
         engine = Engine(chosen.model, store, self._processes, self._config.batch_size)
+        while growing := self._run_once(tasks, chosen, engine, loaded, facts):
+            tasks = [task for task in tasks if task.name in growing]
+            loaded = self._preparation.load_larger_samples(tasks, self._results.left_out, self._processes)
+            tasks = [task for task in tasks if task.name in loaded]
+
+    def _run_once(
+        self,
+        tasks: Sequence[Task],
+        chosen: ChosenModel,
+        engine: Engine,
+        loaded: dict[str, TaskData],
+        facts: Mapping[str, Json],
+    ) -> set[str]:
+        """Returns the names of the tasks that need a larger sample."""
+        if self._looks:
+            tasks = [self._looks.samples[task.name].task for task in tasks]
+        runs = {task.name: self._task_run(task, loaded.pop(task.name), chosen) for task in tasks}
         jobs = {name: run.job() for name, run in runs.items()}
         previews = [(name, run.previews()) for name, run in runs.items() if len(run.chunks) > 1]
         later_jobs = ((name, job) for name, own in previews for job in own)
+        growing = set()
         for name, answers, usage in engine.run(jobs, send_failures=True, previews=later_jobs):
             self._results.note_model_loaded(engine.loaded_date)
             run = runs.pop(name)
             if isinstance(answers, HarnessError):
                 self._errors.append(answers)
                 continue
-            if self._preparation.scores(run.task):
-                run.facts.update(self._judges.judge(run.task, run.data, answers, chosen.model.dialect))
-            if result := run.result(answers):
-                self._results.add(
-                    result, computed=usage.computed, reused=usage.reused, facts={**run.facts, **facts}
-                )
-                log.info("%s: done (%d requests computed, %d reused)", name, usage.computed, usage.reused)
+            if self._looks is None:
+                result = self._score(run, answers, chosen)
+            else:
+                with held_warnings() as warnings:
+                    result = self._score(run, answers, chosen)
+                    if self._looks.grows(name, result, usage, run.facts):
+                        warnings.clear()  # they are about rows that the next look has too
+                        growing.add(name)
+                        continue
+                result = self._looks.finish(name, result, usage, run.facts)
+            if result:
+                self._add(result, usage, {**run.facts, **facts})
+        return growing
+
+    def _score(self, run: TaskRun, answers: Sequence[Answer], chosen: ChosenModel) -> TaskResult | None:
+        if self._preparation.scores(run.task):
+            run.facts.update(self._judges.judge(run.task, run.data, answers, chosen.model.dialect))
+        return run.result(answers)
+
+    def _add(self, result: TaskResult, usage: Usage, facts: Mapping[str, Json]) -> None:
+        self._results.add(result, computed=usage.computed, reused=usage.reused, facts=facts)
+        log.info("%s: done (%d requests computed, %d reused)", result.name, usage.computed, usage.reused)
 
     def _task_run(self, task: Task, data: TaskData, chosen: ChosenModel) -> TaskRun:
         model, seed = chosen.model, self._config.seed
-        setup = setup_for(task, model, seed, _training_rows(data), self._processes.device)
+        setup = setup_for(task, model, seed, _training_rows(data), self._processes.device_for(model))
         scorer = None
         if self._processes.rank == 0:
             scorer = Scorer(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._data.loading import TaskData
@@ -29,6 +29,8 @@ class Judges:
     seed: int
     batch_size: int | None = None
     no_cache: bool = False
+    _engines: dict[tuple[str, str | None], Engine] = field(default_factory=dict)
+    """The latest judge's, so that it loads once for all looks at a growing sample."""
 
     def of(self, task: Task) -> ChosenModel | None:
         """Loads no weights."""
@@ -62,10 +64,11 @@ class Judges:
         pairs = zip(data.samples, answers, strict=True)
         predictions = [prediction_of(task, sample, answer, dialect).value for sample, answer in pairs]
         job = task.kind.judge_predictions(data.samples, predictions, [each.name for each in task.metrics])
-        store = open_store(self.data_folders, chosen, self.no_cache)
-        [(_, rows, usage)] = Engine(chosen.model, store, self.processes, self.batch_size).run(
-            {f"{task.name}: judge": job}
-        )
+        key = chosen.name, chosen.fingerprint
+        if key not in self._engines:
+            store = open_store(self.data_folders, chosen, self.no_cache)
+            self._engines = {key: Engine(chosen.model, store, self.processes, self.batch_size)}
+        [(_, rows, usage)] = self._engines[key].run({f"{task.name}: judge": job})
         for answer, row in zip(answers, rows, strict=True):
             # An empty caption is still similar to something, but a failed row earns nothing.
             answer.details["judge"] = dict.fromkeys(row, 0.0) if has_failed(answer) else row

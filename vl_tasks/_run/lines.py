@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from vl_tasks._base.errors import UsageError
+from vl_tasks._base.files import hash_value
 from vl_tasks._interfaces.rows import Answer, Prediction, SampleLine
 from vl_tasks._run.failed_answers import failed_prediction
 from vl_tasks._run.parsing import parser_for, predict
@@ -55,3 +58,9 @@ def unscored_line(
         "counts": {event: int(count) for event, count in events.items() if count},
         "details": dict(answer.details),
     }
+
+
+def context_hash(task: Task, samples: Sequence[Sample]) -> str | None:
+    """Names what these rows' answers depend on besides each row, such as the list of classes."""
+    context = task.kind.context(samples)
+    return None if context is None else hash_value(context)[:12]

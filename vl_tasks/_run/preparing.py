@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vl_tasks._base.errors import HarnessError, UsageError
@@ -17,9 +17,11 @@ from vl_tasks._engine.processes import Processes
 from vl_tasks._interfaces.model import Model
 from vl_tasks._interfaces.rows import Answer
 from vl_tasks._run.lines import target_of
+from vl_tasks._run.looks import Looks
 from vl_tasks._run.matching import prompt_source, protocol_for
 from vl_tasks._run.other_rows import load_examples
 from vl_tasks._run.parsing import stated_size
+from vl_tasks._run.sampling import NotSampled
 from vl_tasks._run.settings import rows_needed
 from vl_tasks._run.training import (
     fetch_training_media,
@@ -44,6 +46,8 @@ class Preparation:
     predict_only: bool = False
     in_chunks: bool = False
     """Whether the rows of a long task may be kept on disk."""
+    looks: Looks | None = None
+    """Draws the rows, if the run is sampled."""
 
     unfetched: dict[str, HarnessError] = field(default_factory=dict)
     """The tasks that are not whole, since a host did not give all their files."""
@@ -63,16 +67,32 @@ class Preparation:
         """The data of the tasks that every process has whole. Call `raise_if_unfetched` once those are saved."""
         with processes.one_per_machine_first():
             loaded = self._load_available(tasks, left_out)
-        for unfetched in reversed(processes.gather(dict(self.unfetched))):
-            self.unfetched |= unfetched
-        for name, error in self.unfetched.items():
-            loaded.pop(name, None)
-            left_out[name] = str(error)
+        self._drop_unfetched(loaded, left_out, processes)
         if not loaded:
             self.raise_if_unfetched()
         for name, error in self.unfetched.items():
             log.warning("%s is not run: %s", name, error)
         return _unless_empty(loaded, left_out)
+
+    def load_larger_samples(
+        self, tasks: Sequence[Task], left_out: dict[str, str], processes: Processes
+    ) -> dict[str, TaskData]:
+        """As `load_whole_tasks`, for the next look at tasks whose samples have grown."""
+        assert self.looks is not None
+        loaded = {task.name: self.looks.samples[task.name].data() for task in tasks}
+        with processes.one_per_machine_first():
+            self._for_each(self._load_media, tasks, loaded, left_out)
+        self._drop_unfetched(loaded, left_out, processes)
+        return loaded
+
+    def _drop_unfetched(
+        self, loaded: dict[str, TaskData], left_out: dict[str, str], processes: Processes
+    ) -> None:
+        for unfetched in reversed(processes.gather(dict(self.unfetched))):
+            self.unfetched |= unfetched
+        for name, error in self.unfetched.items():
+            loaded.pop(name, None)
+            left_out[name] = str(error)
 
     def raise_if_unfetched(self) -> None:
         _raise_for(self.unfetched)
@@ -81,19 +101,28 @@ class Preparation:
         """All annotations before any image, so that a mistake in the last task costs no long download."""
         loaded: dict[str, TaskData] = {}
         for step in (self._load_rows, self._load_media):
-            for task in (task for task in tasks if task.name not in left_out):
-                try:
-                    step(task, loaded)
-                except (NotDownloaded, DownloadError) as error:
-                    if self.skip_missing:
-                        log.warning("%s is left out: %s", task.name, error)
-                    elif isinstance(error, DownloadError):
-                        self.unfetched[task.name] = error
-                    else:
-                        raise
-                    left_out[task.name] = str(error)
-                    loaded.pop(task.name, None)
+            self._for_each(step, tasks, loaded, left_out)
         return loaded
+
+    def _for_each(
+        self,
+        step: Callable[[Task, dict[str, TaskData]], None],
+        tasks: Sequence[Task],
+        loaded: dict[str, TaskData],
+        left_out: dict[str, str],
+    ) -> None:
+        for task in (task for task in tasks if task.name not in left_out):
+            try:
+                step(task, loaded)
+            except (NotDownloaded, DownloadError, NotSampled) as error:
+                if self.skip_missing or isinstance(error, NotSampled):
+                    log.warning("%s is left out: %s", task.name, error)
+                elif isinstance(error, DownloadError):
+                    self.unfetched[task.name] = error
+                else:
+                    raise
+                left_out[task.name] = str(error)
+                loaded.pop(task.name, None)
 
     def _load_rows(self, task: Task, loaded: dict[str, TaskData]) -> None:
         prompt = prompt_source(task, self.model)
@@ -113,6 +142,8 @@ class Preparation:
             loaded[task.name].training = load_training_rows(
                 task, self.data_folders, None if self.skip_missing else self.limit
             )
+        if self.looks:
+            loaded[task.name] = self.looks.draw(task, loaded[task.name], is_scored=self.scores(task))
 
     def _load_media(self, task: Task, loaded: dict[str, TaskData]) -> None:
         data, uses_images = loaded[task.name], self.model.uses_images and task.kind.uses_images

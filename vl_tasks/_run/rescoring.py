@@ -8,8 +8,10 @@ from pathlib import Path
 
 from vl_tasks._base.errors import UsageError, unknown_name
 from vl_tasks._base.files import hash_file, hash_value
+from vl_tasks._base.progress import log
 from vl_tasks._base.secrets import for_the_record
 from vl_tasks._engine.processes import Processes
+from vl_tasks._engine.resources import releasing_models
 from vl_tasks._registry import Registry
 from vl_tasks._results.folder import OutputFolder
 from vl_tasks._results.record import ModelRecord
@@ -20,11 +22,14 @@ from vl_tasks._run.judging import Judges
 from vl_tasks._run.predictions import join_predictions
 from vl_tasks._run.prompt_labels import PromptLabel
 from vl_tasks._run.running import FinishedRun
+from vl_tasks._run.sampling import NotSampled
+from vl_tasks._run.saved_samples import saved_rows
 from vl_tasks._run.scoring import score_task
 from vl_tasks._run.settings import Arguments, Names, PathLike
 from vl_tasks._run.verdicts import Verdicts
 
 
+@releasing_models()
 def score(
     tasks: Names,
     predictions: PathLike,
@@ -34,6 +39,7 @@ def score(
     grader_args: Arguments = None,
     task_args: Arguments = None,
     limit: float | str | None = None,
+    sample: int | str | None = None,
     seed: int | str = 0,
     output_path: PathLike | None = None,
     include_path: Names | None = None,
@@ -54,6 +60,8 @@ def score(
     task_args = settings.as_arguments(task_args, "--task_args") | ({"parser": parser} if parser else {})
     tasks, path = settings.as_names(tasks), Path(predictions).expanduser()
     limit, seed = settings.as_limit(limit), settings.as_seed(seed)
+    sample = settings.as_sample(sample)
+    settings.at_most_one(limit=limit, sample=sample)
     data_folders = settings.open_data_folders(cache_dir, data_dir, may_fetch=not skip_missing)
     selection, chosen_tasks = settings.choose_tasks(
         registry, tasks, include_path, task_args, trust_remote_code=trust_remote_code
@@ -73,7 +81,7 @@ def score(
     graders.check([task for task in chosen_tasks if task.name in present])
 
     config = {"tasks": tasks, "predictions": path, "task_args": task_args, "limit": limit, "seed": seed}
-    config |= {"grader": grader, "grader_args": for_the_record(graders.arguments)}
+    config |= {"sample": sample, "grader": grader, "grader_args": for_the_record(graders.arguments)}
     results = Results(
         ModelRecord(str(path), hash_value([hash_file(file) for file in present.values()])),
         for_the_record(config | {"data_dir": data_folders.data_dir, "skip_missing": skip_missing}),
@@ -84,7 +92,15 @@ def score(
         if task.name not in present:
             results.leave_out(task.name, f"there is no {files[task.name]}.")
             continue
-        data, answers = join_predictions(task, present[task.name], data_folders, limit, skip_missing)
+        joined = join_predictions(task, present[task.name], data_folders, limit, skip_missing)
+        try:
+            task, data, answers, finished = saved_rows(task, present[task.name], *joined, sample, seed)
+        except NotSampled as error:
+            if task.name in selection.required:
+                raise UsageError(f"cannot score a sample of {task.name}: {error}") from error
+            log.warning("%s is left out: it cannot be sampled: %s", task.name, error)
+            results.leave_out(task.name, f"it cannot be sampled: {error}")
+            continue
         label = PromptLabel.of_saved(task, answers)
         facts = judges.judge(task, data, answers, None) | (label.facts if label else {})
         verdicts = Verdicts(task, graders.of(task), None) if task.kind.protocol_has_grader else None
@@ -99,7 +115,10 @@ def score(
             with_image_keys=results.is_averaged(task.name),
         )
         result, grading_facts = verdicts.finish(result) if verdicts else (result, {})
-        results.add(result, facts=facts | grading_facts)
+        results.add(finished(result), facts=facts | grading_facts)
+    if not results.record.scored:
+        name, reason = next(iter(results.left_out.items()))
+        raise UsageError(f"No task can be scored. {name}: {reason}")
     results.finish()
     return FinishedRun(results.record, lambda: results.samples)
 

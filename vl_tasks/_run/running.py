@@ -10,6 +10,7 @@ from vl_tasks._base.errors import UsageError
 from vl_tasks._base.progress import log
 from vl_tasks._engine.launcher import launch
 from vl_tasks._engine.processes import Processes
+from vl_tasks._engine.resources import releasing_models
 from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._registry import Registry
 from vl_tasks._results.folder import OutputFolder
@@ -35,6 +36,7 @@ def needs_launch(config: RunConfig) -> bool:
     return config.num_processes > 1 and not is_launched()
 
 
+@releasing_models()
 def run(config: RunConfig) -> FinishedRun | None:
     """Runs a model on its tasks. Returns `None` on all processes but the first."""
     registry = Registry(config.plugins)
@@ -61,7 +63,7 @@ def run(config: RunConfig) -> FinishedRun | None:
     is_first = processes.rank == 0
     results = Results(
         ModelRecord(chosen.name, chosen.fingerprint, {"dialect": chosen.model.dialect, **chosen.identity}),
-        config.recorded(processes.device, processes.size),
+        config.recorded(processes.device_for(chosen.model), processes.size),
         OutputFolder(config.output_path) if config.output_path and is_first else None,
         selection.groups,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -87,6 +88,33 @@ def as_limit(limit: float | str | None) -> float | None:
     if isinstance(number, int | float) and number >= 1 and number % 1 == 0:
         return int(number)
     raise UsageError(f"--limit: expected a number of rows, or a fraction between 0 and 1, not '{limit}'.")
+
+
+def as_sample(sample: int | str | None) -> int | None:
+    """A count of random rows."""
+    return None if sample is None else as_count(sample, "--sample", " of rows")
+
+
+def as_precision(precision: float | str | None) -> float | None:
+    """How far an interval may reach from its value, in the table's units."""
+    if precision is None:
+        return None
+    try:
+        number = float(str(precision))
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise UsageError(
+            f"--precision: expected a number of points above 0, such as 1.0, not '{precision}'. "
+            "A model's number format is set in --model_args."
+        )
+    return number
+
+
+def at_most_one(**flags: object) -> None:
+    """Raises `UsageError` if several of these flags have a value."""
+    if len(given := [f"--{name}" for name, value in flags.items() if value]) > 1:
+        raise UsageError(f"{' and '.join(given)} cannot be used together. Leave one out.")
 
 
 def rows_needed(limit: float | None) -> int | None:

@@ -11,6 +11,7 @@ from vl_tasks._base.progress import log
 from vl_tasks._data.loading import load_samples
 from vl_tasks._engine.engine import Engine
 from vl_tasks._engine.processes import Processes
+from vl_tasks._engine.resources import releasing_models
 from vl_tasks._registry import Registry
 from vl_tasks._run import settings
 from vl_tasks._run.models import choose_model, open_store
@@ -21,6 +22,7 @@ from vl_tasks._types.requests import Job, Request
 from vl_tasks._types.sample import Sample
 
 
+@releasing_models()
 def translate(
     tasks: str,
     model: str,

@@ -123,7 +123,12 @@ METRICS = [
         undefined_when="for one image, since its weights come from the other images",
     ),
     *(
-        _caption(name=f"bleu{order}", compute=partial(bleu, order=order), description=f"corpus BLEU-{order}")
+        _caption(
+            name=f"bleu{order}",
+            compute=partial(bleu, order=order),
+            allows_sampling=True,
+            description=f"corpus BLEU-{order}",
+        )
         for order in range(1, 5)
     ),
     *(
@@ -139,7 +144,7 @@ METRICS = [
         )
         for name, title in (("clipscore", "CLIPScore"), ("refclipscore", "RefCLIPScore"))
     ),
-    _caption(name="rouge_l", compute=rouge_l, description="ROUGE-L"),
+    _caption(name="rouge_l", compute=rouge_l, allows_sampling=True, description="ROUGE-L"),
     _caption(
         name="meteor",
         compute=lambda corpus: java.meteor(corpus.references, corpus.candidates),

@@ -169,6 +169,10 @@ class Classification(_Classifying):
             "use a task with `kind: linear_probe` and `train` rows."
         )
 
+    def random_sample_refusal(self, samples: Sequence[Sample]) -> str | None:
+        """The classes are those of all rows, and every one competes."""
+        return None
+
     def infer(self, samples: Sequence[Sample], setup: Setup) -> Inference:
         from vl_harness_builtin.kinds.common.similarity import class_scores
 

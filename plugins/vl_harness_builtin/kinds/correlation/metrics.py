@@ -57,11 +57,19 @@ METRICS = [
     metric
     for column, (name, title) in enumerate(_NAMES.items())
     for metric in (
-        _metric(name=name, prepare=_scores, compute=partial(_statistic, column), chance=0, description=title),
+        _metric(
+            name=name,
+            prepare=_scores,
+            compute=partial(_statistic, column),
+            allows_sampling=True,
+            chance=0,
+            description=title,
+        ),
         _metric(
             name=f"{name}_unclamped",
             prepare=_unclamped,
             compute=partial(_statistic, column),
+            allows_sampling=True,
             description="the same without CLIPScore's clamp at 0",
         ),
         _metric(

@@ -82,7 +82,10 @@ METRICS = [
         description="acc_r: the caption scores strictly above its foil",
     ),
     _ranking(
-        name="auroc", compute=auroc, description="area under the ROC curve of all captions against all foils"
+        name="auroc",
+        compute=auroc,
+        allows_sampling=True,
+        description="area under the ROC curve of all captions against all foils",
     ),
     _deciding(
         name="accuracy", compute=accuracy, rows_are_independent=True, description="the mean of p_c and p_f"

@@ -10,6 +10,9 @@ from vl_tasks import masks
 from vl_tasks.masks import Mask
 from vl_tasks.metric import Metric, Statistic
 
+BOX_LIST, MASK_LIST = "box_list", "mask_list"
+"""The types of prediction."""
+
 _LEAST_OVERLAP = 0.5
 
 
@@ -71,40 +74,48 @@ def overall_iou(predictions: Sequence[Sequence[Mask] | None], targets: Sequence[
 
 
 _by_row = partial(Metric, value_range=SHARE, rows_are_independent=True)
-_BOXES, _MASKS = "generalized_grounding", "generalized_segmentation"
+
+
+def _presence_metrics(prediction_type: str) -> list[Metric]:
+    return [
+        _by_row(
+            name="no_target_accuracy",
+            prediction_type=prediction_type,
+            compute=partial(presence_accuracy, with_target=False),
+            description="N-acc: rows without a target where the model says so",
+            undefined_when="if every row has a target",
+        ),
+        _by_row(
+            name="target_accuracy",
+            prediction_type=prediction_type,
+            compute=partial(presence_accuracy, with_target=True),
+            description="T-acc: rows with a target that got a box or a mask, wherever it lies",
+            undefined_when="if no row has a target",
+        ),
+    ]
+
 
 METRICS = [
     _by_row(
         name="accuracy",
-        kinds=[_BOXES],
+        prediction_type=BOX_LIST,
         compute=accuracy,
         description="rows whose boxes all match at a generalized IoU of 0.5 or more, with none left over",
     ),
     _by_row(
         name="mean_iou",
-        kinds=[_MASKS],
+        prediction_type=MASK_LIST,
         compute=mean_iou,
         description="gIoU: the mean IoU, where a right 'no target' scores 1",
     ),
     Metric(
         name="overall_iou",
-        kinds=[_MASKS],
+        prediction_type=MASK_LIST,
         compute=overall_iou,
+        allows_sampling=True,
         value_range=SHARE,
         description="cIoU: total intersection over total union",
     ),
-    _by_row(
-        name="no_target_accuracy",
-        kinds=[_BOXES, _MASKS],
-        compute=partial(presence_accuracy, with_target=False),
-        description="N-acc: rows without a target where the model says so",
-        undefined_when="if every row has a target",
-    ),
-    _by_row(
-        name="target_accuracy",
-        kinds=[_BOXES, _MASKS],
-        compute=partial(presence_accuracy, with_target=True),
-        description="T-acc: rows with a target that got a box or a mask, wherever it lies",
-        undefined_when="if no row has a target",
-    ),
+    *_presence_metrics(BOX_LIST),
+    *_presence_metrics(MASK_LIST),
 ]

@@ -71,7 +71,13 @@ def average(predictions: Predictions, targets: Sequence[Target]) -> Statistic:
     return statistic
 
 
-_share = partial(Metric, kinds=["hallusionbench"], value_range=SHARE, undefined_when="without a figure")
+_share = partial(
+    Metric,
+    kinds=["hallusionbench"],
+    value_range=SHARE,
+    allows_sampling=True,
+    undefined_when="without a figure",
+)
 
 METRICS = [
     _share(name="average", compute=average, description="the mean of the three accuracies"),

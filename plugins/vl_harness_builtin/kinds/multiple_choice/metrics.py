@@ -91,11 +91,13 @@ METRICS = [
     _share(
         name="accuracy",
         compute=accuracy,
+        allows_sampling=True,
         description="questions answered rightly; if circular, in every rotation of their options",
     ),
     _share(
         name="accuracy_with_guessing",
         compute=partial(accuracy, guessing=True),
+        allows_sampling=True,
         description="the expected accuracy if a letter were drawn at random for each unread answer",
     ),
     _share(
@@ -107,6 +109,7 @@ METRICS = [
     _share(
         name="first_rotation_accuracy",
         compute=first_rotation_accuracy,
+        allows_sampling=True,
         description="questions answered rightly in the first order of their options",
     ),
     _share(

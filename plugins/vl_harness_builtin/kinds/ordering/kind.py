@@ -90,6 +90,12 @@ class OrderedCaptions(_Ordering):
             raise ValueError(unknown_name("label", cell, self.options.order).rstrip("."))
         return self.options.order.index(as_text(cell))
 
+    def random_sample_refusal(self, samples: Sequence[Sample]) -> str | None:
+        pairs = {(each["group"], each["image"]) for each in samples if "group" in each.values}
+        if len(pairs) > len({group for group, _ in pairs}):
+            return "a group has several images, and a sample of the images would part it."
+        return None
+
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         return Prediction(as_number(answer.output))
 

@@ -79,6 +79,7 @@ def _metric(
         name=name,
         kinds=[kind],
         compute=partial(_share, cases, math.nan if kind == "ordered_captions" else [math.nan] * 2),
+        allows_sampling=True,
         value_range=SHARE,
         chance=chance,
         description=description,

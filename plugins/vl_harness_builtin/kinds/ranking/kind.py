@@ -87,6 +87,12 @@ class CandidateRanking(Kind):
             except ValueError as error:
                 raise ValueError(f"{sample.where}: {error}") from error
 
+    def random_sample_refusal(self, samples: Sequence[Sample]) -> str | None:
+        """A query keeps its whole list or corpus."""
+        if self._pools_targets:
+            return "its rows' targets are the candidates, and recall among fewer candidates is higher."
+        return None
+
     def _item(self, sample: Sample, *names: str) -> Item:
         instruction, text, image, video = map(sample.values.get, names)
         if not (text or image or video) or (image and video):

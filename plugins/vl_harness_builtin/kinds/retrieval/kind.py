@@ -73,6 +73,9 @@ class Retrieval(Kind):
     def refusal(self, model: Model, protocol: str) -> str | None:
         return None if model.takes_text else "it takes no text."
 
+    def random_sample_refusal(self, samples: Sequence[Sample]) -> str | None:
+        return "its rows are each other's candidates, and recall among fewer candidates is higher."
+
     def infer(self, samples: Sequence[Sample], setup: Setup) -> Inference:
         sides, answers = yield from self.encode(samples)
         from_text, to_text = self.directions

@@ -94,7 +94,12 @@ _semantic = partial(Metric, kinds=["semantic_segmentation"], value_range=SHARE, 
 
 METRICS = [
     _referring(name="mean_iou", compute=ious, rows_are_independent=True, description="mean IoU of the masks"),
-    _referring(name="overall_iou", compute=overall_iou, description="total intersection over total union"),
+    _referring(
+        name="overall_iou",
+        compute=overall_iou,
+        allows_sampling=True,
+        description="total intersection over total union",
+    ),
     _referring(
         name="accuracy@",
         compute=lambda rows, threshold: [each >= threshold for each in ious(rows)],

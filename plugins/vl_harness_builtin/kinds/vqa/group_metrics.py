@@ -89,6 +89,7 @@ METRICS = [
         name=ALL_RIGHT,
         argument=partial(_metric_among, _BY_ROW),
         compute=_all_right,
+        allows_sampling=True,
         description="the share of groups in which every row has the full score in the metric X",
         undefined_when="unless the task has a group_column, and the metric itself is defined",
     ),

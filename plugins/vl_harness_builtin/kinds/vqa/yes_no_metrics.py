@@ -82,6 +82,7 @@ METRICS = [
         compute=partial(_of_texts, compute),
         description=f"of yes/no questions: {description}",
         rows_are_independent=compute is not f1,
+        allows_sampling=True,
         undefined_when=f"unless every true answer is yes or no{further_need}",
     )
     for compute, description, further_need in (
