@@ -235,6 +235,10 @@ class Kind(ABC):
                 return "[" + ", ".join(f"{number:.10f}" for number in as_four_numbers(value)) + "]"
         return value
 
+    def names_of_metric_parts(self, samples: Sequence[Sample]) -> Mapping[str, str]:
+        """Distinct names for the keys of the parts of a `WithParts`. Any other part is listed by its key."""
+        return {}
+
     def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:
         """Counts of events that no single row shows."""
         return {}

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy
@@ -151,6 +151,12 @@ def _resampled(statistic: Statistic, clusters: Indices, seed: int, value_range: 
     if count < 2:
         return Estimate(value)
     draws = [draw for draw in map(statistic, resampled_weights(clusters, seed)) if draw is not None]
+    found = from_draws(value, draws, count, value_range)
+    return found if found.stderr is None else replace(found, variation=statistic)
+
+
+def from_draws(value: float, draws: Sequence[float], count: int, value_range: Range | None) -> Estimate:
+    """The estimate of a statistic from its values on resamples of `count` clusters."""
     if len(set(draws)) < 2:  # as when every row is right: resampling then says nothing of the uncertainty
         return Estimate(value)
     # Hesterberg's expanded percentiles: plain ones are too narrow, by as much as z is below Student's t.
@@ -163,4 +169,4 @@ def _resampled(statistic: Statistic, clusters: Indices, seed: int, value_range: 
     # Centred on the value, since resamples repeat images, which flatters a metric such as AP.
     low, high = max(value_range[0], low + value - middle), min(value_range[1], high + value - middle)
     stderr = _checked(float(numpy.std(draws, ddof=1)))
-    return Estimate(value, stderr, (float(low), float(high)), variation=statistic)
+    return Estimate(value, stderr, (float(low), float(high)))
