@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vl_tasks._engine.keys import length_of, media_in, own_media, shape_of
@@ -71,6 +71,21 @@ def plan_blocks(requests: Mapping[str, Request], batch_size: int) -> list[Block]
         else:
             blocks.append(unit)
     return blocks
+
+
+def joined(blocks: Iterable[Block], batch_size_for: Callable[[Block], int]) -> Iterator[Block]:
+    """Joins neighbouring blocks as far as the batch size has grown by the time that each is asked for."""
+    current: Block | None = None
+    for block in blocks:
+        if current is not None and current.has_room_for(block, batch_size_for(current)):
+            current.absorb(block)
+            continue
+        if current is not None:
+            yield current
+        current = Block()  # a copy, since the plan would otherwise hold each key twice
+        current.absorb(block)
+    if current is not None:
+        yield current
 
 
 def _units(requests: Mapping[str, Request]) -> list[Block]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 
 from vl_tasks._base.environment import cores_for_each
 from vl_tasks._engine.batching import Block
@@ -17,6 +17,7 @@ from vl_tasks._types.video import Clip
 
 _BLOCKS_AHEAD = 2
 _MOST_DECODERS = 16
+_BYTES_PER_PIXEL = 4  # as Pillow keeps RGB
 
 
 @dataclass
@@ -52,23 +53,52 @@ def decode(media: Media | Clip, model: Model) -> Pixels:
         return Pixels(LoadedImage(image), has_changed, error)
 
 
+def bytes_held(decoded: Decoded) -> int:
+    """About how much memory these pixels take, with what the model has made of them."""
+    total = 0
+    for pixels in decoded.values():
+        loaded = pixels.loaded
+        images = loaded.frames if isinstance(loaded, LoadedVideo) else [loaded.image]
+        total += sum(_BYTES_PER_PIXEL * image.width * image.height for image in images)
+        if isinstance(loaded, LoadedImage):
+            total += _bytes_of_arrays(loaded.preprocessed)
+    return total
+
+
+def _bytes_of_arrays(value: object) -> int:
+    if is_dataclass(value):
+        value = vars(value)
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return sum(map(_bytes_of_arrays, value))
+    return getattr(value, "nbytes", 0)
+
+
 def decoded_ahead(
-    blocks: Sequence[Block], model: Model, local_processes: int
+    blocks: Iterable[Block], model: Model, local_processes: int
 ) -> Generator[tuple[Block, Decoded], None, None]:
     """Each block with its pixels. Pillow and torch release the interpreter lock, so threads are enough."""
     pool = ThreadPoolExecutor(min(_MOST_DECODERS, cores_for_each(local_processes)))
-    ahead: deque[dict[str, Future[Pixels]]] = deque()
+    ahead: deque[tuple[Block, dict[str, Future[Pixels]]]] = deque()
     latest: dict[str, Future[Pixels]] = {}
+
+    def oldest() -> tuple[Block, Decoded]:
+        block, futures = ahead.popleft()
+        return block, {key: future.result() for key, future in futures.items()}
+
     try:
-        for index, block in enumerate(blocks):
-            for upcoming in blocks[index + len(ahead) : index + 1 + _BLOCKS_AHEAD]:
-                # The images of few-shot examples are in every block, and pass from each to the next.
-                latest = {
-                    key: latest.get(key) or pool.submit(decode, media, model)
-                    for key, media in upcoming.images.items()
-                }
-                ahead.append(latest)
-            yield block, {key: future.result() for key, future in ahead.popleft().items()}
+        for upcoming in blocks:
+            # The images of few-shot examples are in every block, and pass from each to the next.
+            latest = {
+                key: latest.get(key) or pool.submit(decode, media, model)
+                for key, media in upcoming.images.items()
+            }
+            ahead.append((upcoming, latest))
+            if len(ahead) > _BLOCKS_AHEAD:
+                yield oldest()
+        while ahead:
+            yield oldest()
     finally:
         pool.shutdown(cancel_futures=True)
 

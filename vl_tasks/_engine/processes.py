@@ -10,12 +10,12 @@ import atexit
 import os
 import re
 import sys
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from vl_tasks._base.environment import is_launched
 from vl_tasks._base.errors import UsageError
@@ -23,6 +23,9 @@ from vl_tasks._engine.watch import Watch
 
 if TYPE_CHECKING:
     from torch import Tensor
+    from torch.distributed import ProcessGroup
+
+    from vl_tasks._interfaces.model import Model
 
 T = TypeVar("T")
 
@@ -31,12 +34,12 @@ _ACCELERATOR_DEVICES = ("nvidia[0-9]*", "kfd", "dxg", "dri/render*", "accel*", "
 _PATIENCE = timedelta(days=7)
 
 
-def _leave_group() -> None:
-    """Otherwise the group's threads can abort the process while Python shuts down."""
+def _leave_groups(for_objects: ProcessGroup | None) -> None:
+    """Otherwise gloo's threads can abort the process while Python shuts down."""
     from torch import distributed
 
-    if distributed.is_initialized() and distributed.get_backend() == "gloo":
-        distributed.destroy_process_group()
+    if distributed.is_initialized():
+        distributed.destroy_process_group(for_objects)
 
 
 class Processes:
@@ -46,20 +49,34 @@ class Processes:
         if device is not None and not re.fullmatch(r"(cpu|cuda|mps|xpu|npu|hpu|mlu|musa|xla)(:\d+)?", device):
             raise UsageError(f"--device: unknown device '{device}'. Try cpu, cuda, cuda:1 or mps.")
         self._requested = device
-        self._state: Any = None
-        if is_launched() and not alone:
+        self._is_launched = is_launched() and not alone
+        self._for_objects: ProcessGroup | None = None
+        """The gloo group that carries Python objects, or `None` where the default group is gloo."""
+        self.rank, self.size, self.local_size = 0, 1, 1
+        if self._is_launched:
             if device and ":" in device:
                 raise UsageError(f"--device {device} is one device, but each process needs its own.")
-            from accelerate import PartialState
-            from torch import distributed
-
-            if not distributed.is_initialized():
-                atexit.register(_leave_group)
-            self._state = PartialState(cpu=self._is_on_cpu(), timeout=_PATIENCE)
-        self.rank: int = self._state.process_index if self._state else 0
-        self.size: int = self._state.num_processes if self._state else 1
-        self.local_size = int(os.environ.get("LOCAL_WORLD_SIZE", "1")) if self._state else 1
+            self._join()
         self._watch = Watch(self.rank, self.size, _PATIENCE) if self.local_size < self.size else None
+
+    def _join(self) -> None:
+        from accelerate import PartialState
+        from torch import distributed
+
+        is_ours = not distributed.is_initialized()
+        if not self._is_on_cuda():
+            PartialState(cpu=self._is_on_cpu(), timeout=_PATIENCE)
+        elif is_ours:
+            # accelerate would take the GPU at once, which a served model must not. NCCL waits for its first use.
+            distributed.init_process_group("nccl", timeout=_PATIENCE)
+        if not distributed.is_initialized():
+            return
+        if distributed.get_backend() != "gloo":
+            self._for_objects = distributed.new_group(backend="gloo", timeout=_PATIENCE)
+        if is_ours:
+            atexit.register(_leave_groups, self._for_objects)
+        self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
+        self.local_size = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
 
     def finish(self) -> None:
         """No process may leave while another still talks to it."""
@@ -76,41 +93,73 @@ class Processes:
 
         return not (is_cuda_available() or is_mps_available() or is_xpu_available())
 
+    def _is_on_cuda(self) -> bool:
+        if self._is_on_cpu() or self._requested not in (None, "cuda"):
+            return False
+        from accelerate.utils import is_cuda_available
+
+        return is_cuda_available()
+
     @cached_property
     def device(self) -> str:
+        """Its name. Asking for it takes no memory on it."""
         if self._is_on_cpu():
             return "cpu"
-        if self._requested and not self._state:
+        if self._requested and not self._is_launched:
             return self._requested
-        from accelerate import PartialState
-
-        return str((self._state or PartialState()).device)
-
-    def check_device(self) -> None:
-        if self.device != "cpu":
+        if self._is_launched and self._is_on_cuda():
             import torch
 
+            return f"cuda:{_local_rank() % torch.cuda.device_count()}"
+        from accelerate import PartialState
+
+        return str(PartialState().device)
+
+    def device_for(self, model: Model) -> str:
+        """Where this process works for the model."""
+        return self.device if model.uses_device else "cpu"
+
+    def take_device(self) -> None:
+        """Checks that the device works, and makes it the current one among several."""
+        if self.device != "cpu":
+            import torch
+            from accelerate import PartialState
+
             try:
+                if self._is_launched:
+                    PartialState()
                 torch.empty(1, device=self.device)
             except (RuntimeError, AssertionError, ImportError) as error:
                 reason = str(error).splitlines()[0]
                 raise UsageError(f"--device {self.device} cannot be used: {reason}") from error
 
     def gather(self, value: T) -> list[T]:
-        """Every process's value, in rank order, on every process."""
-        if self._state is None:
-            return [value]
-        from accelerate.utils import gather_object
+        """Every process's value, in rank order, on every process. It never passes through a GPU's memory."""
+        values = [value] * self.size
+        if self.size > 1:
+            from torch import distributed
 
-        return gather_object([value])
+            distributed.all_gather_object(values, value, group=self._for_objects)
+        return values
 
     def add_up(self, tensors: Iterable[Tensor]) -> None:
         """Replaces each tensor by its sum over the processes."""
-        if self._state is not None:
+        if self.size > 1:
             from accelerate.utils import reduce
 
             for tensor in tensors:
                 tensor.copy_(reduce(tensor, "sum"))
 
-    def one_per_machine_first(self) -> AbstractContextManager[None]:
-        return self._state.local_main_process_first() if self._state else nullcontext()
+    @contextmanager
+    def one_per_machine_first(self) -> Iterator[None]:
+        """The other processes of a machine wait until its first has done the block."""
+        goes_first = self.size == 1 or _local_rank() == 0
+        if not goes_first:
+            self.gather(None)
+        yield
+        if goes_first:
+            self.gather(None)
+
+
+def _local_rank() -> int:
+    return int(os.environ.get("LOCAL_RANK", "0"))

@@ -58,7 +58,14 @@ def check_model(
         json.dumps(dict(fingerprint or {}))
     except TypeError as error:
         raise AssertionError(f"The fingerprint is not JSON data: {error}.") from error
-    chosen.load(device)
+    try:
+        chosen.load(device if chosen.uses_device else "cpu")
+        _check_loaded(chosen, fingerprint, tolerance)
+    finally:
+        chosen.release_resources()
+
+
+def _check_loaded(chosen: Model, fingerprint: Mapping[str, object] | None, tolerance: float) -> None:
     require(chosen.fingerprint() == fingerprint, "The fingerprint changes when the model is loaded.")
     for protocol in sorted(chosen.protocols & _SETTINGS.keys()):
         accepted = [settings for settings in _SETTINGS[protocol] if _takes(chosen, protocol, settings)]
