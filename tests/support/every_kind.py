@@ -11,6 +11,9 @@ def write_tasks(count=7):
     def task(kind, row, **keys):
         return write_task(kind, kind, [{"image": f"{n}.png", **row(n)} for n in range(count)], **keys)
 
+    def two_images(n):
+        return {"image_0": f"{n}.png", "image_1": f"{(n + 1) % count}.png"}
+
     for n in range(4 * count):
         write(f"train/{n % 2}x/{n}.png", image_bytes(f"train {n}"))
     Image.new("L", (200, 100), 1).save("labels.png")
@@ -18,6 +21,18 @@ def write_tasks(count=7):
     return [
         grounding_task("lone", grounding_rows(9)[-1:]),
         task("foil", lambda n: foil_rows(count)[n]),
+        task("caption_choice", lambda n: {"captions": [f"thing {n}"], "foils": [f"other {n}", "a third"]}),
+        task("caption_matching", lambda n: two_images(n) | {"caption_0": f"thing {n}", "caption_1": "other"}),
+        task("paraphrase", lambda n: {"caption": f"thing {n}", "paraphrase": f"item {n}", "foil": "other"}),
+        task("aro", lambda n: foil_rows(count)[n] | {"relation_name": f"r{n % 2}", "crop": [10, 10, 50, 40]}),
+        task(
+            "naturalbench",
+            lambda n: (
+                two_images(n)
+                | {"question_0": f"Is it {n}?", "question_1": "Is it not?", "question_type": "yes_no"}
+                | {"answers": ["Yes", "No", "No", "Yes"]}
+            ),
+        ),
         task("grounding", lambda n: {"expression": f"thing {n}", "box": BOX}, box_format="xyxy"),
         task(
             "phrase_grounding",
@@ -25,6 +40,22 @@ def write_tasks(count=7):
             box_format="xyxy",
         ),
         task("referring_segmentation", lambda n: {"expression": "it", "mask": [[10, 10, 190, 10, 190, 90]]}),
+        task(
+            "grounding_by_class",
+            lambda n: {"expression": f"thing {n}", "box": BOX, "category": f"c{n % 2}"},
+            box_format="xyxy",
+        ),
+        task(
+            "generalized_grounding",
+            lambda n: {"expression": f"thing {n}", "boxes": [BOX] * (n % 3)},
+            box_format="xyxy",
+        ),
+        task(
+            "generalized_segmentation",
+            lambda n: {"expression": "it", "masks": [[[10, 10, 190, 10, 190, 90]]] * (n % 2)},
+        ),
+        task("pointing", lambda n: {"expression": f"thing {n}", "box": BOX}, box_format="xyxy"),
+        task("counting", lambda n: {"question": "How many cats are there?", "number": n}),
         task("captioning", lambda n: {"references": [f"thing {n}", "0"]}),
         task("vqa", lambda n: {"question": f"Is it {n}?", "answers": ["yes"] * 4}),
         task("multiple_choice", lambda n: {"question": f"Is it {n}?", "choices": ["x", "y"], "answer": "A"}),
