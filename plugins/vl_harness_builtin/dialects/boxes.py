@@ -1,4 +1,4 @@
-"""The box conventions of chat models. Each parser reads one convention, and never guesses another."""
+"""The conventions of chat models for boxes and points. Each parser reads one convention, and never guesses another."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -27,6 +27,17 @@ _PALIGEMMA_BIN = re.compile("<loc([0-9]{4})>")
 _KOSMOS_CELLS = re.compile(r"<patch_index_([0-9]{4})>(?:\s{0,40}<patch_index_([0-9]{4})>)?")
 _POINT = rf"[\[(]{_NUMBER},{_NUMBER}[\])]"
 _POLYGON = re.compile(rf"\[{_NUMBER}(?:,{_NUMBER}){{5,}}\]|{_POINT}(?:\s{{0,40}},\s{{0,40}}{_POINT}){{2,}}")
+_PAIR = (
+    rf"{_POINT}(?!(?<=\))\s{{0,40}},\s{{0,40}}\()"  # which is not the first corner of a cut-off box
+    rf"|<points?[ >]{_SPACE}{_DIGITS.pattern}[ ,]{_NUMBER}(?=[<>])"
+    rf"|\A{_NUMBER},{_NUMBER}\Z"
+)
+_NAMED_AXES = (
+    rf"""\bx(?:[0-9]{{1,4}}=(?=")|["']?\s?[:=])\s?["']?{_SPACE}(?P<x>{_DIGITS.pattern})["']?,?{_SPACE}"""
+    rf"""["']?y(?:[0-9]{{1,4}}=(?=")|["']?\s?[:=])\s?["']?{_SPACE}(?P<y>(?>{_DIGITS.pattern}))"""
+    rf"""(?![0-9%]|["']?,?{_SPACE}["']?(?:w|width)\b)"""  # with a width they are a box's corner
+)
+_BOX_OR_POINT = re.compile(f"(?P<box>{_LIST_OR_CORNERS.pattern})|{_PAIR}|{_NAMED_AXES}")
 
 Scale = Callable[[Frame], tuple[float, float]]
 
@@ -47,9 +58,13 @@ def _labelled(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, re.Mat
 def _numeric(scale: Scale, summary: str, is_y_first: bool = False) -> Callable[..., Parsed]:
     """A parser of plain numbers on that scale, with `summary` as its docstring."""
 
-    def parse(text: str, frame: Frame, shapes: str = "boxes", text_only: bool = False) -> Parsed:
+    def parse(
+        text: str, frame: Frame, shapes: str = "boxes", text_only: bool = False, with_points: bool = False
+    ) -> Parsed:
         start, end = tagged_span(text)
         words = text[start:end].strip()
+        if with_points:
+            return Parsed(text=words, regions=tuple(_boxes_and_points(text, frame, scale, is_y_first)))
         if text_only or ("[" not in text and "(" not in text):
             return Parsed(text=words)
         regions, malformed = [], 0
@@ -66,6 +81,20 @@ def _numeric(scale: Scale, summary: str, is_y_first: bool = False) -> Callable[.
 
     parse.__doc__ = summary
     return parse
+
+
+def _boxes_and_points(text: str, frame: Frame, scale: Scale, is_y_first: bool) -> Iterator[Region]:
+    for label, match in _labelled(text, _BOX_OR_POINT):
+        if match["x"]:
+            numbers = _in_pixels([float(match["x"]), float(match["y"])], frame, scale, is_y_first=False)
+        else:
+            numbers = _in_pixels(list(map(float, _DIGITS.findall(match[0]))), frame, scale, is_y_first)
+        if match["box"]:
+            x1, y1, x2, y2 = numbers
+            yield Region(label=label, box=(x1, y1, x2, y2), span=match.span())
+        else:
+            x, y = numbers
+            yield Region(label=label, point=(x, y), span=match.span())
 
 
 def _in_pixels(numbers: list[float], frame: Frame, scale: Scale, is_y_first: bool) -> tuple[float, ...]:

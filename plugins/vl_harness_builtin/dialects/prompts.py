@@ -1,5 +1,9 @@
 """The prompts of the model families, by kind."""
 
+POINT_PROMPT = "built-in:pointing"
+"""The key of the prompts that ask for a point. No newer kind's prompts stand under its name, since a plugin's
+older kind of that name would get them."""
+
 _CHAT_PROMPTS = {"foil": "Describe this image in one sentence."}
 _REGION_PROMPT = "Please provide the bounding box coordinate of the region this sentence describes: "
 _JSON_PROMPTS = _CHAT_PROMPTS | {
@@ -8,6 +12,8 @@ _JSON_PROMPTS = _CHAT_PROMPTS | {
     "Output the bbox coordinates and labels in JSON format.",
     "phrase_grounding": "Locate each noun phrase of this caption, in order: {{ caption }}\n"
     "Output the bbox coordinates in JSON format, with the phrase as the label.",
+    POINT_PROMPT: "Point to: {{ expression }}\n"
+    'Output its coordinates in JSON format, as [{"point_2d": [x, y], "label": NAME}].',
 }
 
 # Where a model was tuned or evaluated with a wording, that wording is kept as it is.
@@ -21,6 +27,8 @@ PROMPTS: dict[str, dict[str, str]] = {
         "phrase_grounding": "<CAPTION_TO_PHRASE_GROUNDING>{{ caption }}",
         "referring_segmentation": "<REFERRING_EXPRESSION_SEGMENTATION>{{ expression }}",
         "detection": "<OD>",
+        "built-in:counting": "<CAPTION_TO_PHRASE_GROUNDING>{{ things }}",
+        "built-in:generalized_grounding": "<CAPTION_TO_PHRASE_GROUNDING>{{ expression }}",
         "detection_mask": "<REGION_TO_SEGMENTATION>{{ coordinates }}",
     },
     "qwen2_vl": _CHAT_PROMPTS | {"grounding": _REGION_PROMPT + "{{ expression }}"},
@@ -32,6 +40,7 @@ PROMPTS: dict[str, dict[str, str]] = {
         "captioning": "caption en",
         "vqa": "answer en {{ question }}",
         "grounding": "detect {{ expression }}",
+        "built-in:generalized_grounding": "detect {{ expression }}",
         "detection": "detect {{ labels | join(' ; ') }}",
     },
     "kosmos2": {
@@ -39,6 +48,7 @@ PROMPTS: dict[str, dict[str, str]] = {
         "captioning": "An image of",
         "vqa": "Question: {{ question }} Answer:",
         "grounding": "<grounding><phrase> {{ expression }}</phrase>",
+        "built-in:generalized_grounding": "<grounding><phrase> {{ expression }}</phrase>",
     },
 }
 
@@ -49,9 +59,31 @@ Y_FIRST_PROMPTS = {
         ("grounding", "Give the bounding box of: {{ expression }}", "NAME"),
         ("phrase_grounding", "Locate each noun phrase of this caption, in order: {{ caption }}", "PHRASE"),
         ("detection", "Find every object of these categories: {{ labels | join(', ') }}.", "CATEGORY"),
+        (
+            "built-in:generalized_grounding",
+            "Find every object that this describes, or answer [] if there is none: {{ expression }}",
+            "NAME",
+        ),
     )
 }
 """By kind, in place of its default prompt, which asks for x first."""
+Y_FIRST_PROMPTS[POINT_PROMPT] = (
+    "Point to: {{ expression }}\n"
+    'Answer with a JSON list of one {"point": [y, x], "label": NAME}, with coordinates normalized to 0-1000.'
+)
+
+MOLMO_PROMPTS = {POINT_PROMPT: "Point to {{ expression }}"}
+
+
+def plain_point_prompts(scale: str = "") -> dict[str, str]:
+    """The general prompts of a dialect of bare numbers. `scale` is the words that name its scale."""
+    return {POINT_PROMPT: f"Point to: {{{{ expression }}}}\nAnswer with one point [x, y]{scale}."}
+
+
+def asks_only_for_a_box(prompt: str) -> bool:
+    """Whether the answer to this pointing prompt is a box, and not a point."""
+    words = prompt.casefold()
+    return "box" in words and "point" not in words
 
 
 def asks_for_a_label(prompt: str) -> bool:

@@ -21,20 +21,26 @@ class Numbers:
     is_label_first: bool = True
     lone_box: str = "[{}, {}, {}, {}]"
     """The form of a box that has no label."""
+    point_key: str = "point_2d"
+    lone_point: str = "[{}, {}]"
 
     def __call__(self, regions: Sequence[Region], frame: Frame) -> str:
         if polygons := [self._numbers(each, frame) for region in regions for each in region.polygons]:
             return json.dumps(polygons[0] if len(polygons) == 1 else polygons)
-        boxes = [self._numbers(_box_of(region), frame) for region in regions]
         if regions and not any(region.label for region in regions):
-            return ", ".join(self.lone_box.format(*box) for box in boxes)
-        records = [self._record(region.label, box) for region, box in zip(regions, boxes, strict=True)]
-        return json.dumps(records, ensure_ascii=False)
+            return ", ".join(self._lone(region, frame) for region in regions)
+        return json.dumps([self._record(region, frame) for region in regions], ensure_ascii=False)
 
-    def _record(self, label: str, box: list[float]) -> dict[str, str | list[float]]:
+    def _lone(self, region: Region, frame: Frame) -> str:
+        form = self.lone_point if region.point else self.lone_box
+        return form.format(*self._numbers(region.point or _box_of(region), frame))
+
+    def _record(self, region: Region, frame: Frame) -> dict[str, str | list[float]]:
+        key = self.point_key if region.point else self.key
+        numbers = self._numbers(region.point or _box_of(region), frame)
         if self.is_label_first:
-            return {"label": label, self.key: box}
-        return {self.key: box, "label": label}
+            return {"label": region.label, key: numbers}
+        return {key: numbers, "label": region.label}
 
     def _numbers(self, points: Sequence[float], frame: Frame) -> list[float]:
         numbers: list[float] = []

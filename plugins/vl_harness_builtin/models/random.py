@@ -1,10 +1,12 @@
 """The model `random`."""
 
+import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
+from vl_harness_builtin.dialects.prompts import POINT_PROMPT
 from vl_harness_builtin.possible_answers import POSSIBLE_ANSWERS
 from vl_tasks.errors import UsageError
 from vl_tasks.model import Model
@@ -13,6 +15,7 @@ from vl_tasks.types import Input, Json, LoadedImage, LoadedVideo, Region, Score,
 _DIMENSIONS = 64
 _REGIONS = 5
 _OUTLINE = "Outline: "
+_POINT = "Any point for: "
 
 
 class RandomModel(Model):
@@ -27,7 +30,11 @@ class RandomModel(Model):
     gives_match_probability = True
     version = "1"
     prompts = MappingProxyType(
-        {"referring_segmentation": _OUTLINE + "{{ expression }}", POSSIBLE_ANSWERS: ""}
+        {
+            "referring_segmentation": _OUTLINE + "{{ expression }}",
+            POINT_PROMPT: _POINT + "{{ expression }}",
+            POSSIBLE_ANSWERS: "",
+        }
     )
 
     def __init__(self, seed: int = 0) -> None:
@@ -42,7 +49,7 @@ class RandomModel(Model):
         """A dry run takes any setting."""
 
     def generate(self, batch: Sequence[Input]) -> list[str]:
-        """One of the possible answers if the kind tells them. Else a box, or for an outline a triangle."""
+        """One of the possible answers if the kind tells them. Else a box, a point, or for an outline a triangle."""
         answers = []
         for item in batch:
             rng = self._generator(item)
@@ -50,8 +57,8 @@ class RandomModel(Model):
                 answers.append(rng.choice(possible))
                 continue
             question = [turn for turn in item.conversation if turn.role == "user"][-1]
-            wants_outline = question.text.startswith(_OUTLINE)
-            numbers = [rng.random() for _ in range(6)] if wants_outline else _box(rng, 1, 1)
+            corners = 3 if question.text.startswith(_OUTLINE) else int(question.text.startswith(_POINT))
+            numbers = [rng.random() for _ in range(2 * corners)] or _box(rng, 1, 1)
             answers.append(f"[{', '.join(f'{number:.3f}' for number in numbers)}]")
         return answers
 
@@ -70,7 +77,10 @@ class RandomModel(Model):
         ]
 
     def score(self, batch: Sequence[Input]) -> list[Score]:
+        """A number from 0 to 1. For the answer to a question it is the logarithm of one, as a likelihood is."""
         values = [self._generator(item).random() for item in batch]
+        if POSSIBLE_ANSWERS in batch[0].settings:
+            return [Score(math.log(1 - value)) for value in values]
         return [Score(value, match_probability=value) for value in values]
 
     def embed(self, batch: Sequence[Input]) -> list[list[float]]:

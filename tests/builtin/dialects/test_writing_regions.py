@@ -8,7 +8,7 @@ from vl_harness_builtin.dialects import DIALECTS
 from vl_tasks.types import Frame, Region
 
 # The most that a coordinate may move, as a share of the image's side: half a step, or at an edge a whole one.
-ROUNDING = dict.fromkeys(DIALECTS.keys() - {"qwen2_5_vl"}, 0.5 / 1000) | {
+ROUNDING = dict.fromkeys(DIALECTS.keys() - {"qwen2_5_vl", "molmo", "molmo2"}, 0.5 / 1000) | {
     "paligemma": 1 / 1024,
     "kosmos2": 1 / 32,
 }

@@ -31,6 +31,7 @@ _PREPOSITION = re.compile(r" (?:of|in|on|with) ")
 class Counting(FindingKind):
     """How many things are there? The model says a number, or its boxes are counted."""
 
+    prediction_type = "count"
     default_metrics = ("accuracy",)
     default_prompt = "{{ question }}\nAnswer with a single number."
     prompt_variables = ("things",)

@@ -12,9 +12,10 @@ def accuracy(predictions: Sequence[int | None], targets: Sequence[int]) -> list[
 
 
 METRICS = [
+    # Bound to the type alone, since a plugin's own kind `counting` may have other predictions.
     Metric(
         name="accuracy",
-        kinds=["counting"],
+        prediction_type="count",
         compute=accuracy,
         value_range=SHARE,
         rows_are_independent=True,

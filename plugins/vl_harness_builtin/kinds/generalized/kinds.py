@@ -22,6 +22,7 @@ from vl_harness_builtin.kinds.common.regions import (
     written_answer,
 )
 from vl_harness_builtin.kinds.common.skeletons import squares_task
+from vl_harness_builtin.kinds.generalized.metrics import BOX_LIST, MASK_LIST
 from vl_harness_builtin.parsers.prose import without_markup
 from vl_tasks import masks
 from vl_tasks.errors import excerpt
@@ -58,6 +59,7 @@ def says_no_target(text: str | None) -> bool:
 class GeneralizedGrounding(FindingKind):
     """Which boxes does an expression refer to? There may be several, or none."""
 
+    prediction_type = BOX_LIST
     needs_image_size = True
     fallback_prompt_names = ("built-in:generalized_grounding",)
     default_metrics = ("accuracy", "no_target_accuracy", "target_accuracy")
@@ -133,6 +135,7 @@ class GeneralizedGrounding(FindingKind):
 class GeneralizedSegmentation(LocatingKind):
     """Which pixels does an expression refer to? They may be those of several objects, or there may be none."""
 
+    prediction_type = MASK_LIST
     fallback_prompt_names = ("referring_segmentation",)
     default_metrics = ("mean_iou", "overall_iou", "no_target_accuracy", "target_accuracy")
 

@@ -15,6 +15,7 @@ from vl_tasks.kind import Answer, Column, Picture, SampleLine, as_filled_text, a
 from vl_tasks.metric import ClassMeans, Metric
 from vl_tasks.types import Json, Sample
 
+_PREDICTION_TYPE = "box_by_class"
 _NO_BOX = [0.0, 0.0, 0.0, 0.0]
 
 
@@ -29,7 +30,7 @@ class GroundingByClass(Grounding):
     """Which box does an expression refer to? Scores are also averaged over the objects' classes."""
 
     fallback_prompt_names = ("grounding",)
-    prediction_type = None
+    prediction_type = _PREDICTION_TYPE
     default_metrics = ("accuracy_above@0.5", "mean_accuracy_above")
 
     class Options(BoxOptions):
@@ -93,14 +94,12 @@ def _of_classes(
     return ClassMeans(labels, numpy.array(_of_rows(score, predictions, targets, *more), dtype=float))
 
 
-_metric = partial(Metric, kinds=["grounding_by_class"], value_range=SHARE)
+_metric = partial(Metric, prediction_type=_PREDICTION_TYPE, value_range=SHARE)
 _class_mean = partial(_metric, undefined_when="unless every row has a category")
 
 METRICS = [
     *(
-        replace(
-            each, kinds=["grounding_by_class"], prediction_type=None, compute=partial(_of_rows, each.compute)
-        )
+        replace(each, kinds=(), prediction_type=_PREDICTION_TYPE, compute=partial(_of_rows, each.compute))
         for each in metrics.METRICS
         if each.prediction_type == "box"
     ),

@@ -29,7 +29,7 @@ from vl_tasks.types import Region, Sample
 class Grounding(LocatingKind):
     """Which box does an expression refer to? The first box of the answer counts."""
 
-    prediction_type: str | None = "box"
+    prediction_type = "box"
     default_metrics: Sequence[str] = ("accuracy@0.5", "mean_iou")
     default_prompt = (
         "Give the bounding box of: {{ expression }}\n"
