@@ -45,15 +45,21 @@ def adapted(job: Job[T], model: Model) -> Job[T]:
     derives_scores = serving_protocol(model, "score") == "embed"
 
     def ask(requests: Sequence[Request]) -> Job[Sequence[object]]:
-        if not derives_scores and (accepts(model, "video") or "video" not in model.embeds):
-            requests = [_as_conversation(request) if request.video else request for request in requests]
-        if not model.uses_images:
-            requests = list(map(_without_media, requests))
-        elif not accepts(model, "placed_images"):
-            requests = [_with_image_first(request) if request.messages else request for request in requests]
-        return (_scores_as_cosines if derives_scores else with_fusion)(requests, model)
+        return (_scores_as_cosines if derives_scores else with_fusion)(as_sent(requests, model), model)
 
     return relayed(job, ask)
+
+
+def as_sent(requests: Sequence[Request], model: Model) -> Sequence[Request]:
+    """The requests in the form that this model takes."""
+    derives_scores = serving_protocol(model, "score") == "embed"
+    if not derives_scores and (accepts(model, "video") or "video" not in model.embeds):
+        requests = [_as_conversation(request) if request.video else request for request in requests]
+    if not model.uses_images:
+        return list(map(_without_media, requests))
+    if not accepts(model, "placed_images"):
+        return [_with_image_first(request) if request.messages else request for request in requests]
+    return requests
 
 
 def _as_conversation(request: Request) -> Request:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy
 
@@ -27,6 +28,8 @@ _MOST_FIELDS = 12
 _MOST_ITEMS = 50
 """Of a list in a field, and of a row's searches and their hits."""
 _MOST_CHARACTERS = 400
+_CHARACTERS_AT_EACH_END = 600
+"""Of a prompt or a raw output."""
 
 
 class Hit(TypedDict):
@@ -50,6 +53,8 @@ class Example(TypedDict):
     pictures: list[Photo]
     fields: list[tuple[str, str]]
     searches: list[Search]
+    exchange: NotRequired[list[tuple[str, str]]]
+    """The prompt and the raw output, where the row has them."""
 
 
 class Gallery(TypedDict):
@@ -144,14 +149,15 @@ class _GalleryMaker:
         else:
             with self._warning_of_faults("report_fields"):
                 fields.update(self._kind.report_fields(sample, line))
-        texts = [(str(name), _text(value)) for name, value in fields.items() if value is not None]
+        texts = [(str(name), field_text(value)) for name, value in fields.items() if value is not None]
         return Example(
-            id=_text(line["id"], 60),
+            id=field_text(line["id"], 60),
             scores=dict(islice(line["scores"].items(), 2)),
             events=[name.replace("_", " ") for name in line["counts"]][:_MOST_FIELDS],
             pictures=pictures,
             fields=texts[-_MOST_FIELDS:],  # the outcome comes last, and matters most
             searches=self._searches(line),
+            exchange=exchange_of(line),
         )
 
     def _pictures(self, sample: Sample, line: SampleLine) -> tuple[list[Photo], set[Media]]:
@@ -169,19 +175,38 @@ class _GalleryMaker:
         with self._warning_of_faults("detail 'top_hits'"):
             for search in line["details"].get("top_hits", ())[:_MOST_ITEMS]:
                 hits = [self._hit(hit) for hit in search["hits"][:_MOST_ITEMS]]
-                searches.append(Search(query=_text(search["query"]), hits=hits))
+                searches.append(Search(query=field_text(search["query"]), hits=hits))
         return searches
 
     def _hit(self, hit: Mapping[str, str]) -> Hit:
         media = self._media_by_name.get(hit["file"]) if "file" in hit else None
-        return Hit(text=_text(hit.get("text") or "", 150), picture=photo(media, SMALL))
+        return Hit(text=field_text(hit.get("text") or "", 150), picture=photo(media, SMALL))
 
     @cached_property
     def _media_by_name(self) -> dict[str, Media]:
         return {media.unique_name: media for media in media_of(self._samples)}
 
 
-def _text(value: object, length: int = _MOST_CHARACTERS) -> str:
+def exchange_of(line: SampleLine) -> list[tuple[str, str]]:
+    """The row's prompt and raw output. A long one loses its middle, since the question or answer ends it."""
+    prompt, output = line["details"].get("prompt"), line["output"]
+    texts = {"prompt": prompt} if prompt and isinstance(prompt, str) else {}
+    if isinstance(output, str):
+        texts["raw output"] = output
+    elif texts and output is not None:
+        texts["raw output"] = json.dumps(output, ensure_ascii=False)
+    return [(name, _without_middle(text)) for name, text in texts.items()]
+
+
+def _without_middle(text: str) -> str:
+    left_out = len(text) - 2 * _CHARACTERS_AT_EACH_END
+    if left_out <= 0:
+        return text
+    return f"{text[:_CHARACTERS_AT_EACH_END]}\n… {left_out:,} more characters …\n{text[-_CHARACTERS_AT_EACH_END:]}"
+
+
+def field_text(value: object, length: int = _MOST_CHARACTERS) -> str:
+    """JSON data as plain words, cut to this length."""
     return shortened(_spelt_out(value), length)
 
 

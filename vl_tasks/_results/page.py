@@ -16,6 +16,7 @@ from vl_tasks._results.record import Interval, RunRecord, ScoredRecord
 from vl_tasks._results.score_table import footnote, results_table
 from vl_tasks._results.slice_table import breakdowns
 
+TEMPLATES = Path(__file__).parent / "templates"
 GALLERY_VERSION = 1
 MAX_GALLERY_BYTES = 8 << 20
 """For all tasks together."""
@@ -44,7 +45,7 @@ class _Chart:
 
 def render(template: str, **values: object) -> str:
     """Fills one of the HTML templates. Every value is escaped."""
-    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    loader = jinja2.FileSystemLoader(TEMPLATES)
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     return environment.get_template(template).render(values)
 
@@ -67,7 +68,7 @@ def write_report(folder: Path, record: RunRecord) -> None:
         charts=list(_charts(record)),
         breakdowns=breakdowns(record),
         galleries=[
-            (task, _read_gallery(folder, task.name, MAX_GALLERY_BYTES // len(tasks))) for task in tasks
+            (task, read_gallery(folder, task.name, MAX_GALLERY_BYTES // len(tasks))) for task in tasks
         ],
     )
     write_atomically(folder / "report.html", page.encode(errors="replace"))
@@ -77,7 +78,7 @@ def _gallery_path(folder: Path, task: str) -> Path:
     return folder / "gallery" / f"{task}.json"
 
 
-def _read_gallery(folder: Path, task: str, room: int) -> Gallery | None:
+def read_gallery(folder: Path, task: str, room: int = MAX_GALLERY_BYTES) -> Gallery | None:
     """As much of a gallery as fits in `room` bytes. `None` if the folder has none that this release can read."""
     try:
         saved = json.loads(_gallery_path(folder, task).read_bytes())

@@ -75,11 +75,15 @@ def photo(media: Media | None, side: int = LARGE) -> Photo | None:
 def draw(picture: Picture) -> Photo | None:
     """The picture's photo with its regions. Raises `ValueError` if one of them is faulty."""
     drawn = photo(picture.media)
-    if drawn is None:
-        return None
+    return drawn and with_regions(drawn, picture)
+
+
+def with_regions(drawn: Photo, picture: Picture, side: int = LARGE, most: int = _MOST_REGIONS) -> Photo:
+    """Adds the picture's title and regions to a photo. `side` is that of its masks."""
     if picture.title:
         drawn["title"] = shortened(str(picture.title), 100)
-    most = _MOST_CLASS_REGIONS if picture.classes else _MOST_REGIONS
+    if picture.classes:
+        most = max(most, _MOST_CLASS_REGIONS)
     by_role = {"true": picture.true[:most], "predicted": picture.predicted[:most]}
     if not any(by_role.values()):
         return drawn
@@ -96,7 +100,7 @@ def draw(picture: Picture) -> Photo | None:
                 colour = _class_colour(region.label, picture.classes) if picture.classes else _COLOURS[role]
                 by_colour[colour].append(mask)
         if by_colour:
-            masks.append((role, _overlay(by_colour)))
+            masks.append((role, _overlay(by_colour, side)))
     if boxes or not picture.classes:
         drawn["boxes"] = boxes
     if points:
@@ -138,7 +142,7 @@ def _masks_of(region: Region, size: tuple[int, int]) -> Iterator[rle.Mask]:
         yield rle.from_array(numpy.asarray(mask) != 0)
 
 
-def _overlay(masks: Mapping[Colour, Sequence[rle.Mask]]) -> str:
+def _overlay(masks: Mapping[Colour, Sequence[rle.Mask]], side: int) -> str:
     """Each colour's masks, on a transparent ground."""
     sizes = {tuple(mask["size"]) for own in masks.values() for mask in own}
     if len(sizes) > 1:
@@ -146,7 +150,7 @@ def _overlay(masks: Mapping[Colour, Sequence[rle.Mask]]) -> str:
     shapes = {}
     for colour, own in masks.items():
         shapes[colour] = shape = Image.fromarray(rle.to_array(rle.union(own)))
-        shape.thumbnail((LARGE, LARGE), Image.Resampling.NEAREST)
+        shape.thumbnail((side, side), Image.Resampling.NEAREST)
     canvas = Image.new("RGBA", shape.size)
     for colour, shape in shapes.items():
         canvas.paste(colour, mask=shape)

@@ -12,6 +12,7 @@ from statistics import fmean
 
 from vl_tasks._interfaces.metric import Metric, Range
 from vl_tasks._interfaces.rows import SampleLine
+from vl_tasks._results import side_files
 from vl_tasks._results.folder import OutputFolder
 from vl_tasks._results.gallery import Gallery
 from vl_tasks._results.page import save_gallery, write_report
@@ -27,6 +28,7 @@ from vl_tasks._results.record import (
     TaskRecord,
 )
 from vl_tasks._results.samples import images_of
+from vl_tasks._results.side_files import SideFile
 from vl_tasks._results.slice_records import TaskSlices, group_slices, task_slices
 from vl_tasks._spec.catalog import Group
 from vl_tasks._spec.schema import Reference
@@ -76,6 +78,10 @@ class TaskResult:
     """The keys that the user set with `--task_args` and `--gen_kwargs`."""
     gallery: Callable[[], Gallery]
     """Called only if there is a folder to save it in."""
+    media: Callable[[], SideFile]
+    """Where its images and videos lie. Called only then, too."""
+    requests: SideFile | None = None
+    """What was sent for each row, if that is known."""
     slices: TaskSlices | None = None
     example_count: int = 0
     translated_into: str | None = None
@@ -145,6 +151,8 @@ class Results:
         if self._folder:
             self._folder.save_samples(self.record, name, result.lines, result.submission)
             save_gallery(self._folder.path, name, result.gallery())
+            side_files.save(self._folder.path, "media", task, result.media())
+            side_files.save(self._folder.path, "requests", task, result.requests)
         self._save()
 
     def finish(self) -> None:

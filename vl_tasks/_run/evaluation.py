@@ -27,6 +27,7 @@ from vl_tasks._run.prompt_labels import PromptLabel
 from vl_tasks._run.scoring import Scorer
 from vl_tasks._run.task_run import TaskRun
 from vl_tasks._run.training import tuning_fingerprint_of
+from vl_tasks._run.transcript import Transcript
 from vl_tasks._run.verdicts import Verdicts
 from vl_tasks._spec.catalog import Selection
 from vl_tasks._spec.task import Task
@@ -204,10 +205,13 @@ class Evaluation:
                 with_image_keys=self._results.is_averaged(task.name),
             )
         verdicts = Verdicts(task, self._graders.of(task), model.dialect) if self._is_graded(task) else None
+        conversations = Conversations(task, setup, data.examples.samples if data.examples else ())
+        is_saved = scorer is not None and self._config.output_path is not None
         return TaskRun(
-            Conversations(task, setup, data.examples.samples if data.examples else ()),
+            conversations,
             data,
             scorer,
+            Transcript(conversations, model, len(data.samples)) if is_saved else None,
             is_blind=bool(task.blind_twin_of) and self._chosen.model.uses_images,
             count_failures=self._config.count_failures,
             verdicts=verdicts,

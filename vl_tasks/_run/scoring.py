@@ -23,6 +23,7 @@ from vl_tasks._interfaces.rows import Answer, SampleLine
 from vl_tasks._results.gallery import gallery
 from vl_tasks._results.results import TaskResult
 from vl_tasks._results.samples import SAMPLES_VERSION, row_hash
+from vl_tasks._results.side_files import media_file
 from vl_tasks._run.answer_warnings import warn_of_answers, warn_of_losses
 from vl_tasks._run.column_hashes import ColumnHasher
 from vl_tasks._run.image_keys import image_keys
@@ -234,6 +235,7 @@ class Scorer:
             overrides=task.overrides,
             blind_twin_of=task.blind_twin_of,
             gallery=partial(gallery, task, samples, lines, estimates),
+            media=partial(media_file, task, data),
             media_hash=_media_hash(samples),
             column_hashes={
                 name: hash_items(self._column_hashes[name]) for name in sorted(self._column_hashes)

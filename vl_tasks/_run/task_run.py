@@ -15,6 +15,7 @@ from vl_tasks._run.conversations import Conversations
 from vl_tasks._run.failed_rows import TaskInference
 from vl_tasks._run.prompt_labels import PromptLabel
 from vl_tasks._run.scoring import Scorer
+from vl_tasks._run.transcript import Transcript
 from vl_tasks._run.verdicts import Verdicts
 from vl_tasks._types.requests import Job
 from vl_tasks._types.sample import Sample
@@ -31,16 +32,18 @@ class TaskRun:
         conversations: Conversations,
         data: TaskData,
         scorer: Scorer | None,
+        transcript: Transcript | None,
         *,
         is_blind: bool,
         count_failures: bool,
         verdicts: Verdicts | None,
         prompt_label: PromptLabel | None,
     ) -> None:
-        """Only the first process has a `scorer`."""
+        """Only the first process has a `scorer`, and a `transcript` only if the run is saved."""
         self.task, self.data, self.facts = conversations.task, data, conversations.setup.facts
         self.chunks = data.chunks()
         self._conversations, self._scorer = conversations, scorer
+        self._transcript = transcript
         self._is_blind, self._count_failures = is_blind, count_failures
         self._verdicts, self._prompt_label = verdicts, prompt_label
         self._current: Sequence[Sample] = ()
@@ -68,6 +71,7 @@ class TaskRun:
         if self._scorer is None:
             return None
         result = self._scorer.result()
+        result.requests = self._transcript.side_file() if self._transcript else None
         if self._verdicts:
             result, facts = self._verdicts.finish(result)
             self.facts.update(facts)
@@ -85,6 +89,8 @@ class TaskRun:
     def _infer(self, rows: Sequence[int]) -> Job[list[Answer] | HarnessError]:
         self._current = self._samples(rows)
         job = TaskInference(self._conversations, self._current, self._count_failures).job()
+        if self._transcript:
+            job = self._transcript.recording(job, rows, self._current)
         return blinded(job) if self._is_blind else job
 
     def _samples(self, rows: Sequence[int]) -> list[Sample]:

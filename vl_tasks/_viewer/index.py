@@ -1,0 +1,138 @@
+"""What filters ask of a task's samples, as columns. Arrow reads them several times faster than `json` would."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy
+import pyarrow
+import pyarrow.compute
+import pyarrow.json
+from numpy.typing import NDArray
+
+from vl_tasks._base.errors import UsageError
+from vl_tasks._interfaces.rows import SampleLine
+from vl_tasks._results.record import TaskRecord
+from vl_tasks._types.statistics import Floats, Indices
+from vl_tasks._viewer.line_file import LineFile, row_starts
+
+Mask = NDArray[numpy.bool_]
+
+_KEYS = {"id", "inputs", "output", "prediction", "target", "scores", "counts", "details"}
+_CHARACTERS = r'(?:[^"\\]|\\.)*'
+"""Of a JSON string."""
+
+
+class SampleIndex:
+    """The ids, scores, counts and slices of all rows. Everything else is read from the file when it is shown."""
+
+    def __init__(self, path: Path, task: TaskRecord) -> None:
+        self._task, self._file = task, LineFile(path)
+        if len(self._file) != task.rows:
+            raise UsageError(
+                f"{path} has {len(self._file):,} rows, but the run scored {task.rows:,}. Run the task again."
+            )
+        self._sections = {
+            "scores": dict.fromkeys(task.metrics, pyarrow.float64()),
+            "counts": {event: pyarrow.int64() for event, count in task.counts.items() if count},
+            "slices": dict.fromkeys(task.slices or (), pyarrow.list_(pyarrow.string())),
+        }
+        self._table = self._read_columns()
+        self.scores = cache(self._scores)
+        self.containing = lru_cache(maxsize=8)(self._containing)
+
+    def __len__(self) -> int:
+        return len(self._file)
+
+    def line(self, row: int) -> SampleLine:
+        line = self._file.value(row)
+        if not isinstance(line, dict) or not line.keys() >= _KEYS:
+            raise UsageError(f"{self._file.path}: row {row + 1} is not a sample that vl-harness wrote.")
+        return line
+
+    def raw_line(self, row: int) -> bytes:
+        return self._file.text(row)
+
+    def row_of(self, identifier: str) -> int | None:
+        rows = numpy.flatnonzero(_is_equal(self._table["id"], identifier))
+        return int(rows[0]) if len(rows) else None
+
+    def rows_in(self, other: SampleIndex) -> Indices:
+        """For each row, that of the same id in the other run, or -1."""
+        if self._task.rows_hash == other._task.rows_hash:
+            return numpy.arange(len(self))
+        found = pyarrow.compute.index_in(self._table["id"], other._table["id"].combine_chunks())
+        return found.fill_null(-1).to_numpy().astype(numpy.intp)
+
+    def _scores(self, metric: str) -> Floats:
+        """NaN where a row has none."""
+        if metric not in self._sections["scores"]:
+            return numpy.full(len(self), numpy.nan)
+        return self._column("scores", metric).to_numpy(zero_copy_only=False)
+
+    def with_event(self, event: str) -> Mask:
+        if event not in self._sections["counts"]:
+            return numpy.zeros(len(self), bool)
+        return self._column("counts", event).fill_null(0).to_numpy() != 0
+
+    def in_slice(self, column: str, value: str) -> Mask:
+        lists, found = self._column("slices", column), numpy.zeros(len(self), bool)
+        owners = pyarrow.compute.list_parent_indices(lists).to_numpy()
+        found[owners[_is_equal(lists.flatten(), value)]] = True
+        return found
+
+    def _containing(self, text: str) -> Mask:
+        """The rows of this id, or with this text in an input, the prompt, the output, the prediction or the target."""
+        # The file is searched as it is. Its keys do not count, nor what follows the scores, such as hashes.
+        spellings = {json.dumps(text, ensure_ascii=each)[1:-1] for each in (False, True)}
+        needle = "|".join(re.sub(r"[^\w\s\x80-\U0010ffff]", r"\\\g<0>", each) for each in spellings)
+        start = f'"{_CHARACTERS}(?i:{needle})'
+        pattern = rf'{start}{_CHARACTERS}"[,}}\]].*"scores": ?\{{|"prompt": ?{start}'
+        parts = []
+        for block in self._file.blocks():
+            bounds = numpy.append(row_starts(block), len(block))
+            buffers = [None, pyarrow.py_buffer(bounds), pyarrow.py_buffer(block)]
+            lines = pyarrow.Array.from_buffers(pyarrow.large_string(), len(bounds) - 1, buffers)
+            parts.append(pyarrow.compute.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False))
+        return numpy.concatenate(parts) | _is_equal(self._table["id"], text)
+
+    def _column(self, section: str, name: str) -> pyarrow.Array:
+        position = list(self._sections[section]).index(name)
+        return pyarrow.compute.struct_field(self._table[section], [position]).combine_chunks()
+
+    def _read_columns(self) -> pyarrow.Table:
+        id_type = pyarrow.int64() if isinstance(self.line(0)["id"], int) else pyarrow.string()
+        structs = [(name, pyarrow.struct(fields)) for name, fields in self._sections.items() if fields]
+        written, wanted = (pyarrow.schema([("id", each), *structs]) for each in (id_type, pyarrow.string()))
+        options = pyarrow.json.ParseOptions(explicit_schema=written, unexpected_field_behavior="ignore")
+        tables, done = [], 0
+        for block in self._file.blocks():
+            whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
+            try:
+                table = pyarrow.json.read_json(io.BytesIO(block), whole, options).cast(wanted)
+            except pyarrow.ArrowInvalid:  # it takes neither ids of two types nor half of a surrogate pair
+                rows = range(done, done + len(row_starts(block)))
+                table = pyarrow.Table.from_pylist([_columns_of(self.line(row)) for row in rows], wanted)
+            tables.append(table)
+            done += len(table)
+        return pyarrow.concat_tables(tables)
+
+
+def _columns_of(line: SampleLine) -> Mapping[str, Any]:
+    slices = {column: list(map(encodable, values)) for column, values in line.get("slices", {}).items()}
+    return {"id": encodable(line["id"]), "scores": line["scores"], "counts": line["counts"], "slices": slices}
+
+
+def encodable(value: object) -> str:
+    """As text that UTF-8 can hold, which is how pages and addresses have it."""
+    return str(value).encode(errors="replace").decode()
+
+
+def _is_equal(texts: pyarrow.Array, text: str) -> Mask:
+    return pyarrow.compute.equal(texts, text).fill_null(False).to_numpy(zero_copy_only=False)
