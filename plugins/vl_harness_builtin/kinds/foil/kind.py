@@ -1,9 +1,14 @@
 """A caption against its foil, by the model's score for each."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from vl_harness_builtin.kinds.common.caption_scoring import (
+    CaptionScoring,
+    Pairing,
+    check_saved_method,
+    method_refusal,
+)
 from vl_harness_builtin.kinds.common.skeletons import squares_task
 from vl_harness_builtin.kinds.foil.metrics import FoilScores
 from vl_tasks.errors import excerpt
@@ -21,7 +26,8 @@ from vl_tasks.kind import (
     as_number,
     as_numbers,
 )
-from vl_tasks.types import Json, Request, Sample, Score
+from vl_tasks.model import Model
+from vl_tasks.types import Json, Media, Sample, Score
 
 _TEXTS = ("caption", "foil")
 
@@ -33,12 +39,16 @@ class Foil(Kind):
     prediction_type = "foil_scores"
     rows_are_independent = True
     translated_columns = _TEXTS
-    default_metrics = ("pairwise_accuracy", "auroc", "accuracy", "p_c", "p_f", "min_pc_pf")
+    default_metrics: Sequence[str] = ("pairwise_accuracy", "auroc", "accuracy", "p_c", "p_f", "min_pc_pf")
 
-    class Options(Kind.Options):
-        likelihood: Literal["mean", "sum", "valse_paper"] = "mean"
+    class Options(CaptionScoring):
+        pass
 
     options: Options
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self.derives_match_probability = options.score_by == "vqascore"
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -48,17 +58,24 @@ class Foil(Kind):
             "foil": Column(as_filled_text),
         }
 
+    def refusal(self, model: Model, protocol: str) -> str | None:
+        return method_refusal(self.options.score_by, model)
+
+    def shown_image(self, sample: Sample) -> Media:
+        """What the model sees of the row's image."""
+        image: Media = sample["image"]
+        return image
+
     def infer(self, samples: Sequence[Sample], setup: Setup) -> Inference:
-        settings = self.options.model_dump(exclude_defaults=True)
-        prompts = [setup.prompt(sample) for sample in samples]
-        scores = yield [
-            Request("score", image=sample["image"], prompt=prompt, text=sample[text], settings=settings)
-            for sample, prompt in zip(samples, prompts, strict=True)
-            for text in _TEXTS
+        rows = [
+            [Pairing(sample, image, sample[text]) for text in _TEXTS]
+            for sample, image in zip(samples, map(self.shown_image, samples), strict=True)
         ]
-        return [_answer(*row) for row in zip(scores[::2], scores[1::2], prompts, strict=True)]
+        scored = yield from self.options.score_rows(rows, setup)
+        return [Answer(_output(*scores), details) for scores, details in scored]
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
+        check_saved_method(self.options.score_by, answer)
         pair = _pair(answer.output)
         scores = FoilScores(caption=pair["caption"], foil=pair["foil"])
         if isinstance(answer.output, Mapping) and "match_probability" in answer.output:
@@ -70,17 +87,22 @@ class Foil(Kind):
             scores, {"ties": scores["caption"] == scores["foil"], "equal_to_foil": is_same_text}
         )
 
-    def target(self, sample: Sample, answer: Answer) -> str:
+    def target(self, sample: Sample, answer: Answer) -> str | None:
         return "caption"
 
     def prediction_on_failure(self, sample: Sample) -> Json:
         highest = sys.float_info.max
         return {"caption": -highest, "foil": highest, "match_probability": {"caption": 0.0, "foil": 1.0}}
 
+    def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
+        return self.options.doubts(line["prediction"]["caption"] for line in lines)
+
     def report_fields(self, sample: Sample, line: SampleLine) -> Mapping[str, Json]:
         return {"scores": {text: line["prediction"][text] for text in _TEXTS}}
 
     def export_refusal(self) -> str | None:
+        if self.options.score_by != "model":
+            return f"it scores by {self.options.score_by}, and a host would give each text's own likelihood."
         return None
 
     @classmethod
@@ -93,11 +115,11 @@ class Foil(Kind):
         )
 
 
-def _answer(caption: Score, foil: Score, prompt: str | None) -> Answer:
+def _output(caption: Score, foil: Score) -> FoilScores:
     output = FoilScores(caption=caption.value, foil=foil.value)
     if caption.match_probability is not None and foil.match_probability is not None:
         output["match_probability"] = {"caption": caption.match_probability, "foil": foil.match_probability}
-    return Answer(output, {"prompt": prompt, "truncated": caption.truncated or foil.truncated})
+    return output
 
 
 def _pair(value: object) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""NaturalBench: two questions about each of two images, whose answers alternate."""
