@@ -13,7 +13,6 @@ _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 _lock = threading.Lock()
 _is_writable: dict[Path, bool] = {}
 _opened: Path | None = None
-_mark: Path | None = None
 _scratch: tempfile.TemporaryDirectory[str] | None = None
 
 
@@ -22,13 +21,11 @@ def open_cache(folder: Path) -> None:
 
     Called as a run starts, since permissions may have changed since the last one.
     """
-    global _opened, _mark
+    global _opened
     _opened = folder
     _is_writable.clear()
     can_keep(folder)
-    earlier, _mark = _mark, in_use.mark(folder, in_use.FILES)
-    if earlier:
-        in_use.unmark(earlier)
+    in_use.mark_files(folder)
 
 
 def opened_cache() -> Path | None:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -42,6 +43,11 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def is_temporary(name: str) -> bool:
+    """Whether `atomic_writer` gives its unfinished files such a name."""
+    return bool(re.fullmatch(r"\.[0-9a-f]{32}\.tmp", name))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -27,6 +27,7 @@ _NAME = re.compile(r"(?P<what>\w+)\+(?P<host>[\w.-]*)\+(?P<space>\d+)\+(?P<pid>\
 
 _own: dict[Path, int] = {}
 """Each with the process that made it, since a fork inherits them."""
+_marks_of_files: dict[Path, Path] = {}
 _renewer: threading.Thread | None = None
 
 
@@ -51,6 +52,15 @@ def mark(cache_dir: Path, what: str) -> Path:
         _renewer = threading.Thread(target=_keep_renewing, daemon=True)
         _renewer.start()
     return path
+
+
+def mark_files(cache_dir: Path) -> None:
+    """Marks `FILES` until the process ends, since it may read a run's images at any later time."""
+    path = _marks_of_files.get(cache_dir)
+    if path and _own.get(path) == os.getpid():
+        _renew(path)  # someone may have cleared the cache since
+    else:
+        _marks_of_files[cache_dir] = mark(cache_dir, FILES)
 
 
 def unmark(path: Path) -> None:
@@ -91,6 +101,7 @@ def _keep_renewing() -> None:
         for path, pid in _own.copy().items():
             if pid == os.getpid():
                 with suppress(OSError):
+                    path.mkdir(exist_ok=True)  # a prune removes the mark of a process that was long suspended
                     os.utime(path)
 
 

@@ -22,8 +22,11 @@ DELETING = re.compile(r"\.[0-9a-f]{32}\.deleting")
 """The name that a folder gets before it is deleted."""
 
 _FINGERPRINT = re.compile(r"[0-9a-f]{32}")
-_HASHED_NAME = re.compile(r"[0-9a-f]{32}(\..*)?|\..*")
-_FIRST_DIGITS = re.compile(r"[0-9a-f]{2}|\..*")
+_HASHED_NAME = re.compile(r"[0-9a-f]{32}(\..*)?")
+_NAME_IN_A_STORE = re.compile(r"[0-9a-f]{32}\.(jsonl|vectors|v\d+\.index)|model\.json")
+_FIRST_DIGITS = re.compile(r"[0-9a-f]{2}")
+_LITTER = re.compile(r"\..*\.tmp|\.nfs[0-9a-f]+|\.DS_Store|\._.*")
+"""Unfinished files, and what file systems and file managers leave anywhere."""
 _LONGEST_DESCRIPTION = 100
 
 
@@ -55,29 +58,36 @@ class CacheContents:
 
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._strangers: dict[Path, Path] = {}
+        """For a folder that would otherwise be the harness's, the first thing in it that is not."""
         stores = self._inside("outputs", f"v{FORMAT_VERSION}")
-        self.models = [
-            Item(path.name, _model_in(path), [path])
-            for path in stores
-            if _FINGERPRINT.fullmatch(path.name) and _is_folder(path)
-        ]
         sections, tuned = self._inside("data", "v1"), self._inside("tuned")
-        folders = {
-            "data": [path for path in sections if _holds_only(path, _FIRST_DIGITS)],
-            "tuned": [path for path in tuned if path.name == "v1" and _holds_only(path, _HASHED_NAME)],
-            "hashes": [path for path in [root / "hashes"] if _holds_only(path, _HASHED_NAME)],
-        }
         self.half_deleted = [
             path
             for path in (*stores, *sections, *tuned, *self._inside())
             if DELETING.fullmatch(path.name) and _is_folder(path)
         ]
+        self.models = [
+            Item(path.name, _model_in(path), [path])
+            for path in stores
+            if _FINGERPRINT.fullmatch(path.name) and self._is_own(path, _NAME_IN_A_STORE)
+        ]
         own = {
-            name: [path for path in paths if path not in self.half_deleted] for name, paths in folders.items()
+            "data": [path for path in sections if self._is_own(path, _FIRST_DIGITS, _HASHED_NAME)],
+            "tuned": [path for path in tuned if path.name == "v1" and self._is_own(path, _HASHED_NAME)],
+            "hashes": [path for path in [root / "hashes"] if self._is_own(path, _HASHED_NAME)],
         }
         self.parts = [Item(name, PARTS[name], paths) for name, paths in own.items() if paths]
         known = {path for item in (*self.models, *self.parts) for path in item.paths}
         self.others = list(self._others(root, known | {root / in_use.FOLDER}))
+
+    def _is_own(self, folder: Path, *levels: re.Pattern[str]) -> bool:
+        """Whether it is a folder with only such names, level by level."""
+        if folder in self.half_deleted or not _is_folder(folder):
+            return False
+        if stranger := next(_strangers_in(folder, levels), None):
+            self._strangers[folder] = stranger
+        return stranger is None
 
     def _inside(self, *names: str) -> list[Path]:
         steps = [self._root.joinpath(*names[: depth + 1]) for depth in range(len(names))]
@@ -92,6 +102,9 @@ class CacheContents:
                 yield Item(name, "a link, which prune neither follows nor deletes", [path])
             elif path in self.half_deleted:
                 yield Item(name, "half deleted; the next prune finishes that", [path])
+            elif path in self._strangers:
+                stranger = self._strangers[path].relative_to(path).as_posix()
+                yield Item(name, f"never pruned, since {stranger} in it is not the cache's", [path])
             elif name in ("outputs", "data", "tuned", f"outputs/v{FORMAT_VERSION}", "data/v1"):
                 yield from self._others(path, known)
             else:
@@ -109,10 +122,16 @@ def _children(folder: Path) -> list[Path]:
         return []
 
 
-def _holds_only(folder: Path, names: re.Pattern[str]) -> bool:
-    """Whether it is a folder with such names, and no others but hidden ones."""
-    found = [path.name for path in _children(folder)] if _is_folder(folder) else []
-    return all(map(names.fullmatch, found)) and any(not name.startswith(".") for name in found)
+def _strangers_in(folder: Path, levels: Sequence[re.Pattern[str]]) -> Iterator[Path]:
+    names, *deeper = levels
+    for path in _children(folder):
+        if not names.fullmatch(path.name):
+            if not _LITTER.fullmatch(path.name):
+                yield path
+        elif deeper and _is_folder(path):
+            yield from _strangers_in(path, deeper)
+        elif deeper:
+            yield path
 
 
 def _model_in(folder: Path) -> str:

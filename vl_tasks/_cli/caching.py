@@ -101,11 +101,13 @@ def _prune(root: Path, names: Sequence[str], unused_days: float | None, dry_run:
             continue
         label = f"{item.name[:_ID_LENGTH]} ({plain(item.description)})"
         if user := _user_of(item, root):
-            problems.append(f"{label} is kept: process {user.pid} on {user.host} is using it.")
+            problems.append(
+                f"{label} is kept: process {user.pid} on {user.host} is using it. Its mark is {user.path}"
+            )
             continue
         try:
-            for path in () if dry_run else item.paths:
-                _delete(path)
+            if not dry_run:
+                _delete(item.paths)
         except OSError as error:
             problems.append(f"{label} cannot be deleted: {error}.")
             continue
@@ -142,10 +144,15 @@ def _user_of(item: Item, root: Path) -> in_use.Mark | None:
     return next((mark for mark in in_use.marks_of_others(root) if mark.is_alive and mark.what == what), None)
 
 
-def _delete(folder: Path) -> None:
-    """It is renamed first, so that no run finds half of it."""
-    with suppress(FileNotFoundError):  # another prune was quicker
-        shutil.rmtree(folder.rename(folder.with_name(f".{uuid.uuid4().hex}.deleting")))
+def _delete(folders: Sequence[Path]) -> None:
+    """All are renamed first, so that a run which starts meanwhile finds none of them, and loses nothing."""
+    renamed = []
+    for folder in folders:
+        with suppress(FileNotFoundError):  # another prune was quicker
+            renamed.append(folder.rename(folder.with_name(f".{uuid.uuid4().hex}.deleting")))
+    for folder in renamed:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
 
 
 def _tidy(root: Path, contents: CacheContents) -> None:

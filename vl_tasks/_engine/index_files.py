@@ -1,6 +1,6 @@
 """One file of a store's index: where the records of some of its files lie, sorted by a hash of their keys.
 
-It is written once and never changed. docs/formats.md describes the layout.
+It is written once and never changed. docs/cache.md describes the layout.
 """
 
 from __future__ import annotations
@@ -25,9 +25,8 @@ Stamp = tuple[int, int]
 """A file's size and the second of its last change."""
 
 _MAGIC = b"VLI1"
-_FOOTER = struct.Struct(
-    "<4sIQQI"
-)  # magic, bits of a bucket's number, entries, bytes of the table, its CRC-32
+# The magic, the bits of a bucket's number, the entries, the bytes of the table, and its CRC-32.
+_FOOTER = struct.Struct("<4sIQQI")
 _BUCKET = numpy.dtype([("end", "<u8"), ("crc", "<u4")])
 _ENTRIES_IN_A_BUCKET = 64
 _MULTIPLIERS = numpy.array(

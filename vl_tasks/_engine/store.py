@@ -1,6 +1,6 @@
 """Model outputs on disk: append-only files with one writer each, so no locks are needed.
 
-docs/formats.md describes the layout. An output whose record is damaged or gone is simply computed again.
+docs/cache.md describes the layout. An output whose record is damaged or gone is simply computed again.
 """
 
 from __future__ import annotations
@@ -63,10 +63,8 @@ class OutputStore:
         model_files: HashedFiles | None = None,
     ) -> OutputStore:
         """The store of this model in the cache, marked as in use for as long as the object lives."""
-        folder, mark = (
-            cache_dir / "outputs" / f"v{FORMAT_VERSION}" / fingerprint,
-            in_use.mark(cache_dir, fingerprint),
-        )
+        folder = cache_dir / "outputs" / f"v{FORMAT_VERSION}" / fingerprint
+        mark = in_use.mark(cache_dir, fingerprint)
         with suppress(OSError):
             os.utime(folder)  # its last use, for `cache list`
         store = cls(folder, description, model_files)

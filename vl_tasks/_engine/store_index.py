@@ -20,7 +20,7 @@ from typing import BinaryIO
 
 import numpy
 
-from vl_tasks._base.files import atomic_writer
+from vl_tasks._base.files import atomic_writer, is_temporary
 from vl_tasks._base.progress import log, progress
 from vl_tasks._engine.index_files import (
     ENTRY,
@@ -94,9 +94,7 @@ class StoreIndex:
                         self._stamps[entry.name] = _stamp_of(stat)
                     elif entry.name.endswith(_SUFFIX):
                         sizes[entry.name] = stat.st_size
-                    elif (
-                        entry.name.endswith(".tmp") and time.time() - stat.st_mtime > _ABANDONED_AFTER_SECONDS
-                    ):
+                    elif is_temporary(entry.name) and time.time() - stat.st_mtime > _ABANDONED_AFTER_SECONDS:
                         Path(entry).unlink()
         return sizes
 
@@ -242,9 +240,9 @@ def _weight(file: IndexFile) -> int:
 
 def _entries_of(path: Path, number: int) -> Entries:
     keys, offsets = bytearray(), array("Q")
-    for key, offset in keys_in(path):
-        keys += key
-        offsets.append(offset)
+    for more_keys, more_offsets in keys_in(path):
+        keys += more_keys
+        offsets.fromlist(more_offsets)
     entries = numpy.empty(len(offsets), ENTRY)
     entries["hash"], entries["file"], entries["offset"] = hashes_of(keys), number, offsets
     return entries

@@ -13,6 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from vl_tasks._base import in_use
 from vl_tasks._base.errors import UsageError
 from vl_tasks._data.sources import DataFolders
 from vl_tasks._engine.processes import Processes
@@ -82,8 +83,15 @@ def media_of(doc: Row) -> Media | None:
     """The row's image file, if it has one."""
     if (file := json.loads(doc["picture"])) is None:
         return None
+    _mark_cache_as_in_use(doc[MANIFEST])
     span = (file["span"][0], file["span"][1]) if file["span"] else None
     return Media(file["name"], Path(file["path"]), f"{doc[MANIFEST]}: id {doc['id']}", span)
+
+
+@lru_cache(maxsize=256)
+def _mark_cache_as_in_use(manifest_path: str) -> None:
+    """An export's images may lie in the cache, where `cache prune` has to leave them while the host runs."""
+    in_use.mark_files(Path(json.loads(Path(manifest_path).read_bytes())["cache_dir"]))
 
 
 def images(doc: Row) -> list[Image]:

@@ -38,7 +38,7 @@ def models(cache_dir):
 
 def test_the_list_shows_models_with_size_and_last_use_and_the_other_parts(cli, cache_dir, models):
     write(models[1] / "model.json", '{"plugin": "old", "settings": {"name": "\\u001b[2J"}}')
-    write(models[1] / "a.jsonl", "x" * 2_000_000)
+    write(models[1] / f"{'0' * 32}.jsonl", "x" * 2_000_000)
     write(cache_dir / "outputs/v2/later", "x")
     for folder in models:
         age(folder, 400)
@@ -102,16 +102,24 @@ def test_a_choice_that_is_not_clear_deletes_nothing(cli, cache_dir, models):
 
 
 def test_prune_follows_no_link_and_leaves_a_folder_that_is_no_cache(cli, cache_dir, models):
-    for name in ("data/v1/photos/cat.png", "hashes/mine.txt", "tuned/v1/best.pt", "outputs/v1/run/a.jsonl"):
+    own = ["data/v1/photos/cat.png", "data/v1/digits/07/seven.png", "data/v1/notes/01", "hashes/.git/HEAD"]
+    own += [
+        f"hashes/{'0' * 32}",
+        "tuned/v1/best.pt",
+        "outputs/v1/run/a.jsonl",
+        f"outputs/v1/{'0' * 32}/a.jsonl",
+    ]
+    for name in own:
         write(Path("project", name), "mine")
-    cli("cache prune models data tuned hashes --cache_dir project").succeeded()
-    assert len(files_in("project")) == 4
+    said = cli("cache prune models data tuned hashes --cache_dir project").succeeded().err
+    assert "07/seven.png in it is not the cache's" in said
+    assert len(files_in("project")) == len(own)
 
     (cache_dir / "data").rename("moved")
     (cache_dir / "data").symlink_to(Path("moved").absolute())
     models[0].rename("model")
     models[0].symlink_to(Path("model").absolute())
-    (models[1] / "inner").symlink_to(Path("project").absolute())
+    (models[1] / f"{'0' * 32}.jsonl").symlink_to(Path("project").absolute())
     before = files_in(".")
     assert cli("cache prune models data").succeeded().err.count("is kept: it is a link") == 2
     assert (files_in("."), models[1].exists()) == (before, False)
