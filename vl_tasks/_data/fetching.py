@@ -66,7 +66,7 @@ def fetch_media(wanted: Sequence[Media], roots: Roots) -> dict[Media, Failure]:
             media for media in by_name if media.path is None and fnmatch.fnmatchcase(media.name, pattern)
         ]
         failures = _fetch_from(place, served) | failures
-    return {media: failures[media] for media in wanted if media.path is None and media in failures}
+    return {media: failures[media] for media in wanted if media in failures and media.path is None}
 
 
 def _local_copy_of(url: str, data_folders: DataFolders) -> Path:
@@ -77,10 +77,9 @@ def _local_copy_of(url: str, data_folders: DataFolders) -> Path:
 
 
 def _fetch_from(place: Location, wanted: Sequence[Media]) -> dict[Media, Failure]:
-    loose = place.loose_files([media.name for media in wanted])
-    for media in wanted:
-        media.path = loose.get(media.name)
-    rest = [media for media in wanted if media.path is None]
+    for media, path in zip(wanted, place.loose_files(media.name for media in wanted), strict=True):
+        media.path = path
+    rest = [media for media in wanted if media.path_text is None]
     if rest and place.volumes != [place]:
         return _extract_from_volumes(place, rest)
     if rest and place.is_archive:

@@ -44,6 +44,8 @@ class TaskData:
     """The rows for `fewshot`."""
     rests_on_partial_data: bool = False
     """As when all rows are scored, but some training rows were missing."""
+    is_source_whole: bool = True
+    """False if a stream was left early, or only some shards are at hand."""
 
     @property
     def is_partial(self) -> bool:
@@ -102,7 +104,7 @@ class TaskData:
             self._drop(damaged, self.table.label)
             failures = {media: each for media, each in failures.items() if media not in damaged}
             needed = [media for media in needed if media not in damaged]
-        missing = [media for media in needed if media.path is None]
+        missing = [media for media in needed if media.path_text is None]
         if missing and skip_missing:
             self.keep(self._without(dict.fromkeys(missing)), as_skipped=True)
         elif unasked := [media for media in missing if media not in failures]:
@@ -233,6 +235,7 @@ def _checked(task: Task, data: TaskData, is_whole: bool, inspect_rows: bool) -> 
             task.kind.inspect_rows(samples, is_whole)
     except ValueError as error:
         raise task.document.error(key, f"{error}.") from error
+    data.is_source_whole = is_whole
     data.original = expected or (len(samples) if is_whole else None)
     if expected and (len(samples) > expected or (is_whole and len(samples) < expected)):
         _report_row_count(task, data, expected)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -194,14 +194,12 @@ class Location:
         """The folder in the archive that names are relative to."""
         return f"{self.source.member.strip('/')}/" if self.source.member else ""
 
-    def loose_files(self, names: Sequence[str]) -> dict[str, Path]:
-        """Those of the named files that lie in a local folder."""
-        found: dict[str, Path] = {}
-        for root in filter(Path.is_dir, self.local_copies()):
-            for folder in dict.fromkeys([root / self.member_prefix, root]):
-                paths = {name: folder / name for name in names if name not in found}
-                found |= {name: path for name, path in paths.items() if is_file(path)}
-        return found
+    def loose_files(self, names: Iterable[str]) -> Iterator[Path | None]:
+        """For each name its file, if that lies in a local folder."""
+        roots = filter(Path.is_dir, self.local_copies())
+        folders = dict.fromkeys(folder for root in roots for folder in (root / self.member_prefix, root))
+        for name in names:
+            yield next(filter(is_file, (folder / name for folder in folders)), None)
 
     @cached_property
     def _local_archive(self) -> Path | None:

@@ -55,7 +55,7 @@ def _look_for(
     addresses: dict[str, str] = {}
     for pattern, place in roots:
         served = [name for name in names if name not in paths and fnmatch.fnmatchcase(name, pattern)]
-        paths |= place.loose_files(served)
+        paths |= {name: path for name, path in zip(served, place.loose_files(served), strict=True) if path}
         source = place.source
         local = (place.folder / (source.path or source.local or "") / (source.file or "")).resolve()
         root = place.url or place.hub_id or local

@@ -12,7 +12,7 @@ import numpy
 from numpy.typing import NDArray
 
 from vl_tasks._base.errors import HarnessError, UsageError
-from vl_tasks._base.files import hash_items, hash_value
+from vl_tasks._base.files import hash_items
 from vl_tasks._base.progress import log
 from vl_tasks._base.spool import LazyList, Mapped, Spool
 from vl_tasks._data.loading import TaskData
@@ -27,9 +27,10 @@ from vl_tasks._results.side_files import media_file
 from vl_tasks._run.answer_warnings import warn_of_answers, warn_of_losses
 from vl_tasks._run.column_hashes import ColumnHasher
 from vl_tasks._run.image_keys import image_keys
-from vl_tasks._run.lines import unscored_line
+from vl_tasks._run.lines import context_hash, unscored_line
 from vl_tasks._run.measuring import Measurer, naming_the_metric, range_of, usable_metrics
 from vl_tasks._run.parsing import mark_cut_off
+from vl_tasks._run.part_slicing import PartSlicer
 from vl_tasks._run.slicing import Slicer
 from vl_tasks._spec.task import ChosenMetric, Task
 from vl_tasks._stats.estimates import Estimate, estimate
@@ -74,6 +75,7 @@ class Scorer:
         self._size, self._is_partial = len(data.samples), data.is_partial
         self._hasher = ColumnHasher(task)
         self._slicer = Slicer(task, seed) if data.slice_labels else None
+        self._part_slicer = PartSlicer(task, seed)
         self._lines: list[SampleLine] | Spool[SampleLine] = []
         self._text_predictions: Spool[object] | None = None
         self._first_chunk: Sequence[int] = ()
@@ -101,8 +103,7 @@ class Scorer:
 
     @cached_property
     def _context(self) -> str | None:
-        context = self._task.kind.context(self._data.samples)
-        return None if context is None else hash_value(context)[:12]
+        return context_hash(self._task, self._data.samples)
 
     def add(self, rows: Sequence[int], samples: Sequence[Sample], answers: Sequence[Answer]) -> None:
         """Takes the answers to the samples at these positions."""
@@ -198,6 +199,7 @@ class Scorer:
                 estimates[name] = estimate(result, self._clusters, self._seed, range_of(task, chosen.metric))
             if self._slicer:
                 self._slicer.add_metric(chosen, result, estimates[name])
+            self._part_slicer.add_metric(chosen, result)
             if estimates[name].value is None:
                 log.warning(
                     "%s: %s is undefined %s.",
@@ -224,11 +226,12 @@ class Scorer:
         counts["skipped"] = data.skipped
         if data.unreadable:
             counts["unreadable"] = data.unreadable
+        slices = self._slicer.slices(self._lines, self._clusters, self._groups) if self._slicer else None
         return TaskResult(
             name=task.name,
             config=task.config,
             estimates=estimates,
-            slices=self._slicer.slices(self._lines, self._clusters, self._groups) if self._slicer else None,
+            slices=self._part_slicer.added_to(slices, samples, self._clusters),
             metrics=metrics,
             chances={name: chance for name, chance in chances.items() if chance is not None},
             published=task.spec.published,

@@ -26,6 +26,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG200
 _ORIENTATION_TAG = 0x0112
 _TIFF_AND_PFM_STARTS = (b"II", b"MM", b"Pf")
 
+_SMALL_IMAGE = 1 << 16
 _LARGE_READ = 1 << 24
 _LARGE_VIDEO = 1 << 22
 MAX_PIXELS = 178_956_970
@@ -65,6 +66,11 @@ class Media:
         self._file: str | None
         # Set for every object alike, or each would get a dictionary of its own when it is hashed.
         self._hashed_state = _state_of(os.stat(self._file)) if self.known_key and self._file else None  # noqa: PTH116
+
+    @property
+    def path_text(self) -> str | None:
+        """`path` as text, which is quicker to get."""
+        return self._file
 
     @property
     def unique_name(self) -> str:
@@ -170,7 +176,9 @@ class Media:
 
     def _content(self, path: str) -> BinaryIO:
         if self.span is None:
-            return _BoundedReader(io.FileIO(path))
+            file = io.FileIO(path)
+            is_small = os.fstat(file.fileno()).st_size <= _SMALL_IMAGE
+            return _SmallFile(file) if is_small else _BoundedReader(file)
         with Path(path).open("rb") as stream:
             stream.seek(self.span[0])
             return io.BytesIO(stream.read(self.span[1]))
@@ -198,6 +206,18 @@ class _BoundedReader(io.BufferedReader):
 
     def __repr__(self) -> str:
         return repr(str(self.name))  # for Pillow's messages
+
+
+class _SmallFile(io.BytesIO):
+    """A file that is read at once. Pillow takes a header in dozens of reads, which outweigh a small image."""
+
+    def __init__(self, file: io.FileIO) -> None:
+        self._path = str(file.name)
+        with file:
+            super().__init__(file.readall())
+
+    def __repr__(self) -> str:
+        return repr(self._path)  # for Pillow's messages
 
 
 class MediaList(tuple[Media | None, ...]):

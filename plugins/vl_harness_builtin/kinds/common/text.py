@@ -96,7 +96,7 @@ class TextKind(GenerationKind):
             return None
         id_key, text_key = self.submission_keys
         pairs = zip(samples, predictions, strict=True)
-        return [{id_key: sample.id, text_key: text or ""} for sample, text in pairs]
+        return ({id_key: sample.id, text_key: text or ""} for sample, text in pairs)
 
     def read_submission(self, records: Sequence[Mapping[str, Json]]) -> list[tuple[Json, Json]] | None:
         if self.submission_keys is None:

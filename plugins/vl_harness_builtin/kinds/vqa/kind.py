@@ -1,7 +1,7 @@
 """Open questions, whose answers are compared with those that people gave."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -118,18 +118,21 @@ class Vqa(TextKind):
 
     def write_submission(
         self, samples: Sequence[Sample], predictions: Sequence[str | None]
-    ) -> list[dict[str, int | str]]:
+    ) -> Iterator[dict[str, int | str]]:
         """The server's result format. VQA's wants every question of the test set, even for test-dev."""
         (id_key, text_key), server = self.submission_keys, self.options.submission_format
-        if self.options.normalize_submission:
-            normal_form = textvqa_form if server == "textvqa" else normalised
-            predictions = [normal_form(text or "") for text in predictions]
-        records = super().write_submission(samples, predictions) or []
-        if server != "vqa":  # these servers' ids are numbers, which a copy of the rows may hold as text
-            records = [record | {id_key: _as_number(record[id_key])} for record in records]
-        answered = {record[id_key] for record in records}
-        others = [each for each in samples[0].values.get("submission_ids", ()) if each not in answered]
-        return records + [{id_key: each, text_key: ""} for each in others]
+        normal_form = textvqa_form if server == "textvqa" else normalised
+        all_ids = samples[0].values.get("submission_ids", ())
+        unanswered = set(all_ids)
+        for sample, prediction in zip(samples, predictions, strict=True):
+            # The other servers' ids are numbers, which a copy of the rows may hold as text.
+            identifier, text = sample.id if server == "vqa" else _as_number(sample.id), prediction or ""
+            unanswered.discard(identifier)
+            yield {
+                id_key: identifier,
+                text_key: normal_form(text) if self.options.normalize_submission else text,
+            }
+        yield from ({id_key: each, text_key: ""} for each in all_ids if each in unanswered)
 
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
         yield from doubts(lines, metrics)
