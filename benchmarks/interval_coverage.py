@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy
+from scipy.special import ndtr
 
 from vl_harness_builtin.kinds.captioning import metrics as captions
 from vl_harness_builtin.kinds.classification import metrics as classification
@@ -192,6 +193,22 @@ def simulate_classes(sizes: list[int], trials: int) -> tuple[float | None, float
     return _shares(outcomes, float(accuracies.mean()))
 
 
+def simulate_lopsided(share: float, trials: int, images: int = 50) -> tuple[float | None, float | None]:
+    """Accuracy where one image has this share of the rows, and each other image has one row."""
+    rng = numpy.random.default_rng(0)
+    clusters = numpy.repeat(
+        numpy.arange(images), [round((images - 1) * share / (1 - share)), *[1] * (images - 1)]
+    )
+
+    def trial() -> Trial:
+        difficulty = rng.normal(size=images)[clusters]
+        first, second = ((_skill(rng, clusters, difficulty) > 0).tolist() for _ in range(2))
+        return first, second, clusters
+
+    truth = float(ndtr(0.8 / numpy.sqrt(1 + 2 * 0.7**2)))
+    return _shares([_outcome(trial(), seed, SHARE) for seed in range(trials)], truth)
+
+
 def _group(rng: Any, images: int, members: int, held: float, noise: float, by_area: bool) -> list[Trial]:
     """Each member holds that share of the images. `noise` is how much a model's skill differs between members."""
     clusters, difficulty = _rows(rng, images)
@@ -240,6 +257,7 @@ SIMULATIONS: dict[str, Callable[[int], tuple[float | None, float | None]]] = {
         metric.__name__: partial(simulate, metric)
         for metric in (accuracy, cider_like, recall, auroc, overall_iou, kendall_c, bleu4, ap)
     },
+    **{f"one_image_has_{percent}": partial(simulate_lopsided, percent / 100) for percent in (20, 30, 60, 95)},
     "classes_of_1": partial(simulate_classes, [1]),
     "classes_of_2": partial(simulate_classes, [2]),
     "classes_of_1_to_10": partial(simulate_classes, list(range(1, 11))),
