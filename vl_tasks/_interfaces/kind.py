@@ -236,7 +236,7 @@ class Kind(ABC):
         return value
 
     def names_of_metric_parts(self, samples: Sequence[Sample]) -> Mapping[str, str]:
-        """Distinct names for the keys of the parts of a `WithParts`. Any other part is listed by its key."""
+        """Distinct names for the keys of the parts of a `PartMeans`. Any other part is listed by its key."""
         return {}
 
     def count_across_rows(self, predictions: Sequence[Any], targets: Sequence[Any]) -> Mapping[str, int]:

@@ -126,12 +126,9 @@ def check_sampling(task: Task, data: TaskData, *, is_scored: bool) -> None:
         raise NotSampled(reason)
     if not is_scored or not task.metrics or _holds_on_a_sample(task.metrics[0]):
         return
-    reason = (
-        f"its headline, {task.metrics[0].name}, is not known to be the same on a sample as on all rows, "
-        "apart from chance."
-    )
+    reason = f"a sample could bias its headline, {task.metrics[0].name}."
     if others := [each.name for each in task.metrics if _holds_on_a_sample(each)]:
-        reason += f" These are: --task_args 'metrics=[{','.join(others)}]'."
+        reason += f" For the metrics that a sample can estimate, pass --task_args 'metrics=[{','.join(others)}]'."
     raise NotSampled(reason)
 
 

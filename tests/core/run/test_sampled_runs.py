@@ -137,7 +137,7 @@ REFUSED = {
 
 def test_each_kind_is_refused_or_gives_its_rows_the_outputs_of_the_whole_run():
     tasks = [Path(task).stem for task in every_kind.write_tasks() if "lone" not in task]
-    write_yaml("every", group="every", tasks=tasks, aggregate="none")
+    write_yaml("every", group="every", tasks=tasks, aggregate="none", skip_unsupported=True)
     sampled = vl_tasks.evaluate("random", "every", include_path=".", sample=3)
     assert set(sampled["left_out"]) == REFUSED
     dropped = {
@@ -176,7 +176,7 @@ def test_an_old_kind_or_metric_is_refused_before_the_model_loads_unless_it_decla
     rows = [{"image": f"{n}.png", "question": f"{n}?", "answer": "yes"} for n in range(6)]
     task, model = yes_or_no_task(rows, metrics=["yeses", "right"]), guesser()
     with pytest.raises(
-        vl_tasks.UsageError, match=r"cannot sample quiz: its headline, yeses.*metrics=\[right\]"
+        vl_tasks.UsageError, match=r"cannot sample quiz: .* its headline, yeses.*metrics=\[right\]"
     ):
         vl_tasks.evaluate(model, task, sample=2, plugins=[PLUGIN])
     with pytest.raises(vl_tasks.UsageError, match="its kind does not say"):
