@@ -12,7 +12,10 @@ generation:
   max_new_tokens: 64
 prompt_sets:
   # The benchmark has no prompt of its own. This is the usual one (lmms_eval/tasks/textcaps).
-  official: &usual "Provide a one-sentence caption for the provided image."
+  official:
+    prompt:
+      default: &usual "Provide a one-sentence caption for the provided image."
+      florence2: "<CAPTION>"  # so that its published figures also hold when this set is named
   lmms_eval: *usual
 published:
   - {model: florence-community/Florence-2-base, scores: {cider: 0.701}, source: arXiv 2311.06242}

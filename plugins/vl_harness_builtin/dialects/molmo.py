@@ -24,7 +24,8 @@ def percentages(text: str, frame: Frame) -> Parsed:
 
 def coords(text: str, frame: Frame) -> Parsed:
     """Points as <points coords="1 1 125 400">: the image's number, then each point's with x and y from 0 to 1000."""
-    points, malformed = [], 0
+    points: list[tuple[float, float]] = []
+    malformed = 0
     for match in _COORDS.finditer(text):
         for image in _IMAGE_BREAK.split(match[1]):
             numbers = image.split()[1:]

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from support import fakes
 from support.files import jsonl, parquet_bytes, tar_bytes, write, write_yaml
 from support.hub import Hub, files_of_configs
 from support.sources import PHOTO, SENTENCES, TRIANGLE
+from vl_tasks import evaluate
 
 COCO_NAME = "COCO_train2014_000000000072.jpg"
 REF_L4_CARD = """---
@@ -126,6 +128,18 @@ def test_grefcoco_is_read_from_a_local_copy_and_never_from_a_pickle(cli):
     write("grefs(unc).p", b"\x80\x04N.")
     task = write_yaml("t", task="t", include="grefcoco_val", dataset={"path": "grefs(unc).p", "file": None})
     cli(f"--tasks {task} --model random --data_dir data").failed_with("pickle", "grefs(unc).json")
+
+
+@pytest.mark.parametrize("arguments", [{}, {"prompt_set": "official"}])
+@pytest.mark.parametrize("name", ["nocaps", "textcaps"])
+def test_florence2_is_asked_for_captions_as_in_its_paper(name, arguments):
+    write("a.jpg", PHOTO)
+    row = {"image": "a.jpg", "image_id": 1, "annotations_captions": SENTENCES, "caption_str": SENTENCES}
+    write("rows.jsonl", jsonl([row]))
+    model = fakes.saying("A cat.")
+    model.dialect, model.takes_dialect_prompts = "florence2", True
+    evaluate(model, write_yaml("t", task="t", include=name, dataset="rows.jsonl"), task_args=arguments)
+    assert model.inputs[0].prompt == "<CAPTION>"
 
 
 def test_vizwiz_normalises_the_prediction_and_not_the_human_answers(score):

@@ -49,7 +49,11 @@ def test_another_plugins_kind_gets_the_metrics_of_its_prediction_type(cli, predi
     outcome = cli(f"--tasks {built_in}.yaml --model random")
     expected, lines = outcome.results()["results"][built_in], outcome.samples(built_in)
     names = [key.removesuffix(",none") for key in expected if key.endswith(",none") and "stderr" not in key]
-    offered = [each.name for each in vl_metrics() if built_in in each.kinds]
+    offered = [
+        each.name
+        for each in vl_metrics()
+        if built_in in each.kinds or each.prediction_type == prediction_type
+    ]
     names = [name for name in names if name.startswith(tuple(offered)) and "_ci" not in name]
 
     class Replay(vl_tasks.Kind):
