@@ -2,6 +2,6 @@
 
 from vl_tasks._interfaces.metric import Metric
 from vl_tasks._types.arrays import numbered, unit_rows
-from vl_tasks._types.statistics import Cases, ClassMeans, Statistic, WithRows
+from vl_tasks._types.statistics import Cases, ClassMeans, PartMeans, Statistic, WithRows
 
-__all__ = ["Cases", "ClassMeans", "Metric", "Statistic", "WithRows", "numbered", "unit_rows"]
+__all__ = ["Cases", "ClassMeans", "Metric", "PartMeans", "Statistic", "WithRows", "numbered", "unit_rows"]

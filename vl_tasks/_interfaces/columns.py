@@ -45,6 +45,8 @@ class Column:
 
 def as_text(value: object) -> str:
     """A cell as text. A whole number has no `.0`."""
+    if type(value) is str or type(value) is int:
+        return str(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
         raise ValueError(f"expected text, not {excerpt(value)}")
     # pandas and JSON writers turn a column of whole numbers into floats at the least cause.
@@ -91,7 +93,10 @@ def as_records(value: object, *keys: str) -> list[Any]:
     """A list of mappings that all have these keys."""
     if not isinstance(records := from_json_text(value), list | tuple):
         raise ValueError(f"expected a list, not {excerpt(value)}")
+    wanted = set(keys)
     for record in records:
+        if type(record) is dict and wanted <= record.keys():
+            continue  # the usual case, which needs no search
         for key in keys:
             if not isinstance(record, Mapping) or key not in record:
                 raise ValueError(f"{excerpt(record)} has no '{key}'")
@@ -109,6 +114,8 @@ def as_whole_number(value: object) -> int:
 
 def as_number(value: Any) -> float:
     """A cell as a finite number, written with a decimal point or comma."""
+    if type(value) is float and math.isfinite(value):
+        return value
     if isinstance(value, str) and _DECIMAL_COMMA.fullmatch(value):
         if re.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}", value.strip()):
             raise ValueError(
@@ -162,6 +169,10 @@ def as_numbers(value: object) -> Any:
 
 def as_four_numbers(value: object) -> tuple[float, float, float, float]:
     """A cell as four numbers, from a list or from text."""
+    if type(value) is list and len(value) == 4:  # a detector's results hold half a million
+        a, b, c, d = value
+        if type(a) is type(b) is type(c) is type(d) is float and math.isfinite(a + b + c + d):
+            return a, b, c, d
     items = as_numbers(value)
     if isinstance(value, str) and len(items) != 4:
         items = value.strip(" []()").split(",")

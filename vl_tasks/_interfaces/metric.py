@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-from vl_tasks._types.statistics import Floats, Indices, Statistic
 
 Range = tuple[float, float]
 """The lowest and the highest possible value. Either may be infinite."""
@@ -74,23 +72,3 @@ class Metric:
     def example(self) -> str:
         """Its name as a task writes it, with an X for any argument."""
         return self.name if self.argument is None else f"{self.name}X"
-
-
-@dataclass(frozen=True)
-class WithParts:
-    """A statistic that also has a value for each part of what the rows hold, as AP has for each category.
-
-    The parts become slices of the task. Unlike a slice of rows, each is computed on all rows. A row's
-    `details["part_names"]` may give names for the keys of its parts.
-    """
-
-    statistic: Statistic
-    column: str
-    """What the slices are listed under."""
-    rows: Mapping[str, Indices]
-    """By each part's key, the rows that hold some of it. Metrics with one `column` have the same parts."""
-    by_part: Callable[[Floats], Floats]
-    """At these row weights, the value of each part in the order of `rows`, or NaN where it is undefined."""
-
-    def __call__(self, weights: Floats) -> float | None:
-        return self.statistic(weights)

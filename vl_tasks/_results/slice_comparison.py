@@ -19,6 +19,7 @@ from vl_tasks._results.samples import cluster_of
 from vl_tasks._stats.differences import Difference, paired
 from vl_tasks._stats.estimates import MetricResult
 from vl_tasks._stats.groups import Members
+from vl_tasks._stats.parts import part_column, part_differences, parts_of
 from vl_tasks._stats.slices import clusters_of_rows, on_rows
 from vl_tasks._types.arrays import numbered
 from vl_tasks._types.statistics import Cases, Indices
@@ -70,7 +71,7 @@ class SliceComparison:
                 difference = members.mean_difference([own for _, own in parts])
             before, after = numpy.dot(list(shares.values()), [scores for scores, _ in parts]).tolist()
             widest = max(comparison.width_of_range(task, chosen) for task in shares)
-            contrast = Contrast(name, chosen, comparison.runs[1], difference, widest)
+            contrast = Contrast(name, chosen, *comparison.runs, difference, widest)
             yield SliceContrast(contrast, key, stored.rows, (before, after))
 
     def _slices_of(self, name: str) -> dict[SliceKey, tuple[Run, SliceRecord]]:
@@ -96,7 +97,10 @@ class _TaskPair:
         self._lines = [run.lines(name) for run in self._runs]
         self._clusters = numbered(map(cluster_of, self._lines[0]))
         self._measures: dict[str, Sequence[tuple[MetricResult, Measure | None]]] = {}
-        ours, theirs = map(_rows_by_slice, self._lines)
+        ours, theirs = map(rows_by_slice, self._lines)
+        self._columns = ours.keys() | theirs.keys()
+        """Those of `group_by`. Any other holds the parts of a metric."""
+        self._parts: dict[str, dict[SliceKey, tuple[Scores, Difference]]] = {}
         unlike = [column for column in ours if theirs.get(column, ours[column]) != ours[column]]
         for column in unlike:
             log.warning(
@@ -111,6 +115,8 @@ class _TaskPair:
 
     def difference(self, key: SliceKey, metric: str) -> tuple[Scores, Difference] | None:
         """`None` if the metric is undefined on the slice in either run."""
+        if key[0] not in self._columns:
+            return self._difference_of_part(key, metric)
         if (rows := self.rows.get(key)) is None:
             return None
         stored = [self._stored(run, key, metric) for run in self._runs]
@@ -120,7 +126,7 @@ class _TaskPair:
         ):
             return None
         first, second = (
-            on_rows(whole, rows, partial(_measured, measure, lines, rows))
+            on_rows(whole, rows, partial(measured, measure, lines, rows))
             for (whole, measure), lines in zip(self._measures_of(metric), self._lines, strict=True)
         )
         before, after = (
@@ -128,14 +134,41 @@ class _TaskPair:
         )
         if before is None or after is None:
             return None
-        if not (_agrees(before, stored[0]) and _agrees(after, stored[1])):
-            log.warning("%s: %s '%s' is left out: the samples do not give its %s.", self._name, *key, metric)
+        if not self._are_as_stored((before, after), key, metric):
             return None
         if not (callable(first) and callable(second)):
             return (before, after), Difference(after - before, None, 1)
         return (before, after), paired(
             first, second, clusters_of_rows(self._clusters, rows), self._comparison.seed
         )
+
+    def _difference_of_part(self, key: SliceKey, metric: str) -> tuple[Scores, Difference] | None:
+        if metric not in self._parts:
+            self._parts[metric] = self._differences_of_parts(metric)
+        found = self._parts[metric].get(key)
+        return found if found and self._are_as_stored(found[0], key, metric) else None
+
+    def _differences_of_parts(self, metric: str) -> dict[SliceKey, tuple[Scores, Difference]]:
+        first, second = (
+            parts_of(self._comparison.recompute(run, lines, self._name, metric)[0])
+            for run, lines in zip(self._runs, self._lines, strict=True)
+        )
+        if first is None or second is None or list(first.rows) != list(second.rows):
+            return {}
+        column = part_column(first, self._columns)
+        # The samples know parts by key. A run that has them as slices lists their names in the same order.
+        stored = ((run.record.scored[self._name].slices or {}).get(column) for run in self._runs)
+        names = next(filter(None, stored), {})
+        if len(names) != len(first.rows):
+            return {}
+        found = part_differences(first, second, self._clusters, self._comparison.seed)
+        return {(column, name): own for name, own in zip(names, found, strict=True) if own}
+
+    def _are_as_stored(self, scores: Scores, key: SliceKey, metric: str) -> bool:
+        if all(map(_agrees, scores, (self._stored(run, key, metric) for run in self._runs))):
+            return True
+        log.warning("%s: %s '%s' is left out: the samples do not give its %s.", self._name, *key, metric)
+        return False
 
     def _stored(self, run: Run, key: SliceKey, metric: str) -> float | None:
         stored = run.record.scored[self._name].slice(key)
@@ -170,7 +203,8 @@ class _TaskPair:
         )
 
 
-def _rows_by_slice(lines: Sequence[SampleLine]) -> dict[str, dict[str, list[int]]]:
+def rows_by_slice(lines: Sequence[SampleLine]) -> dict[str, dict[str, list[int]]]:
+    """The positions of each slice's lines, by column and by value."""
     found: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, line in enumerate(lines):
         for column, values in line.get("slices", {}).items():
@@ -179,7 +213,7 @@ def _rows_by_slice(lines: Sequence[SampleLine]) -> dict[str, dict[str, list[int]
     return dict(found)
 
 
-def _measured(measure: Measure | None, lines: Sequence[SampleLine], rows: Indices) -> MetricResult:
+def measured(measure: Measure | None, lines: Sequence[SampleLine], rows: Indices) -> MetricResult:
     """As in a run, a metric that fails on a slice is undefined there."""
     try:
         return measure([lines[row] for row in rows.tolist()]) if measure else None

@@ -33,6 +33,8 @@ def group_slices(
         column, value = key
         shares = record.task_shares(group, key)
         parts = {task: slices[task][column][value] for task in shares}
+        if any(part.is_part for part in parts.values()):
+            continue  # tasks need not mean the same by a part's name
         own_images = [[images(task)[row] for row in part.rows.tolist()] for task, part in parts.items()]
         tasks = Members(list(shares.values()), own_images, record.seed)
         means = {

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy
 from scipy.special import stdtr, stdtrit
 
-from vl_tasks._stats.estimates import NEGLIGIBLE, resampled_weights
+from vl_tasks._stats.estimates import NEGLIGIBLE, defined_draws
 from vl_tasks._stats.means import Mean, mean_of
-from vl_tasks._types.statistics import Cases, ClassMeans, Floats, Indices, Statistic
+from vl_tasks._stats.resampling import values_at
+from vl_tasks._types.statistics import Cases, ClassMeans, Floats, Indices, ManyAtOnce, Statistic
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,18 @@ class Difference:
         return float(2 * stdtr(self.clusters - 1, -abs(self.value) / self.stderr))
 
 
+@dataclass(frozen=True)
+class _Change(ManyAtOnce):
+    """The second statistic less the first."""
+
+    first: Statistic
+    second: Statistic
+
+    def at_each(self, weights: Floats) -> list[float | None]:
+        pairs = zip(values_at(self.first, weights), values_at(self.second, weights), strict=True)
+        return [None if before is None or after is None else after - before for before, after in pairs]
+
+
 def paired(
     first: Sequence[float | None] | Statistic,
     second: Sequence[float | None] | Statistic,
@@ -55,15 +68,11 @@ def paired(
         mean = mean_of(differences, clusters)
         return rounded(Difference(mean.value, mean.stderr, mean.clusters, mean))
 
-    def difference(weights: Floats) -> float | None:
-        before, after = ours(weights), theirs(weights)
-        return None if before is None or after is None else after - before
-
+    difference = _Change(ours, theirs)
     value, count = difference(numpy.ones(len(clusters))), int(clusters.max()) + 1
     if value is None:
         raise ValueError("a metric that is undefined has no difference")
-    resamples = resampled_weights(clusters, seed) if count > 1 else ()
-    draws = [draw for draw in map(difference, resamples) if draw is not None]
+    draws = defined_draws(difference, clusters, seed) if count > 1 else []
     # The bootstrap's variance lacks the factor that makes a sample's unbiased.
     stderr = float(numpy.std(draws, ddof=1)) * math.sqrt(count / (count - 1)) if len(draws) > 1 else None
     return rounded(Difference(value, stderr, count, difference))

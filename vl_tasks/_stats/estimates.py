@@ -14,6 +14,7 @@ import numpy
 from scipy.special import ndtr, stdtrit
 
 from vl_tasks._interfaces.metric import SHARE, UNBOUNDED, Range
+from vl_tasks._stats import resampling
 from vl_tasks._stats.means import Mean, mean_of
 from vl_tasks._types.statistics import Cases, ClassMeans, Floats, Indices, Statistic, WithRows, row_means
 
@@ -136,11 +137,15 @@ def _wilson_for_counts(mean: float, weight: float) -> tuple[float, float]:
     return max(0.0, centre - margin), centre + margin
 
 
-def resampled_weights(clusters: Indices, seed: int) -> Iterator[Floats]:
-    """For each resample of the clusters, how often it holds each row."""
-    generator, count = numpy.random.default_rng(seed), int(clusters.max()) + 1
-    for _ in range(RESAMPLES):
-        yield numpy.bincount(generator.integers(count, size=count), minlength=count)[clusters].astype(float)
+def resampled_batches(clusters: Indices, seed: int) -> Iterator[Floats]:
+    """Matrices with a row for each resample of the clusters: how often it holds each of the task's rows."""
+    return resampling.batches(clusters, seed, RESAMPLES)
+
+
+def defined_draws(statistic: Statistic, clusters: Indices, seed: int) -> list[float]:
+    """The statistic's value in each resample in which it has one."""
+    batches = (resampling.values_at(statistic, batch) for batch in resampled_batches(clusters, seed))
+    return [draw for draws in batches for draw in draws if draw is not None]
 
 
 def _resampled(statistic: Statistic, clusters: Indices, seed: int, value_range: Range | None) -> Estimate:
@@ -150,8 +155,7 @@ def _resampled(statistic: Statistic, clusters: Indices, seed: int, value_range: 
     value = _checked(value, value_range)
     if count < 2:
         return Estimate(value)
-    draws = [draw for draw in map(statistic, resampled_weights(clusters, seed)) if draw is not None]
-    found = from_draws(value, draws, count, value_range)
+    found = from_draws(value, defined_draws(statistic, clusters, seed), count, value_range)
     return found if found.stderr is None else replace(found, variation=statistic)
 
 

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING
 import numpy
 
 from vl_tasks._stats.differences import Difference, rounded
-from vl_tasks._stats.estimates import NEGLIGIBLE, Estimate, resampled_weights
+from vl_tasks._stats.estimates import NEGLIGIBLE, Estimate, resampled_batches
 from vl_tasks._stats.means import Mean
+from vl_tasks._stats.resampling import values_at
 from vl_tasks._types.statistics import Floats, Indices, Statistic
 
 if TYPE_CHECKING:
@@ -98,10 +99,10 @@ class Members:
         units = [self._units[task] for task in sharing]
         ends = numpy.cumsum([len(own) for own in units])[:-1]
         all_units = numpy.unique(numpy.concatenate(units), return_inverse=True)[1]
-        draws = []
-        for weights in resampled_weights(all_units, self._seed):
-            by_task = zip(sharing, numpy.split(weights, ends), strict=True)
-            draws.append([_value_in_resample(variations[task], own) for task, own in by_task])
+        draws: list[tuple[float | None, ...]] = []
+        for batch in resampled_batches(all_units, self._seed):
+            by_task = zip(sharing, numpy.split(batch, ends, axis=1), strict=True)
+            draws += zip(*(_values_in_resamples(variations[task], own) for task, own in by_task), strict=True)
         defined = numpy.ma.masked_invalid(numpy.array(draws, dtype=float))
         deviations = (defined - defined.mean(0)).filled(0)
         covariances[numpy.ix_(sharing, sharing)] = deviations.T @ deviations / len(draws)
@@ -133,11 +134,15 @@ def _joint_units(images: Sequence[Images]) -> list[Indices]:
     return numpy.split(units, numpy.cumsum([len(task) for task in images])[:-1])
 
 
-def _value_in_resample(variation: Variation, weights: Floats) -> float | None:
-    """A task's value in a resample, but for a constant."""
+def _values_in_resamples(variation: Variation, batch: Floats) -> list[float | None]:
+    """A task's value in each resample, but for a constant. It has none in one that holds none of its rows."""
     if isinstance(variation, Mean):
-        return float(weights @ variation.influences)
-    return variation(weights) if variation and weights.any() else None
+        return [float(weights @ variation.influences) for weights in batch]
+    has_rows = batch.any(axis=1)
+    if not (variation and has_rows.any()):
+        return [None] * len(batch)
+    values = iter(values_at(variation, batch[has_rows]))
+    return [next(values) if is_held else None for is_held in has_rows]
 
 
 def _cosines(products: Floats) -> Floats:

@@ -20,6 +20,8 @@ class SliceEstimates:
     rows: Indices
     """The positions of its rows, in order."""
     estimates: Mapping[str, Estimate]
+    is_part: bool = False
+    """It is a part of a `PartMeans`: `rows` hold some of it, but its scores rest on all rows."""
 
 
 def on_rows(whole: MetricResult, rows: Indices, compute_again: Callable[[], MetricResult]) -> MetricResult:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -71,6 +72,41 @@ class ClassMeans:
         sums = numpy.bincount(self.labels, weights * self.values)
         is_present = totals > 0
         return float((sums[is_present] / totals[is_present]).mean())
+
+
+class ManyAtOnce(ABC):
+    """A statistic that is cheaper to compute for many resamples together."""
+
+    @abstractmethod
+    def at_each(self, weights: Floats) -> list[float | None]:
+        """Its value at each row of this matrix of weights."""
+
+    def __call__(self, weights: Floats) -> float | None:
+        return self.at_each(weights[None])[0]
+
+
+@dataclass(frozen=True)
+class PartMeans(ManyAtOnce):
+    """The mean over the parts of what the rows hold, as AP is that over categories.
+
+    The parts become slices of the task. Unlike a slice of rows, each is computed on all rows. The kind's
+    `names_of_metric_parts` may give them names.
+    """
+
+    column: str
+    """What the slices are listed under."""
+    rows: Mapping[str, Indices]
+    """By each part's key, the rows that hold some of it. Metrics with one `column` have the same parts."""
+    by_part: Callable[[Floats], Floats]
+    """From a matrix with the rows' weights in each resample, one with the parts' values in each, in the order of
+    `rows`. A part that is undefined there is NaN, and is left out of the mean."""
+
+    def at_each(self, weights: Floats) -> list[float | None]:
+        import numpy
+
+        values = self.by_part(weights)
+        sums, counts = numpy.nansum(values, axis=1).tolist(), (~numpy.isnan(values)).sum(1).tolist()
+        return [total / count if count else None for total, count in zip(sums, counts, strict=True)]
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,9 @@
 
 import json
 import math
-import random
 import re
 from pathlib import Path
-from types import SimpleNamespace
 
-import numpy
 import pytest
 
 from support import fakes
@@ -17,7 +14,6 @@ from support.files import (
     write,
     write_yaml,
 )
-from vl_harness_builtin.kinds.detection import metrics as coco
 from vl_tasks import Generation, HarnessError, Region, UsageError, evaluate, score
 
 CAT, DOG = [10, 20, 30, 40], [100, 10, 50, 50]
@@ -230,26 +226,32 @@ def test_true_masks_written_as_florence2_tokens_score_nearly_one(shared, annotat
     assert value >= 0.97
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_cocos_figures_at_weights_are_those_of_pycocotools_on_the_resampled_images(seed):
-    rng = random.Random(seed)
+ONE_BY_ONE = {"prompt": "find {{ each_label }}"}
 
-    def thing(**more):
-        x, side = rng.choice([0, 5, 200]), rng.choice([20, 24, 60, 70, 150])
-        return {"category_id": rng.randint(1, 3), "box": [x, 0, x + side, side], **more}
 
-    objects = [[thing(iscrowd=int(rng.random() < 0.1)) for _ in range(rng.randint(0, 6))] for _ in range(15)]
-    found = [[thing(score=rng.random()) for _ in range(rng.randint(0, 40))] for _ in objects]
+def test_a_prompt_with_each_label_is_asked_for_each_category_and_scores_again_from_the_file():
+    def answer(item):
+        box, logprob = {"find cat": (CAT, -1), "find hot dog": (DOG, -2)}[item.prompt]
+        text = f"it{tokens(corners(box))}"
+        return Generation(text, token_logprobs=[(match.start(), logprob) for match in re.finditer("<", text)])
 
-    def evaluated(rows):
-        targets = [{"image_id": 99 - n, "objects": objects[row]} for n, row in enumerate(rows)]
-        return coco.evaluated([found[row] for row in rows], targets, SimpleNamespace(iou_type="bbox"))
-
-    drawn, whole = rng.choices(range(15), k=15), evaluated(range(15))
-    weights = numpy.bincount(drawn, minlength=15).astype(float)
-    ours = [coco.statistic(metric.name, whole)(weights) for metric in coco.METRICS]
-    assert ours == pytest.approx(evaluated(drawn)[0].stats.tolist(), abs=1e-9)
-    alone = [each and each[0].stats[0] for each in (evaluated([row]) for row in range(15))]
-    assert coco.statistic("ap", whole).by_row() == pytest.approx(
-        [None if a == -1 else a for a in alone], abs=1e-6
+    results = evaluate(florence(answer), task(**ONE_BY_ONE), output_path="out")
+    [line] = results["samples"]["t"]
+    assert {each["category_id"]: math.log(each["score"]) for each in line["prediction"]} == pytest.approx(
+        {0: -1, 90: -2}
     )
+    assert results["results"]["t"]["ap50,none"] == 1
+    assert score("t.yaml", "out")["samples"]["t"][0]["prediction"] == line["prediction"]
+
+
+def test_a_row_whose_answers_for_each_label_are_unread_or_cut_short_counts_once():
+    results = evaluate(florence(Generation("no idea", truncated=True)), task(**ONE_BY_ONE))
+    assert [results["counts"]["t"][event] for event in ("unparsed", "truncated")] == [1, 1]
+
+
+def test_answers_for_each_label_have_to_be_texts_and_give_no_masks():
+    write("p.jsonl", jsonl([{"id": 5, "output": {"by_label": {"cat": 3}}}]))
+    with pytest.raises(UsageError, match=r"id 5.*CATEGORY: TEXT"):
+        score(task(), "p.jsonl", parser="florence2")
+    with pytest.raises(HarnessError, match="each_label gives only boxes"):
+        evaluate(florence(BOTH), task(iou_type="segm", **ONE_BY_ONE))

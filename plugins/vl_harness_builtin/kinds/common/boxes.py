@@ -61,7 +61,14 @@ def is_inverted(box: Box) -> bool:
 def oddities(boxes: Sequence[Box], answer: Answer) -> dict[str, int]:
     """Counts of odd boxes, which are scored as written. Many mean that the parser is not the model's convention."""
     width, height = answer.details["image_size"] or (math.inf, math.inf)
-    outside = (min(box) < -1 or max(box[::2]) > width + 1 or max(box[1::2]) > height + 1 for box in boxes)
+    right, bottom = width + 1, height + 1
+    # One quick test clears most, since a detector gives a hundred for each image.
+    boxes = [
+        box
+        for box in boxes
+        if not (-1 <= box[0] <= box[2] <= right and -1 <= box[1] <= box[3] <= bottom and box[3] > 1)
+    ]
+    outside = (min(box) < -1 or max(box[::2]) > right or max(box[1::2]) > bottom for box in boxes)
     return {
         "inverted": sum(map(is_inverted, boxes)),
         "out_of_range": sum(outside),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -28,8 +28,13 @@ from vl_harness_builtin.kinds.detection.objects import (
     settle_categories,
     warn_of_odd_objects,
 )
-from vl_harness_builtin.kinds.detection.reading import NAMED_OTHERWISE, AnswerReader, written_box
-from vl_harness_builtin.kinds.detection.records import Instance, Target, coco_record, outputs_by_image
+from vl_harness_builtin.kinds.detection.reading import (
+    NAMED_OTHERWISE,
+    AnswerReader,
+    joined_answer,
+    written_box,
+)
+from vl_harness_builtin.kinds.detection.records import Instance, Target, coco_result, outputs_by_image
 from vl_tasks import masks
 from vl_tasks.errors import excerpt, log
 from vl_tasks.kind import (
@@ -46,7 +51,7 @@ from vl_tasks.kind import (
     as_four_numbers,
 )
 from vl_tasks.model import Model
-from vl_tasks.types import Json, Region, Request, Sample
+from vl_tasks.types import Json, Region, Request, Sample, Settings
 
 _MASK_PROMPT = "detection_mask"
 _LOWEST_CONFIDENCE_SHOWN = 0.5
@@ -59,7 +64,7 @@ class Detection(Kind):
     parses_text = True
     needs_image_size = True
     prediction_type = "detections"
-    prompt_variables = ("labels",)
+    prompt_variables = ("labels", "each_label")
     default_metrics = tuple(metric.name for metric in METRICS)
     default_prompt = (
         "Find every object of these categories: {{ labels | join(', ') }}.\n"
@@ -144,11 +149,13 @@ class Detection(Kind):
         settings = dict(setup.generation)
         if self.options.confidence == "location_tokens":
             settings["token_logprobs"] = True
+        if len({setup.prompt(samples[0], labels=labels, each_label=name) for name in (*labels, "")}) > 1:
+            return (yield from self._ask_for_each_label(samples, labels, settings, setup))
         requests = [
             Request(
                 "generate",
                 image=sample["image"],
-                prompt=setup.prompt(sample, labels=labels),
+                prompt=setup.prompt(sample, labels=labels, each_label=""),
                 settings=settings,
             )
             for sample in samples
@@ -158,6 +165,28 @@ class Detection(Kind):
         if self.with_masks:
             return (yield from self._ask_for_masks(samples, answers, setup))
         return answers
+
+    def _ask_for_each_label(
+        self, samples: Sequence[Sample], labels: Sequence[str], settings: Settings, setup: Setup
+    ) -> Inference:
+        """A prompt that uses `each_label` is asked once for each category."""
+        if self.with_masks:
+            raise ValueError(
+                "a prompt with each_label gives only boxes. For masks, ask for all labels at once"
+            )
+        requests = [
+            Request(
+                "generate",
+                image=sample["image"],
+                prompt=setup.prompt(sample, labels=labels, each_label=label),
+                settings=settings,
+            )
+            for sample in samples
+            for label in labels
+        ]
+        generations = yield requests
+        answers = map(setup.answer, requests, generations)
+        return [joined_answer({label: next(answers) for label in labels}) for _ in samples]
 
     def _ask_for_masks(self, samples: Sequence[Sample], answers: Sequence[Answer], setup: Setup) -> Inference:
         """The second round, which asks for the outline of each box."""
@@ -228,11 +257,14 @@ class Detection(Kind):
         }
         return {name: count for name, count in counts.items() if count}
 
+    def names_of_metric_parts(self, samples: Sequence[Sample]) -> Mapping[str, str]:
+        return {str(number): name for name, number in samples[0]["categories"].items()}
+
     def write_submission(
         self, samples: Sequence[Sample], predictions: Sequence[list[Instance]]
-    ) -> list[dict[str, object]]:
+    ) -> Iterator[dict[str, object]]:
         pairs = zip(samples, predictions, strict=True)
-        return [{"image_id": sample.id, **coco_record(each)} for sample, found in pairs for each in found]
+        return (coco_result(sample.id, each) for sample, found in pairs for each in found)
 
     def read_submission(self, records: Sequence[Mapping[str, Json]]) -> list[tuple[str, list[Json]]] | None:
         if not all("image_id" in record and "category_id" in record for record in records):

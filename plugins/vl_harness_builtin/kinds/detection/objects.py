@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Required, TypedDict
 
 from vl_harness_builtin.kinds.common.boxes import corners_of
@@ -44,6 +45,7 @@ _USUAL_CROWD_SHARE = 0.03
 _BOXES_TO_TELL_A_FORMAT = 20
 
 
+@lru_cache(maxsize=4096)
 def folded_label(label: str) -> str:
     """A label in the form in which labels are compared: without case or extra spaces."""
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())
@@ -206,7 +208,8 @@ def _warn_of_crowds(objects: Sequence[tuple[Sample, Annotation]]) -> None:
     if loses_a_category or len(crowds) > _USUAL_CROWD_SHARE * len(objects):
         log.warning(
             "%d of the %d objects are crowds (iscrowd 1) and are ignored: finding or missing one changes no score. "
-            "The first is in %s. CVAT marks every brush mask so; for single objects, set iscrowd to 0.",
+            "The first is in %s. CVAT marks every brush mask so; for single objects, set iscrowd to 0. "
+            "Pascal VOC's difficult objects are crowds too, unless the format has the option `difficult: count`.",
             *(len(crowds), len(objects), crowds[0][0].where),
         )
 

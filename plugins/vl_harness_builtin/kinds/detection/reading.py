@@ -26,6 +26,10 @@ from vl_tasks.types import Json, Region
 
 NAMED_OTHERWISE = "named_as_another_category"
 """The count of results whose `category_name` contradicts their `category_id`."""
+_BY_LABEL = "by_label"
+
+Logprobs = Sequence[Sequence[float]]
+"""Each token's place in the text, and its log-probability."""
 
 
 class AnswerReader:
@@ -44,9 +48,10 @@ class AnswerReader:
             ids = with_other_spellings(ids)
         else:
             records = self._records_in_text()
-        detections, unmatched = [], []
+        detections: list[Instance] = []
+        unmatched, boxes = [], []
         for record in records:
-            label = as_text(record.get("label", record.get("category_id")))
+            label = as_text(record["label"] if "label" in record else record.get("category_id"))
             if "category_id" in record:
                 category: int | None = as_whole_number(record["category_id"])
             else:
@@ -54,18 +59,21 @@ class AnswerReader:
             name = record.get("category_name")
             if name and ids.get(folded_label(str(name)), category) != category:
                 counts[NAMED_OTHERWISE] += 1
-            if category is not None and category in known:
-                detections.append(self._detection(record, category))
-            else:
+            if "box" in record:
+                boxes.append(as_four_numbers(record["box"]))
+            if category is None or category not in known:
                 unmatched.append(label)
-        counts.update(oddities([as_four_numbers(each["box"]) for each in records if "box" in each], answer))
+            elif self._with_masks:
+                detections.append(self._with_mask(record, category))
+            else:
+                detections.append(
+                    {"category_id": category, "score": as_number(record["score"]), "box": list(boxes[-1])}
+                )
+        counts.update(oddities(boxes, answer))
         answer.details["unmatched_labels"] = unmatched
         return Prediction(detections, {**counts, "unmatched_labels": len(unmatched)})
 
-    def _detection(self, record: Mapping[str, Json], category: int) -> Instance:
-        if not self._with_masks:
-            box = list(as_four_numbers(record["box"]))
-            return {"category_id": category, "score": as_number(record["score"]), "box": box}
+    def _with_mask(self, record: Mapping[str, Json], category: int) -> Instance:
         mask = predicted_mask(record["mask"], self._answer, self._counts)
         if mask is None:  # a box without an outline stays, as a false positive
             mask = masks.empty(self._answer.details["image_size"])
@@ -73,27 +81,47 @@ class AnswerReader:
         return {"category_id": category, "score": as_number(record["score"]), "mask": mask}
 
     def _records_in_text(self) -> list[dict[str, Json]]:
-        answer, counts = self._answer, self._counts
-        text, outlines = self._text_and_outlines()
-        parsed = self._parse(text)
-        boxes = [region for region in parsed.regions if region.box]
-        logprobs = []
+        answer, logprobs = self._answer, []
         if self._wants_confidence:
             logprobs = sorted(answer.details.get("token_logprobs") or (), key=itemgetter(0))
         answer.details["confidence"] = "location_tokens" if logprobs else "constant"
-        says_none = (parsed.text or "").strip("`json \n") in ("", "[]")
-        counts["malformed"] += parsed.malformed
-        counts["unparsed"] += not (boxes or says_none)
+        if isinstance(answer.output, Mapping) and _BY_LABEL in answer.output and not self._with_masks:
+            return self._records_by_label(answer.output[_BY_LABEL], logprobs)
+        text, outlines = self._text_and_outlines()
         records = []
-        for region in boxes:
-            score = _confidence(region, logprobs)
-            counts["boxes_without_confidence"] += score is None and self._wants_confidence
-            record: dict[str, Json] = {"label": region.label, "box": region.box}
-            record["score"] = 1.0 if score is None else score
+        for region, score in self._scored_boxes(text, logprobs):
+            record: dict[str, Json] = {"label": region.label, "box": region.box, "score": score}
             if self._with_masks:
                 record["mask"] = self._polygons(outlines.get(written_box(text, region, answer), ""))
             records.append(record)
         return records
+
+    def _records_by_label(self, texts: object, logprobs: Logprobs) -> list[dict[str, Json]]:
+        """A box has the category that was asked for, whatever the model calls it."""
+        if not (isinstance(texts, Mapping) and all(isinstance(text, str) for text in texts.values())):
+            raise ValueError(f'expected {{"{_BY_LABEL}": {{CATEGORY: TEXT}}}}, not {excerpt(texts)}')
+        records: list[dict[str, Json]] = []
+        start = 0
+        for label, text in sorted(texts.items()):
+            own = [(at - start, logprob) for at, logprob in logprobs if start <= at < start + len(text)]
+            boxes = self._scored_boxes(text, own)
+            records += [{"label": label, "box": region.box, "score": score} for region, score in boxes]
+            start += len(text)
+        self._counts["unparsed"] = min(1, self._counts["unparsed"])  # it is a count of rows
+        return records
+
+    def _scored_boxes(self, text: str, logprobs: Logprobs) -> list[tuple[Region, float]]:
+        counts, parsed = self._counts, self._parse(text)
+        boxes = [region for region in parsed.regions if region.box]
+        says_none = (parsed.text or "").strip("`json \n") in ("", "[]")
+        counts["malformed"] += parsed.malformed
+        counts["unparsed"] += not (boxes or says_none)
+        scores = [_confidence(region, logprobs) for region in boxes]
+        if self._wants_confidence:
+            counts["boxes_without_confidence"] += scores.count(None)
+        return [
+            (region, 1.0 if score is None else score) for region, score in zip(boxes, scores, strict=True)
+        ]
 
     def _text_and_outlines(self) -> tuple[str, Mapping[str, str]]:
         output = self._answer.output
@@ -111,6 +139,21 @@ class AnswerReader:
         return [polygon for region in parsed.regions for polygon in region.polygons]
 
 
+def joined_answer(answers: Mapping[str, Answer]) -> Answer:
+    """A row's answer, from one for each label. Its tokens' places count through the texts, sorted by label."""
+    details = {key: value for each in answers.values() for key, value in each.details.items()}
+    details["prompt"] = "\n".join(each.details["prompt"] for each in answers.values())
+    details["truncated"] = any(each.details["truncated"] for each in answers.values())
+    logprobs, start = [], 0
+    for label in sorted(answers):
+        text, own = answers[label].output, answers[label].details.get("token_logprobs", ())
+        logprobs += [[start + at, logprob] for at, logprob in own if 0 <= at < len(text)]
+        start += len(text)
+    if "token_logprobs" in details:
+        details["token_logprobs"] = logprobs
+    return Answer({_BY_LABEL: {label: each.output for label, each in answers.items()}}, details)
+
+
 def written_box(text: str, region: Region, answer: Answer) -> str:
     """A box's coordinates as the model wrote them. A span that starts below 0 starts in the begun reply."""
     if region.span is None:
@@ -120,7 +163,7 @@ def written_box(text: str, region: Region, answer: Answer) -> str:
     return (begun + text)[len(begun) + start : len(begun) + end]
 
 
-def _confidence(region: Region, logprobs: Sequence[Sequence[float]]) -> float | None:
+def _confidence(region: Region, logprobs: Logprobs) -> float | None:
     """Microsoft's rule: the geometric mean of the probabilities of the box's location tokens."""
     start, end = region.span or (0, 0)
     first, last = (bisect_left(logprobs, offset, key=itemgetter(0)) for offset in (start, end))

@@ -27,18 +27,19 @@ class Target(TypedDict):
     objects: list[Instance]
 
 
-def coco_record(found: Instance) -> dict[str, object]:
-    """An object in COCO's terms."""
-    record = {key: value for key, value in found.items() if key not in ("box", "mask")}
+def coco_result(image_id: int | str, found: Instance) -> dict[str, object]:
+    """A detection as a COCO result file has it. An inverted box has no size."""
+    record: dict[str, object] = {
+        "image_id": image_id,
+        "category_id": found["category_id"],
+        "score": found["score"],
+    }
     if "mask" in found:
-        return record | {"segmentation": found["mask"]}
-    return record | {"bbox": coco_box(found["box"])}
-
-
-def coco_box(box: Sequence[float]) -> list[float]:
-    """A box as x, y, width and height. An inverted one has no size."""
-    x1, y1, x2, y2 = box
-    return [x1, y1, max(0, x2 - x1), max(0, y2 - y1)]
+        record["segmentation"] = found["mask"]
+    else:
+        x1, y1, x2, y2 = found["box"]
+        record["bbox"] = [x1, y1, x2 - x1 if x2 > x1 else 0, y2 - y1 if y2 > y1 else 0]
+    return record
 
 
 def outputs_by_image(results: Sequence[Mapping[str, Json]], with_masks: bool) -> dict[str, list[Json]]:
@@ -54,8 +55,13 @@ def outputs_by_image(results: Sequence[Mapping[str, Json]], with_masks: bool) ->
 
 
 def _from_result(record: Mapping[str, Json], with_masks: bool) -> Json:
-    found = {key: record[key] for key in ("category_id", "category_name", "score") if key in record}
+    found = {"category_id": record["category_id"]}
+    if "category_name" in record:
+        found["category_name"] = record["category_name"]
+    found["score"] = record["score"]
     if with_masks:
-        return found | {"mask": from_json_text(record["segmentation"])}
-    x, y, width, height = as_four_numbers(record["bbox"])
-    return found | {"box": [x, y, x + width, y + height]}
+        found["mask"] = from_json_text(record["segmentation"])
+    else:
+        x, y, width, height = as_four_numbers(record["bbox"])
+        found["box"] = [x, y, x + width, y + height]
+    return found

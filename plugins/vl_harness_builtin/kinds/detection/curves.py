@@ -1,0 +1,208 @@
+"""COCO's figures at any weights of the images, from matches that are made once.
+
+A weight of 2 gives what a second copy of the image would. Weights come as a matrix with a row for each resample.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
+
+import numpy
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from vl_harness_builtin.kinds.common.arrays import Floats, Integers
+from vl_harness_builtin.kinds.detection.matching import THRESHOLDS, Flags, Matching
+from vl_tasks.metric import Cases
+
+Counts = NDArray[numpy.float32]
+"""Whole numbers, which this type holds exactly up to 16 million."""
+
+_RECALL_STEPS = 100
+_MOST_BYTES_KEPT = 20_000_000
+"""Of one figure's resamples, which its slices and other figures then reuse."""
+_MOST_SUMS_AT_ONCE = 16_000_000
+_AT_50, _AT_75 = 0, 5
+
+
+class Curves:
+    """Each category's precision and recall as functions of the weights. NaN where it has no object."""
+
+    def __init__(self, matching: Matching) -> None:
+        self._matching = matching
+        self._precisions: dict[int, Callable[[Floats], Floats]] = {}
+
+    def has_objects(self, area: int) -> bool:
+        return bool(self._matching.is_counted[:, area].any())
+
+    def precisions(self, area: int, figure: int) -> Callable[[Floats], Floats]:
+        """AP over all thresholds (figure 0), at 0.5 (1) or at 0.75 (2)."""
+        if area not in self._precisions:
+            self._precisions[area] = _remembering(_Precisions(self._matching, area))
+        return lambda weights: self._precisions[area](weights)[figure]
+
+    def recalls(self, area: int, limit: int) -> Callable[[Floats], Floats]:
+        """With at most `limit` detections for each image and category."""
+        matching = self._matching
+        objects, shape = matching.objects, (len(matching.category_ids), matching.row_count)
+        is_counted = matching.is_counted[:, area]
+        true = _counter(objects.categories[is_counted], objects.rows[is_counted], shape)
+        found = numpy.repeat(matching.candidates, matching.is_hit[:, area].sum(1))
+        found = found[matching.ranks[found] < limit]
+        hits = _counter(matching.categories[found], matching.rows[found], shape)
+
+        def at(weights: Floats) -> Floats:
+            counts = _as_columns(weights)
+            totals = (true @ counts).astype(float)
+            recalls: Floats = hits @ counts / numpy.where(totals > 0, totals * len(THRESHOLDS), numpy.nan)
+            return recalls.T
+
+        return at
+
+    @cached_property
+    def rows_by_category(self) -> dict[str, Integers]:
+        """By each category's id, the rows in which it has an object that counts."""
+        objects = self._matching.objects[numpy.flatnonzero(self._matching.is_counted[:, 0])]
+        return {
+            str(category): numpy.unique(objects.rows[objects.categories == position])
+            for position, category in enumerate(self._matching.category_ids)
+        }
+
+    def precision_of_each_row(self, figure: int) -> list[float | None]:
+        """The AP that each image would have alone."""
+        [values] = self._precisions_of_cells[figure]
+        objects, is_defined = self._matching.objects, ~numpy.isnan(values)
+        rows = objects.rows[numpy.unique(objects.cells, return_index=True)[1]]
+        return Cases(rows[is_defined], values[is_defined].round(6), self._matching.row_count).by_row()
+
+    @cached_property
+    def _precisions_of_cells(self) -> Floats:
+        return _Precisions(self._matching, 0, each_image_apart=True)(
+            numpy.ones((1, self._matching.row_count))
+        )
+
+
+def _remembering(compute: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    known: dict[int, Floats] = {}
+
+    def remembered(weights: Floats) -> Floats:
+        key = hash(weights.astype(numpy.float32).tobytes())
+        if (found := known.get(key)) is None:
+            found = compute(weights)
+            if len(known) * found[0].nbytes < _MOST_BYTES_KEPT:
+                known[key] = found
+        return found
+
+    return remembered
+
+
+def _as_columns(weights: Floats) -> Counts:
+    return numpy.ascontiguousarray(weights.T, numpy.float32)
+
+
+def _counter(groups: Integers, items: Integers, shape: tuple[int, int]) -> csr_array:
+    """A matrix whose product with the items' weights is the weight of each group."""
+    places = groups.astype(numpy.int32), items.astype(numpy.int32)
+    return csr_array((numpy.ones(len(items), numpy.float32), places), shape)
+
+
+class _Precisions:
+    """The precision-recall curves of one range of area: one for each threshold and group.
+
+    A group is a category, or with `each_image_apart` a category in one image. Only the peaks of a curve matter to
+    AP: the hits after which comes a false positive, or nothing. All curves and resamples are walked together, a
+    peak at a time. The longest curves come first, so that those which have an n-th peak are always the first few.
+    """
+
+    def __init__(self, matching: Matching, area: int, each_image_apart: bool = False) -> None:
+        objects, is_counted = matching.objects, matching.is_counted[:, area]
+        owners, groups = objects.categories, matching.categories
+        group_count = len(matching.category_ids)
+        if each_image_apart:
+            cells, owners = numpy.unique(objects.cells, return_inverse=True)
+            group_count = len(cells)
+            has_objects = numpy.isin(matching.cells, cells)
+            groups = numpy.where(has_objects, numpy.searchsorted(cells, matching.cells), group_count)
+        self._objects = _counter(
+            owners[is_counted], objects.rows[is_counted], (group_count, matching.row_count)
+        )
+
+        kept, is_hit, is_false = _outcomes(matching, area, groups)
+        # Neighbours that fare alike at every threshold, as most false positives do, are weighed as one run.
+        is_start = numpy.diff(groups[kept], prepend=-1) != 0
+        is_start[1:] |= (numpy.diff(is_hit) | numpy.diff(is_false)).any(0)
+        shape = int(is_start.sum()), matching.row_count
+        self._runs = _counter(is_start.cumsum() - 1, matching.rows[kept], shape)
+        self._find_peaks(groups[kept[is_start]], is_hit[:, is_start], is_false[:, is_start])
+
+    def _find_peaks(self, groups: Integers, is_hit: Flags, is_false: Flags) -> None:
+        """Lays out, for each peak, the runs of hits and of false positives since the peak before it."""
+        thresholds, runs = numpy.nonzero(is_hit | is_false)
+        curves, are_hits = thresholds * self._objects.shape[0] + groups[runs], is_hit[thresholds, runs]
+        is_last = numpy.diff(curves, append=-1) != 0
+        is_peak = are_hits & (is_last | ~numpy.roll(are_hits, -1))
+        lengths = numpy.bincount(curves[is_peak], minlength=len(THRESHOLDS) * self._objects.shape[0])
+        self._curves = numpy.argsort(-lengths, kind="stable")
+        curves_with_more = len(lengths) - numpy.bincount(lengths).cumsum()[:-1]
+        starts = numpy.concatenate([[0], curves_with_more.cumsum()])
+        self._steps = list(pairwise(starts.tolist()))
+
+        peaks_before = is_peak.cumsum() - is_peak - (lengths.cumsum() - lengths)[curves]
+        counts = peaks_before < lengths[curves]
+        places = starts[peaks_before[counts]] + numpy.argsort(self._curves)[curves[counts]]
+        shape = 2 * int(starts[-1]), len(groups)
+        self._gains = _counter(2 * places + ~are_hits[counts], runs[counts], shape)
+
+    def __call__(self, weights: Floats) -> Floats:
+        """By figure, resample and group."""
+        at_once = max(1, _MOST_SUMS_AT_ONCE // max(1, *self._gains.shape))
+        parts = numpy.array_split(weights, -(-len(weights) // at_once))
+        by_threshold = numpy.concatenate([self._by_threshold(_as_columns(each)) for each in parts], axis=2)
+        figures = by_threshold.mean(0), by_threshold[_AT_50], by_threshold[_AT_75]
+        return numpy.array([each.T for each in figures])
+
+    def _by_threshold(self, weights: Counts) -> Floats:
+        """AP by threshold, group and resample."""
+        resamples = weights.shape[1]
+        sums = (self._gains @ (self._runs @ weights)).reshape(-1, 2, resamples)
+        for (before, _), (start, end) in pairwise(self._steps):
+            sums[start:end] += sums[before : before + end - start]
+        totals = (self._objects @ weights).astype(float)
+        objects = numpy.maximum(totals, 1e-12)[self._curves % len(totals)]
+
+        # From the last peak to the first. Where the best precision rises, it does so for all levels up to there.
+        best, areas = numpy.zeros((2, len(self._curves), resamples))
+        for start, end in reversed(self._steps):
+            count = end - start
+            hits, false = sums[start:end, 0].astype(float), sums[start:end, 1]
+            risen = numpy.maximum(hits / numpy.maximum(hits + false, 1e-12), best[:count])
+            areas[:count] += (risen - best[:count]) * _levels_reached(hits / objects[:count])
+            best[:count] = risen
+        by_curve = areas[numpy.argsort(self._curves)].reshape(len(THRESHOLDS), -1, resamples)
+        return numpy.where(totals > 0, numpy.minimum(1, by_curve / (_RECALL_STEPS + 1)), numpy.nan)
+
+
+def _outcomes(matching: Matching, area: int, groups: Integers) -> tuple[Integers, Flags, Flags]:
+    """The detections that matter, in the order of the curves, and by threshold which are hits and which false."""
+    is_hit = numpy.zeros((len(THRESHOLDS), len(groups)), bool)
+    is_hit[:, matching.candidates] = matching.is_hit[:, area].T
+    is_false = numpy.tile(matching.is_in_range[:, area], (len(THRESHOLDS), 1))
+    is_false[:, matching.candidates] &= ~matching.is_matched[:, area].T
+    # What follows a group's last hit changes nothing.
+    last_hits = numpy.full(groups.max(initial=0) + 1, -1)
+    ever_hit = numpy.flatnonzero(is_hit.any(0))
+    numpy.maximum.at(last_hits, groups[ever_hit], ever_hit)
+    kept = numpy.flatnonzero((is_hit | is_false).any(0) & (numpy.arange(len(groups)) <= last_hits[groups]))
+    kept = kept[numpy.argsort(groups[kept], kind="stable")]
+    return kept, is_hit[:, kept], is_false[:, kept]
+
+
+def _levels_reached(recalls: Floats) -> Floats:
+    """How many of the levels 0, 0.01 ... 1 are at most each recall.
+
+    A level such as 0.35 lies a rounding error above its fraction, and pycocotools compares with that.
+    """
+    nearest: Floats = numpy.rint(recalls * _RECALL_STEPS)
+    return nearest + (recalls >= nearest * (1 / _RECALL_STEPS))
