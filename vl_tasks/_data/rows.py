@@ -102,8 +102,12 @@ def open_table(
             files = {
                 name: place_of(each, *key, "dataset", "files", name) for name, each in dataset.files.items()
             }
-            paths = {name: each.data_file() for name, each in files.items()}
-            read = partial(_read, formats, dataset, path, paths)
+            given: dict[str, object] = {name: each.data_file() for name, each in files.items()}
+            if path and path.is_dir() and dataset.format in (None, "folder"):
+                # One folder can hold several kinds of labels, so its reader may ask which the task needs.
+                wanted = {"wanted_columns": task.kind.columns.keys() - columns.keys()}
+                given |= wanted_by(formats.get("folder", str), wanted)
+            read = partial(_read, formats, dataset, path, given)
         raw_rows = rows_of_configs(read, dataset, data_folders, whole=whole)
     except UsageError as error:
         raise type(error)(task.document.error((*key, "dataset"), str(error))) from error

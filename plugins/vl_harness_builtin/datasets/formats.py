@@ -12,10 +12,13 @@ from vl_harness_builtin.datasets import (
     demo,
     flickr30k_entities,
     folder,
+    grefcoco,
     long_captions,
     ratings,
     video_retrieval,
+    voc,
     vqa,
+    yolo,
 )
 from vl_harness_builtin.datasets.reading import Row
 
@@ -32,9 +35,12 @@ FORMATS: dict[str, Callable[..., Iterable[Row]]] = {
     "flickr30k_entities": flickr30k_entities.read_flickr30k_entities,
     "flickr8k_ratings": ratings.read_flickr8k_ratings,
     "folder": folder.read_folder,
+    "grefcoco": grefcoco.read_grefcoco,
     "sharegpt4v": long_captions.read_sharegpt4v,
     "urban1k": long_captions.read_urban1k,
+    "voc": voc.read_voc,
     "vqa": vqa.read_vqa,
     "webvid_covr": video_retrieval.read_webvid_covr,
     "xpool_msvd": video_retrieval.read_xpool_msvd,
+    "yolo": yolo.read_yolo,
 }

@@ -13,6 +13,9 @@ from vl_tasks.errors import UsageError
 Row = dict[str, Any]
 """A record's raw cells, by name."""
 
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"}
+SPLIT_NAMES = {"train", "val", "valid", "validation", "dev", "test"}
+
 Reader = TypeVar("Reader", bound=Callable[..., Iterator[Row]])
 
 
