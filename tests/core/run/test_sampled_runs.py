@@ -129,9 +129,14 @@ def test_a_weighted_group_weighs_its_members_by_all_their_rows():
     assert results["results"]["both"]["accuracy,none"] == pytest.approx(0.75)
 
 
+def to_float32_precision(value):
+    """The last bit of a cosine depends on how many rows its matrix product has."""
+    return json.loads(json.dumps(value), parse_float=lambda text: pytest.approx(float(text), abs=1e-7))
+
+
 REFUSED = {
     "captioning", "detection", "semantic_segmentation", "retrieval", "rated_retrieval", "candidate_ranking",
-    "linear_probe",
+    "linear_probe", "aro",
 }  # fmt: skip
 
 
@@ -143,12 +148,13 @@ def test_each_kind_is_refused_or_gives_its_rows_the_outputs_of_the_whole_run():
     dropped = {
         task: own["metrics_left_out"] for task, own in sampled["sampled"].items() if own["metrics_left_out"]
     }
-    assert dropped == {"classification": ["mean_per_class"]}
+    assert dropped == {"classification": ["mean_per_class"], "foil": ["min_pc_pf"]}
     whole = vl_tasks.evaluate("random", list(sampled["samples"]), include_path=".")
     for task, lines in sampled["samples"].items():
         outputs = {line["id"]: (line["output"], line["prediction"]) for line in whole["samples"][task]}
         assert 0 < len(lines) < len(outputs)
-        assert all(outputs[line["id"]] == (line["output"], line["prediction"]) for line in lines)
+        for line in lines:
+            assert [line["output"], line["prediction"]] == to_float32_precision(outputs[line["id"]]), task
 
 
 def test_a_query_keeps_all_its_candidates():
