@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 MAX_NEW_TOKENS = 256
-_QWEN_CELL = 28
+QWEN_CELL = 28
 
 Size = tuple[int, int]
 Turn = Message[str | LoadedImage]
@@ -21,7 +21,8 @@ Turn = Message[str | LoadedImage]
 def turns_of(item: Input) -> list[Turn]:
     """Its conversation, with each video as its frames. A lone image is followed by a text, even an empty one."""
     if item.image is not None and not item.prompt:
-        return [Message("user", (LoadedImage(item.image, preprocessed=item.preprocessed), ""))]
+        image = LoadedImage(item.image, key=item.image_key, preprocessed=item.preprocessed)
+        return [Message("user", (image, ""))]
     return [Message(turn.role, tuple(_with_frames(turn.parts))) for turn in item.conversation]
 
 
@@ -33,14 +34,18 @@ def _with_frames(parts: Iterable[str | LoadedImage | LoadedVideo]) -> Iterator[s
             yield part
 
 
+def question_images(turns: Sequence[Turn]) -> list[LoadedImage]:
+    """The images of the user's last turn. Those of earlier turns belong to examples."""
+    question = [turn for turn in turns if turn.role == "user"][-1]
+    return [part for part in question.parts if isinstance(part, LoadedImage)]
+
+
 def question_size(turns: Sequence[Turn], min_pixels: int, max_pixels: int) -> Size | None:
     """The resized size that an answer's coordinates refer to: that of the question's image, not an example's.
 
     It is `None` if the question has no image, or images of several sizes.
     """
-    question = [turn for turn in turns if turn.role == "user"][-1]
-    images = [part.image for part in question.parts if isinstance(part, LoadedImage)]
-    sizes = {_qwen_size(image.size, min_pixels, max_pixels) for image in images}
+    sizes = {qwen_size(each.image.size, min_pixels, max_pixels) for each in question_images(turns)}
     return sizes.pop() if len(sizes) == 1 else None
 
 
@@ -48,16 +53,17 @@ def at_qwen_size(image: Image, min_pixels: int, max_pixels: int) -> Image:
     """The image at a size that Qwen2.5-VL keeps. It writes pixels of its resized input, so that size must be known."""
     from PIL.Image import Resampling
 
-    return image.resize(_qwen_size(image.size, min_pixels, max_pixels), Resampling.BICUBIC)
+    return image.resize(qwen_size(image.size, min_pixels, max_pixels), Resampling.BICUBIC)
 
 
-def _qwen_size(size: Size, min_pixels: int, max_pixels: int) -> Size:
-    cells = [max(1, round(side / _QWEN_CELL)) for side in size]
-    area = math.prod(cells) * _QWEN_CELL**2
+def qwen_size(size: Size, min_pixels: int, max_pixels: int) -> Size:
+    """The size to which Qwen2.5-VL resizes an image."""
+    cells = [max(1, round(side / QWEN_CELL)) for side in size]
+    area = math.prod(cells) * QWEN_CELL**2
     if area > max_pixels:
         factor = math.sqrt(max_pixels / math.prod(size))
-        cells = [max(1, math.floor(side * factor / _QWEN_CELL)) for side in size]
+        cells = [max(1, math.floor(side * factor / QWEN_CELL)) for side in size]
     elif area < min_pixels:
         factor = math.sqrt(min_pixels / math.prod(size))
-        cells = [math.ceil(side * factor / _QWEN_CELL) for side in size]
-    return cells[0] * _QWEN_CELL, cells[1] * _QWEN_CELL
+        cells = [math.ceil(side * factor / QWEN_CELL) for side in size]
+    return cells[0] * QWEN_CELL, cells[1] * QWEN_CELL

@@ -76,6 +76,10 @@ class Checkpoint:
         path = Path(self.location, name)
         return path if path.is_file() else None
 
+    def settings(self, name: str) -> dict[str, Any]:
+        """The content of one of its JSON files; empty if it has no such file."""
+        return _read_json(self, name) if self.file(name) else {}
+
     def image_source(self) -> Checkpoint:
         """Where its image processor is taken from."""
         return self._source_of(_IMAGE_FILES)

@@ -202,6 +202,12 @@ def family_of(architecture: Architecture, families: Mapping[str, Family], label:
     )
 
 
+def built_in_family_of(architecture: Architecture) -> str | None:
+    """The name of the built-in family that serves a checkpoint, if one does."""
+    named = (name for name, each in FAMILIES.items() if architecture.is_served_by(each))
+    return next(named, None) or _by_its_parts(architecture)
+
+
 def _by_its_parts(architecture: Architecture) -> str | None:
     classes, keys = " ".join(architecture.classes), architecture.keys
     if "ForSemanticSegmentation" in classes:

@@ -1,4 +1,4 @@
-"""Asks for chat completions through the `openai` SDK, which retries and keeps the time limit.
+"""Asks a server through the `openai` SDK, which retries and keeps the time limit.
 
 Each hook here corrects something that the SDK does otherwise; `test_served_client.py` shows each fault.
 """
@@ -6,6 +6,7 @@ Each hook here corrects something that the SDK does otherwise; `test_served_clie
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -16,17 +17,22 @@ from vl_tasks.errors import HarnessError, InputRefused, ServerFailed, UsageError
 
 _CONNECT_TIMEOUT = 15
 _STATUSES_OF_ONE_INPUT = (400, 413, 415, 422)
+_UNLIMITED = httpx2.Limits(max_connections=None)
 _RETRY_COUNT = "x-stainless-retry-count"
 _OWN_HEADERS = {
     "accept", "accept-encoding", "connection", "content-length", "content-type", "host", "user-agent",
-    _RETRY_COUNT,
+    "x-data-parallel-rank", _RETRY_COUNT,
 }  # fmt: skip
 
 
 class Client:
     """One server's connections, which all threads share. The key is in no error that it raises."""
 
-    def __init__(self, endpoint: Endpoint, timeout: float, max_retries: int) -> None:
+    def __init__(
+        self, endpoint: Endpoint, timeout: float, max_retries: int, socket: Path | None = None
+    ) -> None:
+        """With a `socket`, requests go to that Unix socket, whatever host the endpoint names."""
+        transport = httpx2.HTTPTransport(uds=str(socket), limits=_UNLIMITED) if socket else None
         self._endpoint = endpoint
         self._paused_until = 0.0
         self._sdk = openai.OpenAI(
@@ -38,16 +44,26 @@ class Client:
             http_client=openai.DefaultHttpxClient(
                 # The SDK would follow a redirect, and take the images to a host that the user did not name.
                 follow_redirects=False,
+                transport=transport,
                 event_hooks={"request": [self._before_request], "response": [_check_response]},
             ),
         )
 
-    def complete(self, body: Mapping[str, object]) -> Any:
-        """The server's JSON answer. The SDK's typed call cannot leave out a field or send another server's."""
+    def ask(
+        self, path: str, body: Mapping[str, object] | None = None, headers: Mapping[str, str] | None = None
+    ) -> Any:
+        """The server's JSON answer to a POST, or without a body to a GET.
+
+        The SDK's typed calls cannot leave out a field or send another server's.
+        """
         try:
-            return self._sdk.post("/chat/completions", body=body, cast_to=httpx2.Response).json()
+            if body is None:
+                return self._sdk.get(path, cast_to=httpx2.Response).json()
+            return self._sdk.post(
+                path, body=body, cast_to=httpx2.Response, options={"headers": headers or {}}
+            ).json()
         except openai.APIStatusError as error:
-            raise self._error_for(error) from None
+            raise self._error_for(path, error) from None
         except openai.APIConnectionError as error:
             raise HarnessError(self._after_retries(error, _connection_fault(error))) from None
 
@@ -65,14 +81,14 @@ class Client:
         if retry.server_delay:
             self._paused_until = max(self._paused_until, time.monotonic() + retry.planned_delay)
 
-    def _error_for(self, error: openai.APIStatusError) -> HarnessError:
+    def _error_for(self, path: str, error: openai.APIStatusError) -> HarnessError:
         endpoint, status = self._endpoint, error.status_code
         reason = f"HTTP {status}: {endpoint.without_key(_message_of(error))[:300]}"
         was_retried = status in (408, 409, 429) or status >= 500
         if was_retried and not _is_out_of_quota(error.response):
             error_type = ServerFailed if status == 500 else HarnessError
             return error_type(self._after_retries(error, reason))
-        message = f"{endpoint.base_url}/chat/completions answered {reason.rstrip('.')}."
+        message = f"{endpoint.base_url}{path} answered {reason.rstrip('.')}."
         if status in (401, 403):
             message += f" The key is read from ${endpoint.key_variable}."
         return InputRefused(message) if status in _STATUSES_OF_ONE_INPUT else UsageError(message)

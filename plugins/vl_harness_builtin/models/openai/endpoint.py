@@ -12,14 +12,14 @@ _OPENAI_HOST = "api.openai.com"
 class Endpoint:
     """Where requests go. The address defaults to `$OPENAI_BASE_URL`, and then to OpenAI's own."""
 
-    def __init__(self, base_url: str | None, key_variable: str) -> None:
+    def __init__(self, base_url: str | None, key_variable: str, plugin: str = "openai") -> None:
         base_url = base_url or os.environ.get("OPENAI_BASE_URL") or f"https://{_OPENAI_HOST}/v1"
         address = urlsplit(base_url)
         if address.scheme not in ("http", "https") or not address.hostname:
-            raise UsageError("--model_args for openai: base_url must be like http://localhost:8000/v1.")
+            raise UsageError(f"--model_args for {plugin}: base_url must be like http://localhost:8000/v1.")
         if "@" in address.netloc or address.query:
             raise UsageError(
-                f"--model_args for openai: base_url is recorded, so it may hold no password or query. "
+                f"--model_args for {plugin}: base_url is recorded, so it may hold no password or query. "
                 f"The key belongs in ${key_variable}."
             )
         self.base_url = base_url.rstrip("/")

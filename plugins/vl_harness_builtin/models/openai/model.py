@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +12,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from vl_harness_builtin.models.chat_inputs import MAX_NEW_TOKENS, Turn, at_qwen_size, question_size, turns_of
 from vl_harness_builtin.models.openai.endpoint import Endpoint
 from vl_harness_builtin.models.openai.fields import RefusedFields, refused_field
+from vl_harness_builtin.models.openai.images import data_url
 from vl_harness_builtin.models.openai.replies import ALL_REASONING, generation_of
 from vl_tasks.errors import HarnessError, InputRefused, UsageError, excerpt
 from vl_tasks.model import Model, Options
@@ -26,9 +25,8 @@ _SENT = ("max_new_tokens", "do_sample", "temperature", "top_p", "seed", "token_l
 _WITHOUT_EFFECT = {"num_beams": 1, "no_repeat_ngram_size": 0, "repetition_penalty": 1, "min_new_tokens": 0}
 _LIMIT_REACHED = "max_tokens or model output limit was reached"
 """Some reasoning models say so with status 400, in place of an empty answer."""
-_IMAGE_FORMATS: dict[str, dict[str, int]] = {"png": {"compress_level": 1}, "jpeg": {"quality": 95}}
 _ALWAYS_ACCEPTED = ("no_image", "several_images", "placed_images", "video", "system", "earlier_turns")
-_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
+CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 """The fields with which vLLM and SGLang go on from a last turn of the assistant."""
 
 
@@ -58,6 +56,7 @@ class ServedModel(Model):
 
     Options = ServedOptions
     takes_dialect_prompts = True
+    uses_device = False
     version = "1"
 
     def __init__(self, pretrained: str, *, options: ServedOptions) -> None:
@@ -94,12 +93,9 @@ class ServedModel(Model):
 
     def preprocess_ahead(self, image: Image) -> str:
         """The image as a data URL."""
-        image_format = self._options.image_format
-        # Saving writes to the object, which other threads share.
-        image = at_qwen_size(image, *self._pixel_bounds) if self._pixel_bounds else image.copy()
-        stream = io.BytesIO()
-        image.save(stream, image_format, **_IMAGE_FORMATS[image_format])
-        return f"data:image/{image_format};base64,{base64.b64encode(stream.getvalue()).decode()}"
+        if self._pixel_bounds:
+            image = at_qwen_size(image, *self._pixel_bounds)
+        return data_url(image, self._options.image_format)
 
     def generate(self, batch: Sequence[Input]) -> list[Generation]:
         return [self._complete(item) for item in batch]
@@ -109,7 +105,7 @@ class ServedModel(Model):
         body = self._body(turns, item.settings, limit)
         if turns[-1].role == "assistant":
             self._require_continuing()
-            body = _CONTINUE | body
+            body = CONTINUE | body
         try:
             answer = self._post(body)
         except InputRefused as error:
@@ -145,7 +141,7 @@ class ServedModel(Model):
         """A turn that is left open lacks its end and the start of a new one, so the prompt is shorter."""
         body = self._body([Message("user", ("Count.",)), Message("assistant", ("One, two,",))], {}, limit=1)
         try:
-            left_open = self._post(_CONTINUE | body)["usage"]["prompt_tokens"]
+            left_open = self._post(CONTINUE | body)["usage"]["prompt_tokens"]
             closed = self._post(body)["usage"]["prompt_tokens"]
             return bool(left_open < closed)
         except (InputRefused, LookupError, TypeError):
@@ -156,7 +152,7 @@ class ServedModel(Model):
         while True:
             sent = self._refused_fields.fitted(body)
             try:
-                return self._client.complete(sent)
+                return self._client.ask("/chat/completions", sent)
             except UsageError as error:
                 if (field := refused_field(str(error))) is None:
                     raise
