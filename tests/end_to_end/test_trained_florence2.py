@@ -7,6 +7,7 @@ import pytest
 import transformers as tf
 
 import train_small_florence2
+from support.browser import Tab, open_browser, place_in, viewing
 from support.microsoft_layout import save_in_microsoft_layout
 from vl_harness_builtin.datasets.scenes import make_scene
 
@@ -94,3 +95,25 @@ def test_the_trained_model_gives_the_same_samples_in_microsofts_layout(cli, trai
         converted.samples(tasks[-1], "converted"), native.samples(tasks[-1], "native"), strict=True
     ):
         assert one["output"] == pytest.approx(other["output"], abs=1e-4)
+
+
+def test_the_viewer_leads_from_the_wrong_answers_to_a_flipped_samples_box(cli, trained):
+    lines = {}
+    for folder, flags in (("cut", "--gen_kwargs max_new_tokens=2"), ("whole", "")):
+        outcome = cli(
+            f"--tasks demo_grounding --model hf:{trained} --limit 12 --output_path {folder} {flags}"
+        )
+        lines[folder] = outcome.samples("demo_grounding", folder)
+    flipped = [line for line in lines["whole"] if line["scores"]["accuracy@0.5"]]
+    with open_browser() as browser, viewing("cut", "whole") as url:
+        tab = Tab(browser, f"{url}/samples")
+        tab.choose("is", "wrong")
+        assert len(tab.find(".card")) == 12
+        tab.choose("flip", "better")
+        assert tab.texts(".card .step") == [f"id {line['id']}" for line in flipped]
+        tab.changing(tab.find(".card")[0].click)
+        line, (image, true, predicted) = flipped[0], tab.find("#run-b :is(image, rect)")
+        width = line["details"]["image_size"][0]
+        assert place_in(image, true, width) == pytest.approx(line["target"], abs=1)
+        assert place_in(image, predicted, width) == pytest.approx(line["prediction"], abs=1)
+        assert tab.texts("#run-b :is(.turn .text, .output)") == [line["details"]["prompt"], line["output"]]

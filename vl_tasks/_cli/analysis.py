@@ -9,7 +9,7 @@ from vl_tasks._base.files import json_bytes, write_atomically
 from vl_tasks._base.progress import log
 from vl_tasks._results.common_rows import on_common_rows
 from vl_tasks._results.comparison import Comparison, Contrast
-from vl_tasks._results.comparison_table import print_comparison, slice_lines, task_lines
+from vl_tasks._results.comparison_table import Line, SliceLine, print_comparison, slice_lines, task_lines
 from vl_tasks._results.leaderboard import Leaderboard
 from vl_tasks._results.page import write_report
 from vl_tasks._results.runs import Run
@@ -49,13 +49,23 @@ def compare(
     lines, slices = task_lines(first, found), slice_lines(first, found_in_slices)
     print_comparison(first, lines, slices, has_several=len(others) > 1)
     if output_path:
-        content = {"format_version": COMPARISON_VERSION, "first": first.label, "comparisons": lines}
-        if slices:
-            content["slices"] = slices
-        path = Path(output_path).expanduser()
-        write_atomically(
-            path if path.suffix == ".json" else path / "comparison.json", json_bytes(content, indent=2)
-        )
+        _save_comparison(Path(output_path).expanduser(), [first, *others], lines, slices)
+
+
+def _save_comparison(
+    path: Path, runs: Sequence[Run], lines: Sequence[Line], slices: Sequence[SliceLine]
+) -> None:
+    """A path without the suffix of either form is a folder, and gets both."""
+    is_file = path.suffix in (".json", ".html")
+    for file in [path] if is_file else [path / "comparison.json", path / "comparison.html"]:
+        if file.suffix == ".html":
+            from vl_tasks._viewer.comparison_page import comparison_page
+
+            write_atomically(file, comparison_page([run.folder for run in runs], lines, slices))
+            log.info("The page of this comparison is %s", file)
+        else:
+            content = {"format_version": COMPARISON_VERSION, "first": runs[0].label, "comparisons": lines}
+            write_atomically(file, json_bytes(content | ({"slices": slices} if slices else {}), indent=2))
 
 
 def _common_names(first: Run, other: Run, patterns: str | None) -> list[str]:

@@ -118,7 +118,7 @@ _COMMANDS = {
 _DIALECT_ONLY = {"required": False, "help": "whose prompts and parser to use; no weights are loaded"}
 _DIFFERENCES: dict[tuple[str, str], dict[str, Any]] = {
     ("compare", "tasks"): {"required": False, "help": "names or wildcards; default: all that the runs share"},
-    ("compare", "output_path"): {"help": "a JSON file for the figures and all samples that changed"},
+    ("compare", "output_path"): {"help": "FILE.json for all figures and flips, FILE.html, or a folder"},
     ("report", "tasks"): {"required": False, "help": "the leaderboard's columns, as names or wildcards"},
     ("report", "output_path"): {"help": "default: a folder called leaderboard"},
     ("translate", "output_path"): {"help": "default: translations.jsonl"},

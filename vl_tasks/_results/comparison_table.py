@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from vl_tasks._results.comparison import Contrast, Flip
 from vl_tasks._results.runs import Run
@@ -103,17 +103,55 @@ def _tested(first: Run, contrast: Contrast, scores: list[float], corrected: floa
     return tested
 
 
+class Table(NamedTuple):
+    """Cells as the terminal and the page show them."""
+
+    header: list[str]
+    rows: list[list[str]]
+    numeric: list[str]
+
+
+def task_table(first: Run, lines: Sequence[Line], has_several: bool) -> Table:
+    """`has_several` is for several other runs."""
+    rows = []
+    for line in lines:
+        flipped = f"{line['rows_better']} / {line['rows_worse']}" if line["flips"] else ""
+        rows.append([_name(line), line["metric"], *_figures(first, line), flipped, _verdict(line)])
+    return _table(["Task", "Metric", *_FIGURES, "Rows better / worse", "Verdict"], rows, lines, has_several)
+
+
+def slice_table(first: Run, slices: Sequence[SliceLine], has_several: bool) -> Table:
+    """As `task_table`, for slices."""
+    rows = [
+        [
+            _name(line),
+            f"{line['column']}: {line['value']}",
+            line["metric"],
+            *_figures(first, line),
+            str(line["rows"]),
+            _verdict(line),
+        ]
+        for line in slices
+    ]
+    return _table(["Task", "Slice", "Metric", *_FIGURES, "Rows", "Verdict"], rows, slices, has_several)
+
+
+def _table(header: list[str], rows: list[list[str]], lines: Sequence[_Tested], has_several: bool) -> Table:
+    """With several other runs, a first column says which is B."""
+    numeric = header[header.index("A") : -1]
+    if has_several:
+        header = ["B is", *header]
+        rows = [[line["second"], *row] for line, row in zip(lines, rows, strict=True)]
+    return Table(header, rows, numeric)
+
+
 def print_comparison(
     first: Run, lines: Sequence[Line], slices: Sequence[SliceLine], has_several: bool
 ) -> None:
     """Prints the tasks, their slices, and the rows that changed most. `has_several` is for several other runs."""
     heading = f"A is {first.label}." + ("" if has_several else f" B is {lines[0]['second']}.")
     print(plain(heading), end="\n\n")
-    rows = []
-    for line in lines:
-        flipped = f"{line['rows_better']} / {line['rows_worse']}" if line["flips"] else ""
-        rows.append([_name(line), line["metric"], *_figures(first, line), flipped, _verdict(line)])
-    _print(["Task", "Metric", *_FIGURES, "Rows better / worse", "Verdict"], rows, lines, has_several)
+    print_table(*task_table(first, lines, has_several))
     print("\nThe verdict is at 5%, with Holm's correction over all lines.")
     if any("sampled_rows" in line for line in lines):
         print("On a sampled line, A and B are the scores on the rows that both runs have.")
@@ -131,31 +169,9 @@ def _print_slices(first: Run, slices: Sequence[SliceLine], has_several: bool) ->
             :_SLICES_SHOWN
         ]
         note += f" These are the {len(shown)} with the lowest p; --output_path gets them all."
-    rows = [
-        [
-            _name(line),
-            f"{line['column']}: {line['value']}",
-            line["metric"],
-            *_figures(first, line),
-            str(line["rows"]),
-            _verdict(line),
-        ]
-        for line in shown
-    ]
     print()
-    _print(["Task", "Slice", "Metric", *_FIGURES, "Rows", "Verdict"], rows, shown, has_several)
+    print_table(*slice_table(first, shown, has_several))
     print(f"\n{note}")
-
-
-def _print(header: list[str], rows: list[list[str]], lines: Sequence[_Tested], has_several: bool) -> None:
-    """With several other runs, a first column says which is B."""
-    numeric = header[header.index("A") : -1]
-    if has_several:
-        header, rows = (
-            ["B is", *header],
-            [[line["second"], *row] for line, row in zip(lines, rows, strict=True)],
-        )
-    print_table(header, rows, numeric)
 
 
 def _name(line: _Tested) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from vl_tasks._base.errors import HarnessError
 from vl_tasks._base.progress import log
@@ -27,7 +27,7 @@ from vl_tasks._types.requests import Job, Request, Turn
 from vl_tasks._types.sample import Sample
 from vl_tasks._types.video import Clip
 
-Exchange = tuple[Request, Outcome]
+Exchange = tuple[Request, Outcome | None]
 Result = list[Answer] | HarnessError
 
 _UNKNOWN, _PLAIN, _SAVED = range(3)
@@ -59,17 +59,17 @@ class Transcript:
             return answers
         requests = rounds[0][0]
         has_one_each = len(rounds) == 1 and len(requests) == len(samples)
-        if has_one_each and all(map(self._is_plain, requests, samples, answers)):
+        if has_one_each and all(map(self._is_plain, requests, samples, answers)):  # the usual case
             for row in rows:
                 self._states[row] = _PLAIN
         elif has_one_each and all(map(_asks_about, requests, samples, answers)):
-            for row, request in zip(rows, requests, strict=True):
-                self._keep(row, [self._saved_request(request)])
+            for row, sample, answer, request in zip(rows, samples, answers, requests, strict=True):
+                self._keep(row, sample, answer, [(request, None)])
         elif self._kind.rows_are_independent:
             sent = {
                 _content(request): outcome for each in rounds for request, outcome in zip(*each, strict=True)
             }
-            self._find_by_replay(rows, samples, sent)
+            self._find_by_replay(zip(rows, samples, answers, strict=True), sent)
         return answers
 
     def side_file(self) -> SideFile | None:
@@ -100,18 +100,18 @@ class Transcript:
         )
 
     def _find_by_replay(
-        self, rows: Sequence[int], samples: Sequence[Sample], sent: Mapping[Hashable, Outcome]
+        self, rows: Iterable[tuple[int, Sample, Answer]], sent: Mapping[Hashable, Outcome]
     ) -> None:
         """Runs the kind on each row alone, with the answers at hand. The model is not asked."""
         facts = self._conversations.setup.facts
         settled = dict(facts)
-        for row, sample in zip(rows, samples, strict=True):
+        for row, sample, answer in rows:
             try:
                 exchanges = list(self._replay(sample, sent))
             except Exception as error:  # as when the row alone asks for something that was not sent
                 log.debug("The requests of %s are not recorded:", sample.where, exc_info=error)
             else:
-                self._keep(row, [self._saved_request(*exchange) for exchange in exchanges])
+                self._keep(row, sample, answer, exchanges)
         facts.clear()
         facts.update(settled)
 
@@ -128,8 +128,17 @@ class Transcript:
         except StopIteration:
             return
 
-    def _keep(self, row: int, requests: list[SavedRequest]) -> None:
-        self._saved = self._saved or Spool(len(self._states))
+    def _keep(self, row: int, sample: Sample, answer: Answer, exchanges: Sequence[Exchange]) -> None:
+        """A lone request's reply is the row's output, and is not saved again."""
+        if len(exchanges) != 1:
+            requests = [self._saved_request(*exchange) for exchange in exchanges]
+        elif self._is_plain(exchanges[0][0], sample, answer):
+            self._states[row] = _PLAIN
+            return
+        else:
+            requests = [self._saved_request(exchanges[0][0])]
+        if self._saved is None:
+            self._saved = Spool(len(self._states))
         self._saved.put(row, requests)
         self._states[row] = _SAVED
 

@@ -15,7 +15,6 @@ from vl_tasks._interfaces.rows import CUT_OFF, SampleLine
 from vl_tasks._interfaces.views import Picture
 from vl_tasks._results.gallery import field_text
 from vl_tasks._results.pictures import Photo, photo, shortened, with_regions
-from vl_tasks._results.samples import row_hash
 from vl_tasks._types import reasoning
 from vl_tasks._types.media import Media, MediaList
 from vl_tasks._types.video import Clip
@@ -25,7 +24,6 @@ from vl_tasks._viewer.photos import Photos
 from vl_tasks._viewer.selection import Selection
 from vl_tasks._viewer.verdicts import TOLERANCE
 
-_SECONDS_FOR_THE_DATASET = 0.3
 _SIDE_OF_A_SMALL_PHOTO = 480
 _MOST_HITS = 50
 
@@ -38,6 +36,8 @@ class Size:
     pictures: int
     regions: int
     characters: int
+    patience: float = 0.3
+    """How many seconds a page waits for a dataset that has to be read again."""
 
 
 IN_A_LIST = Size(side=_SIDE_OF_A_SMALL_PHOTO, pictures=2, regions=30, characters=240)
@@ -95,7 +95,7 @@ class Side:
     def photos(self) -> list[Photo]:
         """Where the files are gone, the report's small copies stand in, if it has this row."""
         scene = self.scene
-        if (scene.lacks_files or not scene.pictures or not scene.is_whole) and not scene.is_pending:
+        if (scene.lacks_files or not scene.pictures or not scene.are_pictures_whole) and not scene.is_pending:
             example = self.task.scenes.examples.get(str(self.line["id"]))
             if example and example["pictures"]:
                 return example["pictures"][: self._size.pictures]
@@ -169,15 +169,10 @@ class Card:
     def id(self) -> str:
         return str(self.sides[0].line["id"])
 
-    @cached_property
-    def is_same_row(self) -> bool:
-        """Whether the runs were asked the same under this id, and have the same target."""
-        return len({row_hash({**side.line, "id": self.id}) for side in self.sides}) == 1
-
     @property
     def shares_photos(self) -> bool:
         """Photos stand once, unless each run has something of its own on them."""
-        return self.is_same_row and (len(self.sides) == 1 or not any(side.has_regions for side in self.sides))
+        return len(self.sides) == 1 or not any(side.has_regions for side in self.sides)
 
 
 class Cards:
@@ -185,7 +180,7 @@ class Cards:
 
     def __init__(self, selection: Selection, photos: Photos, size: Size) -> None:
         self.selection, self.photos, self.size = selection, photos, size
-        self.deadline = time.monotonic() + _SECONDS_FOR_THE_DATASET
+        self.deadline = time.monotonic() + size.patience
 
     def of(self, row: int) -> Card:
         selection = self.selection

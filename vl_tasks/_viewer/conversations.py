@@ -28,7 +28,7 @@ class Exchange:
     turns: Sequence[Message[Part]]
     scored_text: str | None = None
     reply: str | float | None = None
-    """Only where a row has several requests, or its output is not simply the reply."""
+    """Only where a row has several requests."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
@@ -64,11 +63,15 @@ class SampleIndex:
         return int(rows[0]) if len(rows) else None
 
     def rows_in(self, other: SampleIndex) -> Indices:
-        """For each row, that of the same id in the other run, or -1."""
+        """For each row, that of the same id, inputs and target in the other run, or -1."""
         if self._task.rows_hash == other._task.rows_hash:
             return numpy.arange(len(self))
         found = pyarrow.compute.index_in(self._table["id"], other._table["id"].combine_chunks())
-        return found.fill_null(-1).to_numpy().astype(numpy.intp)
+        rows = found.fill_null(-1).to_numpy().astype(numpy.intp)
+        for row in numpy.flatnonzero(rows >= 0).tolist():  # ids are often mere positions
+            if _question_of(self.line(row)) != _question_of(other.line(rows[row])):
+                rows[row] = -1
+        return rows
 
     def _scores(self, metric: str) -> Floats:
         """NaN where a row has none."""
@@ -90,8 +93,7 @@ class SampleIndex:
     def _containing(self, text: str) -> Mask:
         """The rows of this id, or with this text in an input, the prompt, the output, the prediction or the target."""
         # The file is searched as it is. Its keys do not count, nor what follows the scores, such as hashes.
-        spellings = {json.dumps(text, ensure_ascii=each)[1:-1] for each in (False, True)}
-        needle = "|".join(re.sub(r"[^\w\s\x80-\U0010ffff]", r"\\\g<0>", each) for each in spellings)
+        needle = "".join(map(_pattern_of, text))
         start = f'"{_CHARACTERS}(?i:{needle})'
         pattern = rf'{start}{_CHARACTERS}"[,}}\]].*"scores": ?\{{|"prompt": ?{start}'
         parts = []
@@ -122,6 +124,17 @@ class SampleIndex:
             tables.append(table)
             done += len(table)
         return pyarrow.concat_tables(tables)
+
+
+def _pattern_of(character: str) -> str:
+    """As JSON may write it."""
+    escapes = (json.dumps(each)[1:-1] for each in (character.lower(), character.upper()))
+    spellings = dict.fromkeys([json.dumps(character, ensure_ascii=False)[1:-1], *escapes])
+    return "(?:" + "|".join("".join(rf"\x{{{ord(each):x}}}" for each in text) for text in spellings) + ")"
+
+
+def _question_of(line: SampleLine) -> object:
+    return line["inputs"], line["target"]
 
 
 def _columns_of(line: SampleLine) -> Mapping[str, Any]:

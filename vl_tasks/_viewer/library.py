@@ -38,7 +38,7 @@ class OpenTask:
         self._rows_in: dict[OpenTask, Indices] = {}
 
     def rows_in(self, other: OpenTask) -> Indices:
-        """For each row, that of the same id in the other run, or -1."""
+        """For each row, its number in the other run, or -1."""
         if other not in self._rows_in:
             self._rows_in[other] = self.index.rows_in(other.index)
         return self._rows_in[other]

@@ -122,10 +122,10 @@ def _of_cards(
 def _notices(selection: Selection, cards: Sequence[Card]) -> Iterator[str]:
     first, last = selection.sides[0], selection.sides[-1]
     if selection.b and (differences := list(first.run.differences(last.run, selection.task))):
-        yield f"These runs differ in more than the model: {'; '.join(differences)}. Rows are paired by id."
+        yield f"These runs differ in more than the model: {'; '.join(differences)}."
         paired = int((selection.rows_by_side[1] >= 0).sum())
         if paired < max(first.record.rows, last.record.rows):
-            yield f"{paired:,} of A's ids are among B's {last.record.rows:,}. Only A's rows are listed."
+            yield f"{paired:,} of A's rows are among B's {last.record.rows:,}. Only A's rows are listed."
     if first.record.blind_twin_of:
         yield "The model saw blank images in place of these."
     for side in (side for card in cards for side in card.sides if not side.scene.is_pending):

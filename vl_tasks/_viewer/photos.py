@@ -38,7 +38,7 @@ class Photos:
                 return PREFIX + token
         return None
 
-    def jpeg(self, address: str) -> bytes | None:
+    def jpeg(self, address: str, quality: int = 92) -> bytes | None:
         """`None` if no page has had this address, or if the file cannot be read."""
         source, side = self._offered.get(address.removeprefix(PREFIX), (None, 0))
         if source is None:
@@ -48,7 +48,7 @@ class Photos:
         except UsageError:
             return None
         stream = io.BytesIO()
-        image.save(stream, "jpeg", quality=88, subsampling=0)
+        image.save(stream, "jpeg", quality=quality)
         return stream.getvalue()
 
 

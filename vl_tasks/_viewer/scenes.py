@@ -40,6 +40,7 @@ class Scene:
     fields: Mapping[str, object]
     is_whole: bool = True
     """False if the kind failed, or asked for a column that the sample lacks."""
+    are_pictures_whole: bool = True
     is_pending: bool = False
     """The dataset is still being read."""
     problems: list[str] = field(default_factory=list)
@@ -194,20 +195,25 @@ def _ask(kind: Kind, sample: Sample, line: SampleLine) -> Scene:
             scene.pictures = list(kind.report_pictures(sample, line))
     except Exception as error:
         scene.problems.append(f"The kind's report_pictures failed: {_reason(error)}")
+    scene.are_pictures_whole = not (scene.problems or _was_lacking(sample))
     try:
         if MODEL_ERROR not in line["details"]:
             scene.fields = dict(kind.report_fields(sample, line))
     except Exception as error:
         scene.problems.append(f"The kind's report_fields failed: {_reason(error)}")
-    was_lacking = isinstance(sample.values, _SavedValues) and sample.values.was_lacking
-    scene.is_whole = not (scene.problems or was_lacking)
+    scene.is_whole = not (scene.problems or _was_lacking(sample))
     return scene
+
+
+def _was_lacking(sample: Sample) -> bool:
+    return isinstance(sample.values, _SavedValues) and sample.values.was_lacking
 
 
 def _without_kind(sample: Sample, line: SampleLine, problems: list[str]) -> Scene:
     answer = line["output"] if line["prediction"] is None else line["prediction"]
     fields = {"answer": answer, "error": line["details"].get(MODEL_ERROR), "target": line["target"]}
-    return Scene(sample, [Picture(media) for media in sample.media], fields, problems=problems)
+    pictures = [Picture(media) for media in sample.media]
+    return Scene(sample, pictures, fields, are_pictures_whole=not problems, problems=problems)
 
 
 def _reason(error: BaseException) -> str:

@@ -104,11 +104,11 @@ class Selection:
         return orders | ({"change": "largest change"} if self.flips else {})
 
     @cached_property
-    def events(self) -> list[str]:
+    def events(self) -> dict[str, str]:
         counted = (event for side in self.sides for event in side.record.counts)
         named = {each for events in _EVENTS.values() for each in events} - {CUT_OFF}
         own = [event for event in counted if event not in named and self._with_events([event]).any()]
-        return list(dict.fromkeys([*_EVENTS, *own]))
+        return {event: event.replace("_", " ") for event in (*_EVENTS, *own)}
 
     @property
     def slices(self) -> dict[str, list[str]]:

@@ -25,8 +25,8 @@ class Scale:
 
     @classmethod
     def of(cls, metric: MetricRecord, scores: Floats) -> Scale:
-        """Without a declared range, scores that all lie from 0 to 1 are taken for shares, as intervals take them."""
-        are_shares = not ((scores < 0) | (scores > 1)).any()
+        """Without a declared range, scores from 0 to 1 are taken for shares if tables show them as percentages."""
+        are_shares = metric.table_scale == 100 and not ((scores < 0) | (scores > 1)).any()
         lowest, highest = metric.value_range or ((0, 1) if are_shares else (-math.inf, math.inf))
         return cls(lowest, highest) if metric.higher_is_better else cls(highest, lowest)
 

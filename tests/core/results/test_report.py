@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -12,27 +11,15 @@ from PIL import Image
 
 from conftest import ROOT
 from support import fakes
+from support.browser import HOSTILE, open_browser, place_in
 from support.every_kind import write_tasks
 from support.files import foil_task, grounding_rows, grounding_task, write, write_task, write_yaml
 from vl_tasks import evaluate
 
-HOSTILE = '</dd><script>document.title="x"</script><img src=x onerror=alert(1)> & "$_{}\\input{a}%|*b*[c](d)'
-
 
 @pytest.fixture(scope="module")
 def browser():
-    program, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
-    if not (program and driver):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium and chromedriver")
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    for flag in [*flags.split(), "window-size=1200,1600", *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+    with open_browser() as opened:
         yield opened
 
 
@@ -42,18 +29,6 @@ def show(browser, path):
     browser.execute_script("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert browser.get_log("browser") == []
     return lambda selector: browser.find_elements("css selector", selector)
-
-
-def place_in(photo, element):
-    """In the pixels of a photo of 200 x 100."""
-    outer, inner = (
-        e.parent.execute_script("return arguments[0].getBoundingClientRect()", e) for e in (photo, element)
-    )
-    factor = 200 / outer["width"]
-    return [
-        factor * (inner[side] - outer[origin])
-        for side, origin in zip(("left", "top", "right", "bottom"), ("left", "top") * 2, strict=True)
-    ]
 
 
 def test_boxes_lie_where_they_belong_and_the_worst_sample_is_first(browser):
@@ -126,10 +101,44 @@ def test_captions_answers_and_names_stay_text_in_both_pages(browser, cli):
     model = type(HOSTILE, (fakes.Recording,), {})(lambda _: HOSTILE + "\ud800", "generate")
     evaluate(model, grounding_task(rows=[row], description=HOSTILE), output_path="out")
     cli("report out --output_path board").succeeded()
-    for page, count in (("out/report.html", 4), ("board/leaderboard.html", 1)):
+    for page, count in (("out/report.html", 6), ("board/leaderboard.html", 1)):
         find = show(browser, page)
         assert (find("script"), find("img")) == ([], [])
         assert find("body")[0].text.count(HOSTILE) == count
+
+
+def test_a_card_has_its_prompt_and_both_ends_of_a_long_raw_output(browser):
+    output = f"<think>first {'hmm ' * 1000}last</think>{fakes.RIGHT_BOX}"
+    task = grounding_task(rows=grounding_rows(1), prompt="Find {{ expression }}.")
+    evaluate(fakes.saying(output), task, output_path="out")
+    prompt, raw = (each.text for each in show(browser, "out/report.html")(".exchange div"))
+    assert prompt == "Find thing 0."
+    assert raw == f"{output[:600]}\n… {len(output) - 1200:,} more characters …\n{output[-600:]}"
+
+
+def test_compare_writes_a_page_with_its_table_and_the_samples_that_changed(browser, cli):
+    rows = [row | {"side": "odd" if n % 2 else HOSTILE} for n, row in enumerate(grounding_rows(4))]
+    task = grounding_task(rows=rows, prompt="{{ expression }}", group_by=["side"])
+    for folder, right in (("a", "01"), ("b", "023")):
+        model = fakes.saying(lambda i, right=right: fakes.RIGHT_BOX if i.prompt[-1] in right else HOSTILE)
+        evaluate(model, task, output_path=folder)
+    cli("compare a b --output_path both").succeeded()
+    cli("compare a b --output_path page.html").succeeded()
+    assert Path("page.html").read_bytes() == Path("both/comparison.html").read_bytes()
+    assert Path("both/comparison.json").is_file()
+    find = show(browser, "page.html")
+    assert [each.text for each in find("td")[:5]] == ["boxes", "accuracy@0.5", "50.00", "75.00", "+25.00"]
+    assert f"side: {HOSTILE}" in find("table")[1].text
+    assert [each.text for each in find(".card > b")] == ["id 1", "id 2", "id 3"]
+    assert [each.text for each in find(".card > mark")] == ["worse in B", "better in B", "better in B"]
+    assert [each.text for each in find(".exchange div")[:4]] == [
+        "thing 1",
+        fakes.RIGHT_BOX,
+        "thing 1",
+        HOSTILE,
+    ]
+    assert place_in(find("image")[0], find("rect.predicted")[0]) == pytest.approx([10, 20, 40, 60], abs=1)
+    assert find("script") == []
 
 
 def test_the_size_does_not_grow_with_the_rows_their_texts_or_the_tasks(monkeypatch):
