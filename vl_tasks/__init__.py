@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from vl_tasks._interfaces.model import Encoders, Model
     from vl_tasks._interfaces.rows import Answer, Prediction
     from vl_tasks._run.api import evaluate, score
+    from vl_tasks._run.suite import Suite
     from vl_tasks._types.answers import Embedding, Generation, Score
     from vl_tasks._types.regions import Frame, Parsed, Region
     from vl_tasks._types.requests import Input, Request
@@ -36,6 +37,7 @@ __all__ = [
     "Request",
     "Sample",
     "Score",
+    "Suite",
     "UsageError",
     "evaluate",
     "hash_files",
@@ -54,6 +56,7 @@ _MODULES = {
     "_interfaces.model": ("Encoders", "Model"),
     "_interfaces.rows": ("Answer", "Prediction"),
     "_run.api": ("evaluate", "score"),
+    "_run.suite": ("Suite",),
     "_types.answers": ("Embedding", "Generation", "Score"),
     "_types.regions": ("Frame", "Parsed", "Region"),
     "_types.requests": ("Input", "Request"),

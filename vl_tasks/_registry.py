@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from vl_tasks._interfaces.exporter import Exporter
     from vl_tasks._interfaces.kind import Kind
     from vl_tasks._interfaces.metric import Metric
+    from vl_tasks._interfaces.tracker import Tracker
     from vl_tasks._types.regions import Frame, Parsed
 
 _OWN_PACKAGE = "vl-harness"
@@ -157,6 +158,10 @@ class Registry:
     @property
     def exporters(self) -> dict[str, Exporter]:
         return self._named("exporter", self._ask("vl_exporters", dict))
+
+    @property
+    def trackers(self) -> dict[str, Callable[..., Tracker]]:
+        return self._named("tracker", self._ask("vl_trackers", dict))
 
     @property
     def models(self) -> dict[str, EntryPoint]:

@@ -1,4 +1,4 @@
-"""One process of a `--num_processes` run. It reads its arguments from the launcher's pipe."""
+"""One process of a `--num_processes` run or sweep. It reads its arguments from the launcher's pipe."""
 
 import json
 import logging
@@ -15,6 +15,8 @@ from vl_tasks._base.progress import log, log_to_stderr
 from vl_tasks._cli import collect_garbage_rarely
 from vl_tasks._run.config import RunConfig
 from vl_tasks._run.running import run
+from vl_tasks._run.sweep_models import SweptModel
+from vl_tasks._run.sweeping import sweep
 
 
 def _exit_with_the_launcher() -> None:
@@ -31,9 +33,14 @@ def main(reports: Path) -> int:
     arguments = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_the_launcher, daemon=True).start()
     level = arguments.pop("log_level")
+    models = [SweptModel(**each) for each in arguments.pop("swept_models", ())]
     log_to_stderr(level if os.environ["RANK"] == "0" or level == logging.DEBUG else logging.ERROR)
     try:
-        run(RunConfig.of(**arguments))
+        config = RunConfig.of(**arguments)
+        if models:
+            sweep(config, models)
+        else:
+            run(config)
     except Exception as error:
         report = {"is_usage": isinstance(error, UsageError), "message": describe(error)}
         write_atomically(reports / f"{time.time_ns()}.json", json_bytes(report))

@@ -60,6 +60,13 @@ _FLAGS: dict[str, dict[str, Any]] = {
     | {"help": "leave out rows with a damaged image or video; the result is partial"},
     "count_failures": _SWITCH | {"help": "count a row that the model fails on as wrong, and go on"},
     "blind": _SWITCH | {"help": "run each task a second time, with its images blanked"},
+    "step": {"metavar": "N", "help": "the model's training step, for plots and trackers"},
+    "tracker": {
+        "action": "append",
+        "metavar": "NAME[:K=V,...]",
+        "help": "log the scores there, such as tensorboard:log_dir=runs; may be repeated",
+    },
+    "wandb_args": {"metavar": "K=V,...", "help": "log to Weights & Biases, such as project=vlm,name=base"},
     "metric": {"metavar": "NAME", "help": "default: each task's headline metric"},
     "ignore": {"metavar": "KEYS", "help": "keys of the tasks that may differ, such as prompt_set,grader"},
     "predict_only": _SWITCH | {"help": "write the samples but no scores; targets are not needed"},
@@ -77,15 +84,16 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
 }
 _LIST_FLAGS = ("tasks", "include_path", "languages", "ignore")
-_PAIR_FLAGS = ("model_args", "gen_kwargs", "task_args", "grader_args")
+_PAIR_FLAGS = ("model_args", "gen_kwargs", "task_args", "grader_args", "wandb_args")
 _PLACES = "include_path data_dir cache_dir trust_remote_code verbosity"
+_EVALUATING = (
+    "tasks model model_args gen_kwargs task_args system_instruction num_fewshot grader grader_args "
+    "batch_size device num_processes limit sample precision seed output_path "
+    "no_cache skip_missing skip_unreadable count_failures blind predict_only log_samples tracker wandb_args"
+)
 _COMMANDS = {
-    "run": (
-        "evaluate a model (the default command)",
-        "tasks model model_args gen_kwargs task_args system_instruction num_fewshot grader grader_args "
-        "batch_size device num_processes limit sample precision seed output_path "
-        f"no_cache skip_missing skip_unreadable count_failures blind predict_only log_samples {_PLACES}",
-    ),
+    "run": ("evaluate a model (the default command)", f"{_EVALUATING} step {_PLACES}"),
+    "sweep": ("evaluate several models, or all checkpoints of a training run", f"{_EVALUATING} {_PLACES}"),
     "score": (
         "score saved outputs, with no model",
         "tasks predictions parser grader grader_args task_args limit sample seed output_path skip_missing "
@@ -117,6 +125,12 @@ _COMMANDS = {
 }
 _DIALECT_ONLY = {"required": False, "help": "whose prompts and parser to use; no weights are loaded"}
 _DIFFERENCES: dict[tuple[str, str], dict[str, Any]] = {
+    ("sweep", "model"): {
+        "action": "extend",
+        "nargs": "+",
+        "help": "a model, or a pattern such as 'hf:run/checkpoint-*'; may be repeated",
+    },
+    ("sweep", "output_path"): {"help": "gets a folder for each model, and the table; default: results/sweep"},
     ("compare", "tasks"): {"required": False, "help": "names or wildcards; default: all that the runs share"},
     ("compare", "output_path"): {"help": "FILE.json for all figures and flips, FILE.html, or a folder"},
     ("report", "tasks"): {"required": False, "help": "the leaderboard's columns, as names or wildcards"},
@@ -130,6 +144,7 @@ _DIFFERENCES: dict[tuple[str, str], dict[str, Any]] = {
 }
 HANDLERS = {
     "run": "_cli.commands:run",
+    "sweep": "_cli.sweeping:sweep",
     "score": "_cli.commands:score",
     "compare": "_cli.analysis:compare",
     "report": "_cli.analysis:report",

@@ -12,13 +12,14 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from vl_tasks._base.environment import is_launched
-from vl_tasks._base.errors import UsageError
+from vl_tasks._base.errors import HarnessError, UsageError, describe
 from vl_tasks._engine.watch import Watch
 
 if TYPE_CHECKING:
@@ -42,6 +43,14 @@ def _leave_groups(for_objects: ProcessGroup | None) -> None:
         distributed.destroy_process_group(for_objects)
 
 
+@dataclass(frozen=True)
+class _Failure:
+    """What a process that has failed sends in place of the value that the others expect."""
+
+    message: str
+    is_usage: bool
+
+
 class Processes:
     """The processes of a run, as one of them sees them."""
 
@@ -52,12 +61,33 @@ class Processes:
         self._is_launched = is_launched() and not alone
         self._for_objects: ProcessGroup | None = None
         """The gloo group that carries Python objects, or `None` where the default group is gloo."""
+        self._fails_together = False
+        self._failure: HarnessError | None = None
+        """Another process's, within `failing_together`."""
         self.rank, self.size, self.local_size = 0, 1, 1
         if self._is_launched:
             if device and ":" in device:
                 raise UsageError(f"--device {device} is one device, but each process needs its own.")
             self._join()
         self._watch = Watch(self.rank, self.size, _PATIENCE) if self.local_size < self.size else None
+
+    @classmethod
+    def of_training(cls, device: str | None) -> Processes:
+        """The processes of the caller's own `torch.distributed` group, if it has one. All must call this.
+
+        The device is this process's own. No state of the caller's is set up or ended.
+        """
+        from torch import distributed
+
+        processes = cls(device, alone=True)
+        if distributed.is_available() and distributed.is_initialized():
+            processes._for_objects = distributed.new_group(backend="gloo", timeout=_PATIENCE)
+            processes._take_place()
+        elif is_launched():
+            raise UsageError(
+                "all_ranks needs a process group. Call torch.distributed.init_process_group first."
+            )
+        return processes
 
     def _join(self) -> None:
         from accelerate import PartialState
@@ -75,14 +105,36 @@ class Processes:
             self._for_objects = distributed.new_group(backend="gloo", timeout=_PATIENCE)
         if is_ours:
             atexit.register(_leave_groups, self._for_objects)
+        self._take_place()
+
+    def _take_place(self) -> None:
+        from torch import distributed
+
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
         self.local_size = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
 
     def finish(self) -> None:
         """No process may leave while another still talks to it."""
         self.gather(None)
-        if self._watch:
+        if self._watch and not self._fails_together:  # there, more runs may follow
             self._watch.close()
+
+    @contextmanager
+    def failing_together(self) -> Iterator[None]:
+        """An error of one process in this block is raised on all, so that they can go on together afterwards.
+
+        The one that fails makes one more exchange, which the others take for their next.
+        """
+        self._fails_together = True
+        try:
+            yield
+            self.gather(None)
+        except (Exception, SystemExit) as error:
+            if self._failure is None:
+                self._exchange(_Failure(describe(error), isinstance(error, UsageError)))
+            raise
+        finally:
+            self._fails_together, self._failure = False, None
 
     def _is_on_cpu(self) -> bool:
         if self._requested is not None:
@@ -135,6 +187,18 @@ class Processes:
 
     def gather(self, value: T) -> list[T]:
         """Every process's value, in rank order, on every process. It never passes through a GPU's memory."""
+        if self._failure:
+            raise self._failure
+        values = self._exchange(value)
+        for rank, each in enumerate(values):
+            if isinstance(each, _Failure):
+                self._failure = (UsageError if each.is_usage else HarnessError)(
+                    f"Process {rank}: {each.message}"
+                )
+                raise self._failure
+        return values
+
+    def _exchange(self, value: T) -> list[T]:
         values = [value] * self.size
         if self.size > 1:
             from torch import distributed
@@ -145,10 +209,14 @@ class Processes:
     def add_up(self, tensors: Iterable[Tensor]) -> None:
         """Replaces each tensor by its sum over the processes."""
         if self.size > 1:
-            from accelerate.utils import reduce
+            from torch import distributed
 
+            if self._fails_together:
+                self.gather(None)  # a process that has failed waits in such an exchange
             for tensor in tensors:
-                tensor.copy_(reduce(tensor, "sum"))
+                total = tensor.contiguous()
+                distributed.all_reduce(total)
+                tensor.copy_(total)
 
     @contextmanager
     def one_per_machine_first(self) -> Iterator[None]:

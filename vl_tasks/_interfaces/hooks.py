@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from vl_tasks._interfaces.kind import Kind
     from vl_tasks._interfaces.metric import Metric
     from vl_tasks._interfaces.model import Model
+    from vl_tasks._interfaces.tracker import Tracker
     from vl_tasks._types.regions import Parsed
 
 hookspec = pluggy.HookspecMarker("vl_harness")
@@ -60,8 +61,13 @@ def vl_exporters() -> Mapping[str, Exporter]:
     """Writers of other harnesses' task files, by the name that `export --to` takes."""
 
 
+@hookspec
+def vl_trackers() -> Mapping[str, Callable[..., Tracker]]:
+    """Experiment trackers, by the name that `--tracker` takes. Each is called with the user's options."""
+
+
 @hookspec(firstresult=True)
 def vl_wrap_model(
     model: object, model_args: Mapping[str, Any], model_families: Mapping[str, object]
 ) -> Model | None:
-    """A `Model` for an object in memory that was passed to `evaluate`, if this plugin knows its type."""
+    """A `Model` for an object in memory that was passed to `evaluate` or a `Suite`, if its type is known."""

@@ -13,6 +13,7 @@ from vl_tasks._run import rescoring
 from vl_tasks._run.config import RunConfig
 from vl_tasks._run.running import FinishedRun, needs_launch, run
 from vl_tasks._run.settings import Arguments, Names, PathLike
+from vl_tasks._run.tracking import TrackerChoice
 
 
 def evaluate(
@@ -45,6 +46,9 @@ def evaluate(
     predict_only: bool = False,
     trust_remote_code: bool = False,
     plugins: Iterable[object] = (),
+    step: int | str | None = None,
+    tracker: TrackerChoice = None,
+    wandb_args: Arguments = None,
 ) -> dict[str, Any]:
     """Runs a model on tasks. The arguments are the flags of `vl-harness run`.
 
@@ -84,14 +88,18 @@ def evaluate(
         predict_only=predict_only,
         trust_remote_code=trust_remote_code,
         plugins=plugins,
+        step=step,
+        tracker=tracker,
+        wandb_args=wandb_args,
     )
     if config.output_path or not needs_launch(config):
-        return _with_samples(run(config))
+        return with_samples(run(config))
     with tempfile.TemporaryDirectory() as scratch:  # the processes hand their results over in files
-        return _with_samples(run(replace(config, output_path=Path(scratch))))
+        return with_samples(run(replace(config, output_path=Path(scratch))))
 
 
-def _with_samples(finished: FinishedRun | None) -> dict[str, Any]:
+def with_samples(finished: FinishedRun | None) -> dict[str, Any]:
+    """What `results.json` holds, and the lines of each task."""
     if finished is None:
         return {}
     samples = {task: list(lines) for task, lines in finished.samples().items()}
@@ -139,4 +147,4 @@ def score(
         trust_remote_code=trust_remote_code,
         plugins=plugins,
     )
-    return _with_samples(finished)
+    return with_samples(finished)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -11,9 +12,10 @@ from vl_tasks._base.secrets import for_the_record
 from vl_tasks._data.data_folders import DataFolders
 from vl_tasks._run import settings
 from vl_tasks._run.settings import Arguments, Names, PathLike
+from vl_tasks._run.tracking import TrackerChoice, as_trackers
 from vl_tasks._types.json import Json
 
-_NOT_RECORDED = ("output_path", "cache_dir", "plugins")
+_NOT_RECORDED = ("output_path", "cache_dir", "plugins", "tracker")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +50,9 @@ class RunConfig:
     output_path: Path | None
     cache_dir: Path
     plugins: Sequence[object]
+    step: int | None
+    tracker: Mapping[str, Mapping[str, object]]
+    """The options of each, with what `--wandb_args` stands for."""
 
     def __post_init__(self) -> None:
         settings.at_most_one(limit=self.limit, sample=self.sample, precision=self.precision)
@@ -80,6 +85,9 @@ class RunConfig:
         data_dir: PathLike | None = None,
         cache_dir: PathLike | None = None,
         plugins: Iterable[object] = (),
+        step: int | str | None = None,
+        tracker: TrackerChoice = None,
+        wandb_args: Arguments = None,
         **switches: bool,
     ) -> RunConfig:
         """From values as a user gives them, as text or from Python."""
@@ -104,6 +112,8 @@ class RunConfig:
             output_path=Path(output_path).expanduser() if output_path else None,
             cache_dir=folders.cache_dir,
             plugins=list(plugins),
+            step=settings.as_step(step),
+            tracker=as_trackers(tracker, wandb_args),
             **switches,
         )
 
@@ -124,7 +134,15 @@ class RunConfig:
             "device": device,
             "num_processes": process_count,
         }
+        if self.step is None:
+            del values["step"]
         return for_the_record(values)
+
+
+def option_names() -> list[str]:
+    """The keywords of `RunConfig.of`, beside the model and the tasks."""
+    names = {*inspect.signature(RunConfig.of).parameters, *(field.name for field in fields(RunConfig))}
+    return sorted(names - {"model", "tasks", "switches"})
 
 
 def _task_args(

@@ -11,6 +11,7 @@ from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData
 from vl_tasks._engine.engine import Engine, Usage
 from vl_tasks._engine.processes import Processes
+from vl_tasks._interfaces.model import Model
 from vl_tasks._interfaces.rows import Answer
 from vl_tasks._interfaces.setup import Training
 from vl_tasks._results.results import Results, TaskResult
@@ -18,6 +19,7 @@ from vl_tasks._run.config import RunConfig
 from vl_tasks._run.conversations import Conversations
 from vl_tasks._run.grading import Graders
 from vl_tasks._run.judging import Judges
+from vl_tasks._run.kept_data import KeptData
 from vl_tasks._run.looks import Looks, held_warnings
 from vl_tasks._run.matching import protocol_for, refusal, setup_for
 from vl_tasks._run.measuring import usable_metrics
@@ -37,30 +39,41 @@ from vl_tasks._types.sample import Sample
 _TRAINING_PART_SIZE = 32
 
 
+def preparation_for(
+    config: RunConfig, model: Model, processes: Processes, kept: KeptData | None
+) -> Preparation:
+    """What loads the data as the flags say."""
+    looks = None
+    if config.sample or config.precision:
+        looks = Looks(size=config.sample, precision=config.precision, seed=config.seed, processes=processes)
+    return Preparation(
+        model=model,
+        data_folders=config.data_folders(),
+        limit=config.limit,
+        seed=config.seed,
+        skip_missing=config.skip_missing,
+        skip_unreadable=config.skip_unreadable,
+        predict_only=config.predict_only,
+        in_chunks=True,
+        looks=looks,
+        kept=kept,
+    )
+
+
 class Evaluation:
     """Runs the chosen model on tasks, and adds each task to the results as soon as it is scored."""
 
     def __init__(
-        self, config: RunConfig, chosen: ChosenModel, processes: Processes, results: Results
+        self,
+        config: RunConfig,
+        chosen: ChosenModel,
+        processes: Processes,
+        results: Results,
+        kept: KeptData | None,
     ) -> None:
         self._config, self._chosen, self._processes, self._results = config, chosen, processes, results
-        self._data_folders = config.data_folders()
-        self._looks: Looks | None = None
-        if config.sample or config.precision:
-            self._looks = Looks(
-                size=config.sample, precision=config.precision, seed=config.seed, processes=processes
-            )
-        self._preparation = Preparation(
-            model=chosen.model,
-            data_folders=self._data_folders,
-            limit=config.limit,
-            seed=config.seed,
-            skip_missing=config.skip_missing,
-            skip_unreadable=config.skip_unreadable,
-            predict_only=config.predict_only,
-            in_chunks=True,
-            looks=self._looks,
-        )
+        self._preparation = preparation_for(config, chosen.model, processes, kept)
+        self._data_folders, self._looks = self._preparation.data_folders, self._preparation.looks
         self._judges = Judges(
             data_folders=self._data_folders,
             processes=processes,
@@ -81,12 +94,16 @@ class Evaluation:
         self._errors: list[HarnessError] = []
         """Of the tasks that a failing row has stopped. The others are run and saved first."""
 
-    def run(self, selection: Selection, tasks: Sequence[Task]) -> None:
+    def prepare(self, selection: Selection, tasks: Sequence[Task]) -> dict[str, TaskData]:
+        """Checks the tasks against the model, and returns the data of those that it can run."""
         tasks = [task for task in tasks if self._can_do(task, selection)]
         self._graders.check(list(filter(self._is_graded, tasks)))
         if self._looks:
             self._looks.required = selection.required
-        loaded = self._preparation.load_whole_tasks(tasks, self._results.left_out, self._processes)
+        return self._preparation.load_whole_tasks(tasks, self._results.left_out, self._processes)
+
+    def run(self, selection: Selection, tasks: Sequence[Task]) -> None:
+        loaded = self.prepare(selection, tasks)
         runnable = [task for task in tasks if task.name in loaded]
         to_tune = [task for task in runnable if protocol_for(task, self._chosen.model) == "trainable"]
         if untuned := [task for task in runnable if task not in to_tune]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vl_tasks._base.errors import HarnessError, UsageError
@@ -16,6 +16,7 @@ from vl_tasks._data.sources import DataFolders, NotDownloaded
 from vl_tasks._engine.processes import Processes
 from vl_tasks._interfaces.model import Model
 from vl_tasks._interfaces.rows import Answer
+from vl_tasks._run.kept_data import KeptData, rows_key
 from vl_tasks._run.lines import target_of
 from vl_tasks._run.looks import Looks
 from vl_tasks._run.matching import prompt_source, protocol_for
@@ -48,6 +49,8 @@ class Preparation:
     """Whether the rows of a long task may be kept on disk."""
     looks: Looks | None = None
     """Draws the rows, if the run is sampled."""
+    kept: KeptData | None = None
+    """What earlier models with the same flags have prepared. Without it, a task's data is freed once it is scored."""
 
     unfetched: dict[str, HarnessError] = field(default_factory=dict)
     """The tasks that are not whole, since a host did not give all their files."""
@@ -60,6 +63,11 @@ class Preparation:
         loaded = self._load_available(tasks, left_out)
         self.raise_if_unfetched()
         return _unless_empty(loaded, left_out)
+
+    def load_ahead(self, tasks: Sequence[Task]) -> None:
+        """Fills `kept`. A task that may be left out is, but any other fault is raised."""
+        self._load_available(tasks, {})
+        self.raise_if_unfetched()
 
     def load_whole_tasks(
         self, tasks: Sequence[Task], left_out: dict[str, str], processes: Processes
@@ -124,11 +132,21 @@ class Preparation:
                 left_out[task.name] = str(error)
                 loaded.pop(task.name, None)
 
-    def _load_rows(self, task: Task, loaded: dict[str, TaskData]) -> None:
+    def _once(self, key: Hashable, prepare: Callable[[], TaskData]) -> TaskData:
+        return self.kept.get(key, prepare) if self.kept else prepare()
+
+    def _variables(self, task: Task) -> frozenset[str]:
         prompt = prompt_source(task, self.model)
-        variables = template(prompt).variables if prompt else frozenset()
+        return template(prompt).variables if prompt else frozenset()
+
+    def _load_rows(self, task: Task, loaded: dict[str, TaskData]) -> None:
+        data = self._once(rows_key(task, self._variables(task)), lambda: self._read_rows(task))
+        loaded[task.name] = self.looks.draw(task, data, is_scored=self.scores(task)) if self.looks else data
+
+    def _read_rows(self, task: Task) -> TaskData:
+        variables = self._variables(task)
         is_judged = any(each.metric.needs_judge for each in task.metrics)
-        loaded[task.name] = load_samples(
+        data = load_samples(
             task,
             self.data_folders,
             enough=None if self.skip_missing else rows_needed(self.limit),
@@ -137,16 +155,22 @@ class Preparation:
             in_chunks=self.in_chunks and task.kind.rows_are_independent and not is_judged,
             whole_groups=True,
         )
-        loaded[task.name].examples = load_examples(task, self.data_folders, variables)
+        data.examples = load_examples(task, self.data_folders, variables)
         if task.kind.needs_training_rows:
-            loaded[task.name].training = load_training_rows(
+            data.training = load_training_rows(
                 task, self.data_folders, None if self.skip_missing else self.limit
             )
-        if self.looks:
-            loaded[task.name] = self.looks.draw(task, loaded[task.name], is_scored=self.scores(task))
+        return data
 
     def _load_media(self, task: Task, loaded: dict[str, TaskData]) -> None:
         data, uses_images = loaded[task.name], self.model.uses_images and task.kind.uses_images
+        # The seed is the same for every model, so the number of rows tells the samples of a task apart.
+        key = (rows_key(task, self._variables(task)), len(data.samples), uses_images)
+        loaded[task.name] = data = self._once(key, lambda: self._with_media(task, data, uses_images))
+        if data.training and protocol_for(task, self.model) == "trainable":
+            tuning_fingerprint_of(task, data)
+
+    def _with_media(self, task: Task, data: TaskData, uses_images: bool) -> TaskData:
         if uses_images and self.skip_missing:
             data.fetch_media(data.samples, skip_missing=True)
             if not data.samples:
@@ -166,10 +190,9 @@ class Preparation:
             data.examples.fetch_media(data.examples.samples, skip_missing=False)
         if data.training:
             prepare_training_rows(task, data, self.limit, self.seed, self.skip_missing, self.skip_unreadable)
-            if protocol_for(task, self.model) == "trainable":
-                tuning_fingerprint_of(task, data)
         for sample in data.samples if task.kind.needs_image_size else ():
             check_against_image(task, sample, with_target=self.scores(task))
+        return data
 
 
 def check_against_image(task: Task, sample: Sample, *, with_target: bool) -> None:

@@ -141,6 +141,13 @@ def as_seed(seed: int | str) -> int:
     return int(seed)
 
 
+def as_step(step: int | str | None) -> int | None:
+    """A training step: a whole number from 0 up."""
+    if step is not None and not str(step).isdecimal():
+        raise UsageError(f"--step: expected a whole number from 0 up, not '{step}'.")
+    return None if step is None else int(step)
+
+
 def open_data_folders(
     cache_dir: PathLike | None, data_dir: PathLike | None, *, may_fetch: bool
 ) -> DataFolders:
