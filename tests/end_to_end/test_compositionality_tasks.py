@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 
 import pytest
 
@@ -17,7 +18,8 @@ PLUS = "https://raw.githubusercontent.com/Sri-Harsha/scpp/c083bbf039a5ca215acaf2
 PLUS_PARTS = ("replace_att", "replace_obj", "replace_rel", "swap_att", "swap_obj")
 PARTS = ("add_att", "add_obj", *PLUS_PARTS)
 WINOGROUND = "facebook/winoground"
-HUB_ROWS = 240
+IS_THOROUGH = bool(os.environ.get("VL_HARNESS_TEST_ALL"))
+HUB_ROWS = 1000 if IS_THOROUGH else 48
 CHANCES = {
     "winoground": 1 / 6,
     "aro_relation_pooled": 1 / 2,
@@ -146,6 +148,7 @@ def test_the_two_sugarcrepe_pp_rows_that_equal_their_foil_are_ties(shared):
     assert (len(lines), same) == (245, {2: 0, 8: 0})
 
 
+@pytest.mark.skipif(not IS_THOROUGH, reason="needs VL_HARNESS_TEST_ALL=1")
 def test_random_is_at_chance_on_the_real_rows_of_sugarcrepe(shared):
     results = evaluate("random", "sugarcrepe,sugarcrepe_pp", data_dir=shared / "data", skip_missing=True)
     for prefix, parts, count, chance in (

@@ -135,35 +135,44 @@ def test_a_run_is_not_rescored_compared_or_exported_as_another_method(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["smolvlm", "llava", "florence2"])
-def test_each_family_scores_yes_as_its_own_tokens(checkpoint, name):
+def test_a_chat_model_gets_the_scores_of_plain_transformers_by_both_methods(checkpoint):
+    from PIL import Image
+
+    from support.conversations import Plain, turn
+
+    folder, task = checkpoint("idefics3"), foil_task(rows=foil_rows(1))
+    plain = Plain(folder)
+    Image.new("RGB", (200, 100), (128, 128, 128)).save("grey.png")
+
+    def ours(method):
+        [line] = evaluate(f"hf:{folder}", task, task_args=f"score_by={method}")["samples"]["pairs"]
+        return line["output"]["caption"]
+
+    def direct(image, question, reply):
+        asked = turn("user", image, question)
+        return plain.mean_logprob([asked], [asked, turn("assistant", reply)])
+
+    yes = direct("0.png", 'Does this figure show "caption 0"? Please answer Yes or No.', "Yes")
+    assert math.log(ours("vqascore")) == pytest.approx(yes, abs=1e-5)
+    seen, unseen = (
+        direct(image, "Describe this image in one sentence.", "caption 0") for image in ("0.png", "grey.png")
+    )
+    assert ours("likelihood_minus_blank") == pytest.approx(seen - unseen, abs=1e-5)
+
+
+@pytest.mark.slow
+def test_florence2_scores_yes_with_its_end_token(checkpoint):
     import torch
     from PIL import Image
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
-    folder = checkpoint(name)
-    results = evaluate(f"hf:{folder}", foil_task(rows=foil_rows(1), score_by="vqascore", likelihood="sum"))
-    [line] = results["samples"]["pairs"]
-    network, processor = (
-        AutoModelForImageTextToText.from_pretrained(folder),
-        AutoProcessor.from_pretrained(folder),
-    )
-    question, image = line["details"]["prompt"], Image.open("0.png").convert("RGB")
+    folder = checkpoint("florence2")
+    task = foil_task(rows=foil_rows(1), score_by="vqascore", likelihood="sum")
+    [line] = evaluate(f"hf:{folder}", task)["samples"]["pairs"]
+    processor = AutoProcessor.from_pretrained(folder)
+    labels = processor.tokenizer("Yes", return_tensors="pt").input_ids
+    inputs = processor(text=line["details"]["prompt"], images=Image.open("0.png"), return_tensors="pt")
     with torch.no_grad():
-        if name == "florence2":  # all but the forced start token, and so with the end token
-            labels = processor.tokenizer("Yes", return_tensors="pt").input_ids
-            logits = network(
-                **processor(text=question, images=image, return_tensors="pt"), labels=labels
-            ).logits
-            logits, tokens = logits[0, 1:], labels[0, 1:]
-        else:
-            turns = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}]
-            prompt = processor.apply_chat_template(turns, add_generation_prompt=True)
-            asked, answered = (
-                processor(text=[text], images=[image], return_tensors="pt")
-                for text in (prompt, f"{prompt} Yes")
-            )
-            start = asked.input_ids.shape[1]
-            logits, tokens = network(**answered).logits[0, start - 1 : -1], answered.input_ids[0, start:]
-    direct = logits.log_softmax(-1).gather(1, tokens[:, None]).sum().item()
+        logits = AutoModelForImageTextToText.from_pretrained(folder)(**inputs, labels=labels).logits
+    direct = -torch.nn.functional.cross_entropy(logits[0, 1:], labels[0, 1:], reduction="sum").item()
     assert math.log(line["output"]["caption"]) == pytest.approx(direct, abs=1e-4)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import fakes
-from support.files import image_bytes, jsonl, write, write_task
+from support.files import image_bytes, jsonl, write, write_task, write_yaml
 from vl_tasks import evaluate
 from vl_tasks.errors import UsageError
 from vl_tasks.testing import check_kind
@@ -77,6 +77,19 @@ def test_every_true_caption_has_to_beat_every_foil(repeats, expected):
     assert results["chance"]["task"]["accuracy"] == pytest.approx(
         (1 / 6 + 1 / 3 + 1 / 3 + fourth + 1 / 2) / 5
     )
+
+
+def test_a_table_gives_a_row_fewer_foils_by_empty_cells(cli):
+    write("0.png", image_bytes())
+    table = "\ufeffImage;title;one;two\r\n0.png;a hat, red;a cap;a bag\r\n0.png;a cap;;a hat\r\n"
+    write("rows.csv", table)
+    columns = {"captions": "title", "foils": ["one", "two"]}
+    task = write_yaml("task", task="task", kind="caption_choice", dataset="rows.csv", columns=columns)
+    lines = evaluate("random", task)["samples"]["task"]
+    assert [line["inputs"]["foils"] for line in lines] == [["a cap", "a bag"], ["a hat"]]
+    assert lines[0]["inputs"]["captions"] == ["a hat, red"]
+    write("rows.csv", table + "0.png;a bag;; \r\n")
+    cli(f"validate {task}").failed_with("row 3", "no text")
 
 
 def test_a_paraphrase_has_to_be_closer_than_the_foil_is_to_either_text():

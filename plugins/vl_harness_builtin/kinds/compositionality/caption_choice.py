@@ -24,7 +24,6 @@ from vl_tasks.kind import (
     SampleLine,
     Setup,
     Skeleton,
-    as_filled_text,
     as_texts,
 )
 from vl_tasks.model import Model
@@ -122,4 +121,7 @@ class CaptionChoice(Kind):
 
 
 def _trimmed_texts(cell: object) -> list[str]:
-    return [as_filled_text(text).strip() for text in as_texts(cell)]
+    """Empty cells are left out, since a table gives a row with fewer foils in that way."""
+    if isinstance(cell, list):
+        cell = [each for each in cell if each is not None]
+    return [text.strip() for text in as_texts(cell) if text.strip()]
