@@ -33,7 +33,7 @@ def compare(name: str, inputs: Inputs, repeats: int) -> bool:
         mine, theirs = (median(getattr(each[side], rival.clock) for each in rounds) for side in (0, column))
         is_same = all(agree(each[0].answers, each[column].answers) for each in rounds)
         verdict = f"{rival.target:.2f}, {'met' if theirs / mine >= rival.target else 'MISSED'}"
-        label = rival.name + ", after loading" * (rival.clock != "whole")
+        label = rival.name if rival.clock == "whole" else f"{rival.name}, after loading"
         cells = name, label, f"{theirs:.2f}", f"{mine:.2f}", f"{theirs / mine:.2f}", verdict
         print("|", " | ".join([*cells, "same" if is_same else "DIFFERENT"]), "|", flush=True)
         if not is_same:

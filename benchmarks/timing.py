@@ -29,7 +29,7 @@ class Contender:
     """From its folder: `answers`, and `after_loading` in seconds or the `loaded_date`."""
     cores: int = 1
 
-    def run(self, *, first_core: int = 0, python_path: Path | str | None = None) -> Timed:
+    def run(self, *, first_core: int = 0, python_path: Path | None = None) -> Timed:
         """`python_path` holds another version of vl-harness to run."""
         with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
             settings = {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "WANDB_MODE": "disabled"}

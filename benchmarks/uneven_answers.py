@@ -1,23 +1,20 @@
-"""Florence-2's decoder on answers as long as the photos' COCO boxes, here and in another version of vl-harness.
+"""Florence-2's decoder on answers as long as the photos' COCO boxes, in this checkout and in an earlier commit.
 
-    python benchmarks/uneven_answers.py COCO OTHER
-
-`OTHER` is a checkout, such as `git worktree add OTHER 85235a1` makes. The network has the base model's shape and
-random weights. Its vision tower is not what is timed, so a cheap projection of the pixels takes its place.
+The network has the base model's shape and random weights. Its vision tower is not what is timed, so a cheap
+projection of the pixels takes its place.
 """
 
 import argparse
 import json
-import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
 
+from against_commit import install
 from inputs import Inputs
 from timing import Contender
 
-_ROOT = Path(__file__).resolve().parents[1]
 _MOST_ROWS, _LEAST_GAIN = 1.25, 2
 
 
@@ -43,6 +40,7 @@ def one_side(model: str, task: str, lengths: str) -> None:
     from observed_generation import observe
 
     network = transformers.AutoModelForImageTextToText.from_pretrained(model, dtype=torch.float32)
+    del network.config.vision_config.dim_embed  # unused, and 85235a1 takes it for Microsoft's layout
     processor = transformers.AutoProcessor.from_pretrained(model)
     width = network.config.text_config.d_model
     projection = torch.randn(3, width, generator=torch.Generator().manual_seed(0))
@@ -57,29 +55,26 @@ def one_side(model: str, task: str, lengths: str) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path, help="holds annotations/instances_val2017.json and val2017/")
-    parser.add_argument("other", type=Path)
+    parser.add_argument("--commit", default="85235a1")
     parser.add_argument("--photos", type=int, default=32)
     parser.add_argument("--folder", type=Path, default=Path("results/benchmarks"), help="for models and rows")
     arguments = parser.parse_args()
     inputs = Inputs(arguments.coco, arguments.folder, [])
     photos, lengths = zip(*list(box_lengths(inputs).items())[: arguments.photos], strict=True)
-    rows = [{"image": photo, "question": "", "answers": "none"} for photo in photos]
+    rows = [{"image": photo, "question": "objects", "answers": "none"} for photo in photos]
     task = inputs.task("uneven_answers", rows, kind="vqa", prompt="<OD>", metrics=["exact_match"])
     side = Contender([Path(__file__).resolve(), "--one_side", inputs.florence2, task, json.dumps(lengths)])
-    ours, theirs = (
-        side.run(python_path=f"{root}{os.pathsep}{root / 'plugins'}").answers
-        for root in (_ROOT, arguments.other.resolve())
-    )
+    earlier = inputs.folder / arguments.commit
+    site = earlier / "site" if earlier.exists() else install(arguments.commit, earlier)
+    ours, theirs = side.run().answers, side.run(python_path=site).answers
     excess, other_excess = (each["rows_computed"] / each["rows_needed"] for each in (ours, theirs))
     gain, is_same = theirs["decoder_seconds"] / ours["decoder_seconds"], ours["answers"] == theirs["answers"]
     print(f"{len(photos)} answers of {min(lengths)} to {max(lengths)} tokens, {sum(lengths)} in all")
+    print(f"Rows computed over needed: {excess:.2f}, and {other_excess:.2f} then. Target: {_MOST_ROWS}")
     print(
-        f"Rows computed over needed: {excess:.2f}, and {other_excess:.2f} in the other. Target: {_MOST_ROWS}"
-    )
-    print(
-        f"In the decoder: {ours['decoder_seconds']:.1f} s, and {theirs['decoder_seconds']:.1f} s in the other:"
+        f"In the decoder: {ours['decoder_seconds']:.1f} s, and {theirs['decoder_seconds']:.1f} s then:"
         f" {gain:.2f}x. Target: {_LEAST_GAIN}"
     )
     print("Answers:", "same" if is_same else "DIFFERENT")

@@ -64,6 +64,7 @@ class Adapter:
         self.tokenizer = getattr(processor, "tokenizer", processor)
         self.fast_paths = FastPaths()
         self._recent: dict[str | None, torch.Tensor] = {}
+        _keep_freed_memory()
 
     @classmethod
     def from_checkpoint(
@@ -196,7 +197,11 @@ class Adapter:
         self, config: GenerationConfig, prompt_count: int, on_drop: OnDrop | None = None
     ) -> AbstractContextManager[None]:
         """Around one `generate_ids`, spares the network the answers that have ended."""
-        if prompt_count > 1 and can_drop_rows(config) and self.fast_paths.allows(_FINISHED_ROWS):
+        if (
+            prompt_count > 1
+            and can_drop_rows(self.network, config)
+            and self.fast_paths.allows(_FINISHED_ROWS)
+        ):
             return dropping_finished_rows(self.network, config, prompt_count, on_drop)
         return nullcontext()
 
@@ -218,6 +223,14 @@ class Adapter:
         with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
             torch.manual_seed(seed)
             yield
+
+
+def _keep_freed_memory() -> None:
+    """Has glibc reuse the memory of activations, which it would give back and fault in again at every layer.
+
+    It keeps up to twice the largest block that it has freed, counting blocks below 32 MiB (mallopt(3)).
+    """
+    bytes(31 * 2**20)
 
 
 def padded(

@@ -28,18 +28,31 @@ _PER_ROW = (
     "decoder_input_ids",
     "decoder_attention_mask",
 )
-_STEPS_BETWEEN_LOOKS_ON_GPU = 4
+# A drop copies the cache, and so waits until no more than this share of the network's rows is still needed.
+_SHARE_TO_DROP_AT = 7 / 8
 
 
-def can_drop_rows(config: GenerationConfig) -> bool:
+def can_drop_rows(network: PreTrainedModel, config: GenerationConfig) -> bool:
     """Whether the search is greedy or by beams, with one pass for each step and a cache that can shrink."""
     return (
         config.get_generation_mode() in ("greedy_search", "beam_search")
         and config.guidance_scale in (None, 1)
         and config.eos_token_id is not None
         and config.use_cache is not False
-        and config.cache_implementation in (None, "dynamic")
+        and config.cache_implementation in (None, "dynamic", "hybrid")  # `generate` takes all for the same
+        and _has_independent_rows(network)
     )
+
+
+def _has_independent_rows(network: PreTrainedModel) -> bool:
+    """Whether all that a row carries from one step to the next is in its part of an ordinary cache."""
+    if hasattr(network, "_reorder_cache"):
+        return False
+    text = network.config.get_text_config()
+    if text.model_type == "recurrent_gemma":  # which keeps its state in its layers
+        return False
+    # LongRoPE chooses its frequencies by the longest row, so the keys in the cache might no longer fit them.
+    return (getattr(text, "rope_parameters", None) or {}).get("rope_type") != "longrope"
 
 
 @contextmanager
@@ -67,7 +80,6 @@ class _ShrinkingBatch:
         self.beams, self._on_drop = beams, on_drop
         self._row_count = prompt_count * beams
         self._prompts = list(range(prompt_count))
-        self._steps = 0
         self._is_finished: torch.Tensor | None = None
         """By prompt of the whole batch."""
         self._rows: torch.Tensor | None = None
@@ -79,7 +91,6 @@ class _ShrinkingBatch:
     def note(self, is_finished: torch.Tensor) -> None:
         """Takes the search's verdict on each prompt after a step."""
         self._is_finished = is_finished if self._is_finished is None else self._is_finished | is_finished
-        self._steps += 1
 
     def narrow_inputs(
         self, _: torch.nn.Module, positional: tuple[object, ...], inputs: dict[str, Any]
@@ -113,15 +124,9 @@ class _ShrinkingBatch:
         """The places of the prompts to keep, or none if the batch is to stay as it is."""
         if self._is_finished is None:
             return []
-        on_cpu = self._is_finished.device.type == "cpu"
-        if not on_cpu and self._steps % _STEPS_BETWEEN_LOOKS_ON_GPU:  # a look waits for the device
-            return []
-        is_finished = self._is_finished.tolist()
-        finished = [is_finished[prompt] for prompt in self._prompts]
-        size = _next_size(len(finished), finished.count(False), on_cpu)
-        if size >= len(finished):
-            return []
-        return sorted(sorted(range(len(finished)), key=finished.__getitem__)[:size])
+        is_finished = self._is_finished.tolist()  # on CUDA, `generate` has just waited for the device anyway
+        staying = [place for place, prompt in enumerate(self._prompts) if not is_finished[prompt]]
+        return staying if len(staying) <= _SHARE_TO_DROP_AT * len(self._prompts) else []
 
     def _keep(self, staying: list[int], inputs: dict[str, Any]) -> None:
         assert self._is_finished is not None
@@ -143,14 +148,6 @@ class _ShrinkingBatch:
             self._encoded = BaseModelOutput(states[self._rows.to(states.device)])
 
 
-def _next_size(size: int, unfinished: int, on_cpu: bool) -> int:
-    """How many prompts to go on with. A drop copies the cache, and so waits until it saves enough."""
-    if on_cpu:
-        return unfinished if unfinished <= size * 7 / 8 else size
-    # A few rows more cost a GPU next to nothing, while its libraries choose kernels anew for each new shape.
-    return 1 << (unfinished - 1).bit_length()
-
-
 def _greedy_watchers(network: PreTrainedModel, batch: _ShrinkingBatch) -> dict[str, Callable[..., object]]:
     """Stand-ins for the network's methods, by name, that tell the batch what greedy search has finished."""
     stock_criteria = network._get_stopping_criteria
@@ -167,8 +164,6 @@ def _greedy_watchers(network: PreTrainedModel, batch: _ShrinkingBatch) -> dict[s
 def _beam_watchers(network: PreTrainedModel, batch: _ShrinkingBatch) -> dict[str, Callable[..., object]]:
     """The same for beam search, which also reorders the cache."""
     stock_goes_on = network._beam_search_has_unfinished_sequences
-    if hasattr(network, "_reorder_cache"):
-        raise TypeError("the model reorders its cache in a way of its own")
 
     def goes_on(
         can_improve: torch.Tensor, has_ended: torch.Tensor, stops: torch.Tensor, early_stopping: bool | str

@@ -9,10 +9,13 @@ import torch
 import transformers as tf
 from PIL import Image
 
-from support.checkpoints import CHAT_MODELS
+from observed_generation import observe
+from support.checkpoints import CHAT_MODELS, text_config, tokenizer
 from support.files import image_bytes, write, write_task
-from vl_harness_builtin.models.hf import chat_features, chat_images, finished_rows
+from vl_harness_builtin.models.hf import chat_features, chat_images
+from vl_harness_builtin.models.hf.language_model import LanguageModel
 from vl_tasks import evaluate
+from vl_tasks.types import Input
 
 pytestmark = pytest.mark.slow
 
@@ -34,14 +37,14 @@ def loaded(checkpoint):
 
     def fresh(name):
         network, processor = copy.deepcopy(parts(name)[0]), parts(name)[1]
-        return with_uneven_ends(network, processor), processor
+        return with_uneven_ends(network, processor.tokenizer), processor
 
     return fresh
 
 
-def with_uneven_ends(network, processor):
+def with_uneven_ends(network, words):
     """Random weights hardly ever end an answer. Now a hash of the network's state does, at about one step in five."""
-    end = network.generation_config.eos_token_id = processor.tokenizer.eos_token_id
+    end = network.generation_config.eos_token_id = words.eos_token_id
 
     def ending(_, states, logits):
         is_due = (40 * states[0][..., 0]).sin() > 0.8
@@ -101,26 +104,64 @@ def test_rows_leave_a_cache_with_a_sliding_window(loaded, caplog):
     windowed = type(network)(network.config)
     windowed.load_state_dict(network.state_dict())
     windowed.generation_config = network.generation_config
-    assert_as_stock(with_uneven_ends(windowed, processor), processor, questions(), caplog)
+    windowed.generation_config.cache_implementation = "hybrid"  # as Gemma's released files have it
+    assert_as_stock(with_uneven_ends(windowed, processor.tokenizer), processor, questions(), caplog)
     assert answered(windowed, processor, questions())[0] != answered(*loaded("qwen2_vl"), questions())[0]
 
 
 @pytest.mark.parametrize(
-    "generation", [{}, {"num_beams": 1}, {"early_stopping": False, "length_penalty": 0.5}], ids=str
+    "generation",
+    [
+        {},
+        {"num_beams": 1},
+        {"early_stopping": False, "length_penalty": 0.5},
+        {"early_stopping": False, "length_penalty": -1.0},
+    ],
+    ids=str,
 )
 def test_florence2_computes_only_the_prompts_that_go_on(loaded, caplog, generation):
     assert_as_stock(*loaded("florence2"), questions(**generation), caplog)
 
 
-@pytest.mark.parametrize("name", ["florence2", "qwen3_vl"])
-def test_the_few_batch_sizes_of_a_gpu_give_the_same_answers(loaded, monkeypatch, name):
-    network, processor = loaded(name)
-    expected, _ = answered(network, processor, questions())
-    sizes = finished_rows._next_size
-    monkeypatch.setattr(finished_rows, "_next_size", lambda size, left, _: sizes(size, left, on_cpu=False))
-    ours, rows = answered(network, processor, questions())
-    assert ours == expected
-    assert {9} < {count * 9 // rows[0] for count in rows} <= {9, 8, 4, 2, 1}
+LONGROPE = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8, "factor": 4.0}
+
+
+@pytest.mark.parametrize(
+    ("model_type", "config", "drops"),
+    [
+        ("llama", {}, True),
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}, True),
+        ("recurrent_gemma", {"block_types": ["recurrent", "attention"], "lru_width": 32}, False),
+        ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 16}, False),
+    ],
+)
+def test_a_language_model_drops_rows_only_if_they_are_independent(caplog, model_type, config, drops):
+    words = tokenizer()
+    words.chat_template = "{{ messages[0].content }}:"
+    torch.manual_seed(0)
+    network = tf.AutoModelForCausalLM.from_config(
+        tf.AutoConfig.for_model(model_type, **text_config(words, **config))
+    )
+    model, rows = LanguageModel(with_uneven_ends(network, words), words), []
+    network.get_output_embeddings().register_forward_pre_hook(lambda _, x: rows.append(len(x[0])))
+    batch = [Input(prompt="a red circle " * n, settings={"max_new_tokens": LIMIT}) for n in range(1, 7)]
+    ours = model.run("generate", batch)
+    assert (min(rows) < len(batch)) == drops
+    model.fast_paths.enabled = False
+    assert ours == model.run("generate", batch)
+    assert "stock path" not in caplog.text
+
+
+@pytest.mark.parametrize(("name", "beams"), [("florence2", 3), ("qwen2_5_vl", 1)])
+def test_the_benchmark_computes_at_most_a_quarter_more_rows_than_it_needs(checkpoint, name, beams):
+    network = tf.AutoModelForImageTextToText.from_pretrained(checkpoint(name))
+    processor, lengths = tf.AutoProcessor.from_pretrained(checkpoint(name)), [3, 4, 3, 11, 5, 3, 7, 3, 4]
+    ours, kept = (observe(network, processor, questions(), lengths, drop=drop) for drop in (True, False))
+    assert ours.answers == kept.answers
+    assert ours.rows_needed == beams * sum(lengths)
+    assert ours.rows_needed <= ours.rows_computed <= 1.25 * ours.rows_needed
+    assert kept.rows_computed == beams * len(lengths) * max(lengths)
+    assert (ours.prepared_ahead, ours.prepared_on_main_thread) == (len(SIZES), 0)
 
 
 @pytest.mark.parametrize("name", BATCHED)

@@ -1,9 +1,13 @@
 """The counts behind the benchmarks: vision passes, tokens, decodes and imports."""
 
+from types import SimpleNamespace
+
 import pytest
+import torch
 import transformers as tf
 
 from support.files import foil_task, write_task
+from vl_harness_builtin.models.hf.adapter import Adapter
 from vl_tasks import evaluate
 from vl_tasks._types.media import Media
 
@@ -114,6 +118,23 @@ def test_half_precision_is_chosen_on_a_gpu_only(checkpoint):
         "float32",
         "float32",
     ]
+
+
+def test_no_float64_reaches_the_device(monkeypatch):
+    """MPS has none, and a processor may give it. The meta device stands in for MPS."""
+    arrived, move = [], torch.Tensor.to
+
+    def watched(tensor, *target, **options):
+        moved = move(tensor, *target, **options)
+        if moved.is_meta:
+            arrived.append(moved.dtype)
+        return moved
+
+    monkeypatch.setattr(Adapter, "device", torch.device("meta"))
+    monkeypatch.setattr(torch.Tensor, "to", watched)
+    adapter = Adapter(SimpleNamespace(dtype=torch.float32), processor=None)
+    adapter.on_device({"pixels": torch.ones(2, dtype=torch.float64), "ids": torch.ones(2, dtype=torch.long)})
+    assert set(arrived) == {torch.float32, torch.long}
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
