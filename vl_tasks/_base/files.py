@@ -9,13 +9,14 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from vl_tasks._base.cache import can_keep
 from vl_tasks._base.errors import HarnessError
+from vl_tasks._base.fast_json import encoded_quickly
 from vl_tasks._base.spool import LazyList
 
 _LOG_SUFFIXES = (".log", ".out", ".err")
@@ -91,7 +92,8 @@ def write_ascii_json(path: Path, value: object) -> None:
     encode = json.JSONEncoder(default=_as_list).encode
     with atomic_writer(path) as stream:
         if isinstance(value, Iterator):
-            stream.writelines(_list_in_pieces(value, encode))
+            quickly = partial(encoded_quickly, stock=lambda some: encode(some).encode())
+            stream.writelines(_list_in_pieces(value, lambda some: quickly(some).decode()))
         else:
             stream.write(encode(value).encode())
 

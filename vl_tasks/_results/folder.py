@@ -14,6 +14,7 @@ from datetime import datetime
 from pathlib import Path
 
 from vl_tasks._base.errors import UsageError
+from vl_tasks._base.fast_json import encoded_quickly
 from vl_tasks._base.files import (
     atomic_writer,
     file_state,
@@ -25,6 +26,8 @@ from vl_tasks._base.files import (
 from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._results import layout
 from vl_tasks._results.record import RunRecord
+
+_LONG_LIST = 50
 
 
 def new_folder_name(model: str) -> Path:
@@ -84,7 +87,7 @@ class OutputFolder:
             elif task in earlier.scored:
                 self._write(replace(earlier.without({task}), is_complete=False))
             with atomic_writer(path) as stream:
-                stream.writelines(json_bytes(line) + b"\n" for line in lines)
+                stream.writelines(_encoded(line) + b"\n" for line in lines)
             self._own_samples[path] = file_state(path), hash_file(path)
             if submission is None:
                 submission_path.unlink(missing_ok=True)
@@ -130,6 +133,12 @@ class OutputFolder:
             with self._samples_of(task.name).open("rb") as stream:
                 samples[task.name] = [json.loads(line) for line in stream]
         return samples
+
+
+def _encoded(line: SampleLine) -> bytes:
+    prediction = line["prediction"]
+    is_long = isinstance(prediction, list) and len(prediction) >= _LONG_LIST
+    return encoded_quickly(line, json_bytes) if is_long else json_bytes(line)
 
 
 @contextmanager

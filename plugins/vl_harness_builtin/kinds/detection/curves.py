@@ -23,7 +23,7 @@ Counts = NDArray[numpy.float32]
 _RECALL_STEPS = 100
 _MOST_BYTES_KEPT = 20_000_000
 """Of one figure's resamples, which its slices and other figures then reuse."""
-_MOST_SUMS_AT_ONCE = 16_000_000
+_MOST_SUMS_AT_ONCE = 17_000_000
 _AT_50, _AT_75 = 0, 5
 
 
@@ -138,7 +138,7 @@ class _Precisions:
         self._find_peaks(groups[kept[is_start]], is_hit[:, is_start], is_false[:, is_start])
 
     def _find_peaks(self, groups: Integers, is_hit: Flags, is_false: Flags) -> None:
-        """Lays out, for each peak, the runs of hits and of false positives since the peak before it."""
+        """Lays out, for each peak, the runs of hits and of all detections since the peak before it."""
         thresholds, runs = numpy.nonzero(is_hit | is_false)
         curves, are_hits = thresholds * self._objects.shape[0] + groups[runs], is_hit[thresholds, runs]
         is_last = numpy.diff(curves, append=-1) != 0
@@ -152,12 +152,13 @@ class _Precisions:
         peaks_before = is_peak.cumsum() - is_peak - (lengths.cumsum() - lengths)[curves]
         counts = peaks_before < lengths[curves]
         places = starts[peaks_before[counts]] + numpy.argsort(self._curves)[curves[counts]]
-        shape = 2 * int(starts[-1]), len(groups)
-        self._gains = _counter(2 * places + ~are_hits[counts], runs[counts], shape)
+        runs, are_hits, shape = runs[counts], are_hits[counts], (int(starts[-1]), len(groups))
+        self._hits = _counter(places[are_hits], runs[are_hits], shape)
+        self._detections = _counter(places, runs, shape)
 
     def __call__(self, weights: Floats) -> Floats:
         """By figure, resample and group."""
-        at_once = max(1, _MOST_SUMS_AT_ONCE // max(1, *self._gains.shape))
+        at_once = max(1, _MOST_SUMS_AT_ONCE // max(1, *self._hits.shape))
         parts = numpy.array_split(weights, -(-len(weights) // at_once))
         by_threshold = numpy.concatenate([self._by_threshold(_as_columns(each)) for each in parts], axis=2)
         figures = by_threshold.mean(0), by_threshold[_AT_50], by_threshold[_AT_75]
@@ -165,21 +166,26 @@ class _Precisions:
 
     def _by_threshold(self, weights: Counts) -> Floats:
         """AP by threshold, group and resample."""
-        resamples = weights.shape[1]
-        sums = (self._gains @ (self._runs @ weights)).reshape(-1, 2, resamples)
+        resamples, runs = weights.shape[1], self._runs @ weights
+        hits, detections = self._hits @ runs, self._detections @ runs
         for (before, _), (start, end) in pairwise(self._steps):
-            sums[start:end] += sums[before : before + end - start]
+            hits[start:end] += hits[before : before + end - start]
+            detections[start:end] += detections[before : before + end - start]
+        numpy.maximum(detections, 1e-12, out=detections)
         totals = (self._objects @ weights).astype(float)
         objects = numpy.maximum(totals, 1e-12)[self._curves % len(totals)]
 
         # From the last peak to the first. Where the best precision rises, it does so for all levels up to there.
         best, areas = numpy.zeros((2, len(self._curves), resamples))
         for start, end in reversed(self._steps):
-            count = end - start
-            hits, false = sums[start:end, 0].astype(float), sums[start:end, 1]
-            risen = numpy.maximum(hits / numpy.maximum(hits + false, 1e-12), best[:count])
-            areas[:count] += (risen - best[:count]) * _levels_reached(hits / objects[:count])
-            best[:count] = risen
+            found, so_far = hits[start:end].astype(float), best[: end - start]
+            precision = found / detections[start:end]
+            numpy.maximum(precision, so_far, out=precision)
+            rise = precision - so_far
+            so_far[:] = precision
+            found /= objects[: end - start]
+            rise *= _levels_reached(found)
+            areas[: end - start] += rise
         by_curve = areas[numpy.argsort(self._curves)].reshape(len(THRESHOLDS), -1, resamples)
         return numpy.where(totals > 0, numpy.minimum(1, by_curve / (_RECALL_STEPS + 1)), numpy.nan)
 
@@ -204,5 +210,7 @@ def _levels_reached(recalls: Floats) -> Floats:
 
     A level such as 0.35 lies a rounding error above its fraction, and pycocotools compares with that.
     """
-    nearest: Floats = numpy.rint(recalls * _RECALL_STEPS)
-    return nearest + (recalls >= nearest * (1 / _RECALL_STEPS))
+    nearest: Floats = recalls * _RECALL_STEPS
+    numpy.rint(nearest, out=nearest)
+    nearest += recalls >= nearest * (1 / _RECALL_STEPS)
+    return nearest
