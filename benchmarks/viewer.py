@@ -2,21 +2,24 @@
 
 import argparse
 import os
+import random
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from selenium import webdriver
 
 from scale import QUESTIONS, write_task
+from vl_tasks import Model, evaluate
+from vl_tasks.types import Input
 
 LIMIT_SECONDS = 1
-_COMMAND = [sys.executable, "-m", "vl_tasks"]
+_COMMAND = [sys.executable, "-m", "vl_tasks", "view", "--port", "0"]
 # Does something in the page, and answers once other results are there and their photos are decoded.
 _AFTER = """
 const [change, done] = arguments, before = document.getElementById("results");
@@ -30,13 +33,22 @@ new MutationObserver(() => {
 """
 
 
+class Guesser(Model):
+    """Gives one of the answers that the rows have, so that some are right."""
+
+    def __init__(self, seed: int) -> None:
+        self._random = random.Random(seed)
+
+    def generate(self, batch: Sequence[Input]) -> list[str]:
+        return self._random.choices(["yes", "no", "2", "red", "a dog"], k=len(batch))
+
+
 def write_runs(folder: Path, rows: int) -> None:
-    """Two runs of the random model, with a slice for each last digit of the question."""
+    """Two runs, sliced by each row's first true answer."""
     task, _ = write_task(folder, rows / QUESTIONS)
-    task.write_text(task.read_text() + "group_by: {digit: '{{ question[-2] }}'}\n")
+    task.write_text(task.read_text() + "group_by: {first: answers.0}\n")
     for seed, name in enumerate("ab"):
-        flags = ["--tasks", task, "--model", "random", "--seed", str(seed), "--output_path", folder / name]
-        subprocess.run([*_COMMAND, *flags, "--no_cache"], check=True, capture_output=True)
+        evaluate(Guesser(seed), task, output_path=folder / name, no_cache=True)
 
 
 def open_browser() -> webdriver.Chrome:
@@ -55,11 +67,9 @@ def seconds_of(action: Callable[[], object]) -> float:
 
 
 def steps(browser: webdriver.Chrome, runs: list[Path]) -> Iterator[tuple[str, float]]:
-    """Each step follows the last at once, so the server has no time to work ahead."""
+    """Each step follows the last at once. A page counts as there when its photos are."""
     start = time.perf_counter()
-    with subprocess.Popen(
-        [*_COMMAND, "view", *runs, "--port", "0"], stdout=subprocess.PIPE, text=True
-    ) as server:
+    with subprocess.Popen([*_COMMAND, *runs], stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout is not None
             [url] = re.findall(r"http://\S+/", server.stdout.readline())
@@ -67,7 +77,7 @@ def steps(browser: webdriver.Chrome, runs: list[Path]) -> Iterator[tuple[str, fl
             yield "the table of scores", seconds_of(lambda: browser.get(url))
             yield "the first page of samples", seconds_of(lambda: browser.get(f"{url}samples"))
             counts = [_count(browser)]
-            filters = {"wrong answers": ("is", "wrong"), "and one slice": ("by.digit", "7")}
+            filters = {"wrong answers": ("is", "wrong"), "and one slice": ("by.first", "red")}
             filters |= {"and flipped": ("flip", "any")} if len(runs) > 1 else {}
             for name, change in (filters | {"and a search": ("q", "Thing 1")}).items():
                 yield name, seconds_of(lambda: browser.execute_async_script(_AFTER, change))  # noqa: B023

@@ -82,9 +82,10 @@ class Library:
             return self._tasks[number, name]
 
     def open_ahead(self) -> None:
-        """Opens the largest tasks, while the user looks at the scores."""
+        """Opens the largest tasks before a page asks for them."""
         sizes = {task.name: task.rows for run in self.runs for task in run.record.tasks}
         for name in sorted(sizes, key=lambda name: -sizes[name])[:_TASKS_OPENED_AHEAD]:
             for number in self.numbers_with(name)[:2]:
                 with suppress(UsageError):  # its page will say so
-                    self.task(number, name)
+                    task = self.task(number, name)
+                    task.index.scores(task.record.headline or "")

@@ -11,9 +11,10 @@ from PIL import Image
 
 from conftest import ROOT
 from support import fakes
-from support.browser import HOSTILE, open_browser, place_in
+from support.browser import HOSTILE, open_browser, place_in, viewing
 from support.every_kind import write_tasks
 from support.files import foil_task, grounding_rows, grounding_task, write, write_task, write_yaml
+from support.viewer_pages import get
 from vl_tasks import evaluate
 
 
@@ -77,6 +78,28 @@ def test_every_kind_shows_its_scores_and_photos_and_a_group_its_chart(browser):
     low, high = results["intervals"]["foil"]["auroc"]
     assert f"{100 * low:.1f} to {100 * high:.1f}" in find("#scores")[0].text
     assert all(word in find(".chart")[0].text for word in ("valse_like", "existence", "plurals"))
+    assert_the_viewer_draws_the_same(results["counts"])
+
+
+def assert_the_viewer_draws_the_same(tasks):
+    """First from the run's side files, and then from the data, as for a run of an earlier release."""
+    report = Path("out/report.html").read_text()
+    shapes = ('<rect class="true"', '<rect class="predicted"', "<circle", 'class="mask true"')
+    for _ in range(2):
+        with viewing("out") as url:
+            for task in tasks:
+                page, reported = (
+                    get(url, "/samples", task=task),
+                    report.split(f'id="{task}"')[1].split(" id=")[0],
+                )
+                assert page.notices == [], task
+                assert [page.text.count(each) for each in shapes] == [
+                    reported.count(each) for each in shapes
+                ], task
+                assert ('class="photo"' in page.text) == ('class="photo"' in reported), task
+                assert get(url, "/sample", task=task, id=page.ids[0]).status == 200, task
+        shutil.rmtree("out/media", ignore_errors=True)
+        shutil.rmtree("out/requests", ignore_errors=True)
 
 
 def test_a_failed_retrieval_shows_what_was_found_instead(browser):

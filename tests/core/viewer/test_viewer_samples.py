@@ -11,7 +11,6 @@ from PIL import Image
 from conftest import ROOT
 from support import fakes
 from support.browser import viewing
-from support.every_kind import write_tasks
 from support.files import (
     grounding_rows,
     grounding_task,
@@ -54,28 +53,6 @@ def sent(item):
         (turn.role, *(part if isinstance(part, str) else None for part in turn.parts))
         for turn in item.conversation
     ]
-
-
-@pytest.mark.slow
-def test_every_kind_shows_what_its_report_shows_with_and_without_the_side_files():
-    tasks = evaluate("random", write_tasks(), output_path="out")["counts"]
-    report = Path("out/report.html").read_text()
-    shapes = ('<rect class="true"', '<rect class="predicted"', "<circle", 'class="mask true"')
-    for _ in range(2):
-        with viewing("out") as url:
-            for task in tasks:
-                page, reported = (
-                    get(url, "/samples", task=task),
-                    report.split(f'id="{task}"')[1].split(" id=")[0],
-                )
-                assert page.notices == [], task
-                assert [page.text.count(each) for each in shapes] == [
-                    reported.count(each) for each in shapes
-                ], task
-                assert ('class="photo"' in page.text) == ('class="photo"' in reported), task
-                assert get(url, "/sample", task=task, id=page.ids[0]).status == 200, task
-        shutil.rmtree("out/media", ignore_errors=True)
-        shutil.rmtree("out/requests", ignore_errors=True)
 
 
 def test_the_conversation_is_the_one_that_the_model_got():
