@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from vl_tasks.kind import Kind
     from vl_tasks.metric import Metric
     from vl_tasks.model import Dialect, Model
+    from vl_tasks.tracker import Tracker
     from vl_tasks.types import Parsed
 
 _KINDS = {
@@ -158,6 +158,14 @@ def vl_exporters() -> Mapping[str, Exporter]:
 
 
 @hookimpl
+def vl_trackers() -> Mapping[str, Callable[..., Tracker]]:
+    from vl_harness_builtin.trackers.tensorboard import TensorBoard
+    from vl_harness_builtin.trackers.wandb import WeightsAndBiases
+
+    return {"tensorboard": TensorBoard, "wandb": WeightsAndBiases}
+
+
+@hookimpl
 def vl_model_families() -> Mapping[str, object]:
     from vl_harness_builtin.models.hf.families import FAMILIES
 
@@ -168,9 +176,6 @@ def vl_model_families() -> Mapping[str, object]:
 def vl_wrap_model(
     model: object, model_args: Mapping[str, Any], model_families: Mapping[str, object]
 ) -> Model | None:
-    transformers = sys.modules.get("transformers")
-    if transformers is None or not isinstance(getattr(model, "config", None), transformers.PreTrainedConfig):
-        return None
-    from vl_harness_builtin.models.hf.factory import from_memory
+    from vl_harness_builtin.models.in_memory import wrap_network
 
-    return from_memory(model, model_args, model_families)
+    return wrap_network(model, model_args, model_families)

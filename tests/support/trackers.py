@@ -52,9 +52,11 @@ def keep_wandb_offline(monkeypatch, folder):
 
 def wandb_runs(folder):
     """The `run` record and the logged rows of each offline run, read with W&B's own classes."""
+    import wandb
     from wandb.proto.wandb_internal_pb2 import Record
     from wandb.sdk.internal.datastore import DataStore
 
+    wandb.teardown()  # which waits until the files are written
     runs = []
     for path in sorted(Path(folder).glob("wandb/offline-run-*/*.wandb")):
         store, records = DataStore(), []

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from vl_harness_builtin.models.hf.checkpoint import hub_commit
 from vl_tasks.errors import UsageError, unknown_name
 from vl_tasks.model import Encoders, Model, hash_files
+from vl_tasks.tools import in_eval_mode
 from vl_tasks.types import Embedding, Input
 
 if TYPE_CHECKING:
-    from open_clip import SimpleTokenizer
+    from open_clip import CLIP, SimpleTokenizer
     from PIL.Image import Image
     from torch import Tensor
 
@@ -60,7 +62,7 @@ class OpenClip(Model):
             )
             self._identity |= {"architecture": self._architecture, "weights": weights}
 
-    def fingerprint(self) -> Mapping[str, str]:
+    def fingerprint(self) -> Mapping[str, str] | None:
         return self._identity
 
     def load(self, device: str) -> None:
@@ -116,16 +118,72 @@ class OpenClip(Model):
             require_pretrained=True,
         )
         network, tokenizer = network.to(device, dtype).eval(), open_clip.get_tokenizer(architecture)
+        return _encoders_of(network, tokenizer, transform), tokenizer, transform
 
-        def encode_images(images: list[Image | Tensor]) -> Tensor:
-            pixels: list[Tensor] = [each if torch.is_tensor(each) else transform(each) for each in images]
-            moved = [each.to(device, non_blocking=device.startswith("cuda")) for each in pixels]
-            return network.encode_image(torch.stack(moved).to(dtype))
 
-        encoders = Encoders(
-            network=network,
-            encode_images=encode_images,
-            encode_texts=lambda texts: network.encode_text(tokenizer(texts).to(device)),
-            logit_scale=lambda: network.logit_scale.exp(),
-        )
-        return encoders, tokenizer, transform
+class OpenClipInMemory(OpenClip):
+    """An OpenCLIP network that is loaded already. It stays on its device, in its dtype, and has no fingerprint."""
+
+    def __init__(self, network: CLIP, model_args: Mapping[str, Any]) -> None:
+        import open_clip
+
+        where, known = "model_args for an OpenCLIP model in memory", ("tokenizer", "preprocess")
+        for name in model_args:
+            if name not in known:
+                raise UsageError(f"{where}: {unknown_name('option', name, known)}")
+        if not callable(model_args.get("tokenizer")):
+            raise UsageError(f"{where}: the option 'tokenizer' is required, from open_clip.get_tokenizer.")
+        self._network, self._tokenizer = network, model_args["tokenizer"]
+        if "preprocess" in model_args:
+            self._transform = model_args["preprocess"]
+        elif settings := getattr(network.visual, "preprocess_cfg", None):
+            config = open_clip.transform.PreprocessCfg(**settings)
+            self._transform = open_clip.transform.image_transform_v2(config, is_train=False)
+        else:
+            raise UsageError(
+                f"{where}: the option 'preprocess' is required, since the model does not name its own."
+            )
+        if any(
+            type(step).__name__.startswith("Random") for step in getattr(self._transform, "transforms", ())
+        ):
+            raise UsageError(
+                f"{where}: 'preprocess' has a random step. Pass the one for evaluation, not training."
+            )
+
+    def fingerprint(self) -> None:
+        return None
+
+    def load(self, device: str) -> None:
+        self._encoders = _encoders_of(self._network, self._tokenizer, self._transform)
+        self._device = str(next(self._network.parameters()).device)
+
+    def trainable(self, device: str) -> Encoders:
+        """A float32 copy of the model, for fine-tuning."""
+        return _encoders_of(deepcopy(self._network).float().eval(), self._tokenizer, self._transform)
+
+    def embed(self, batch: Sequence[Input]) -> list[Embedding]:
+        with in_eval_mode(self._network):
+            return super().embed(batch)
+
+
+def _encoders_of(network: CLIP, tokenizer: SimpleTokenizer, transform: Callable[..., Tensor]) -> Encoders:
+    import torch
+
+    # In OpenCLIP's mixed precision the norms and embeddings stay in float32, so the first layer decides.
+    layers = (
+        each for each in network.visual.modules() if isinstance(each, torch.nn.Conv2d | torch.nn.Linear)
+    )
+    weight = next(layers).weight
+    device, dtype = weight.device, weight.dtype
+
+    def encode_images(images: list[Image | Tensor]) -> Tensor:
+        pixels: list[Tensor] = [each if torch.is_tensor(each) else transform(each) for each in images]
+        moved = [each.to(device, non_blocking=device.type == "cuda") for each in pixels]
+        return network.encode_image(torch.stack(moved).to(dtype))
+
+    return Encoders(
+        network=network,
+        encode_images=encode_images,
+        encode_texts=lambda texts: network.encode_text(tokenizer(texts).to(device)),
+        logit_scale=lambda: network.logit_scale.exp(),
+    )

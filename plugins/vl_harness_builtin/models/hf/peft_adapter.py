@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
@@ -25,16 +26,7 @@ def with_peft_adapter(
     import peft
 
     config = peft.PeftConfig.from_pretrained(adapter.location, revision=adapter.commit)
-    method = adapter.config["peft_type"]
-    if (
-        config.is_prompt_learning
-        or method in _NEED_THE_WRAPPER
-        or adapter.config.get("alora_invocation_tokens")
-    ):
-        raise UsageError(
-            f"{adapter.location} is a {method} adapter that acts on the prompt. "
-            "Only adapters that change weights are supported, such as LoRA, DoRA and IA3."
-        )
+    _require_change_of_weights(config, f"{adapter.location} is")
     saved = peft.load_peft_weights(adapter.location, device="cpu", revision=adapter.commit)
     names = {key: rename(network, key.removeprefix(_PREFIX)) for key in saved}
     tensors = {_PREFIX + name: saved[key] for key, name in names.items() if name}
@@ -60,6 +52,29 @@ def with_peft_adapter(
 
     network = wrapped.merge_and_unload() if _merges_exactly(wrapped) else wrapped.get_base_model()
     return network.eval().requires_grad_(not getattr(network, "is_quantized", False))
+
+
+def without_peft_wrapper(model: object) -> object:
+    """The network inside a `PeftModel`, whose layers hold the adapters. Any other object is returned as it is."""
+    peft = sys.modules.get("peft")
+    if peft is None or not isinstance(model, peft.PeftModel | peft.PeftMixedModel):
+        return model
+    for name in model.active_adapters:
+        _require_change_of_weights(model.peft_config[name], "The model has")
+    return model.base_model.model
+
+
+def _require_change_of_weights(config: PeftConfig, subject: str) -> None:
+    method = getattr(config.peft_type, "value", config.peft_type)
+    if (
+        config.is_prompt_learning
+        or method in _NEED_THE_WRAPPER
+        or getattr(config, "alora_invocation_tokens", None)
+    ):
+        raise UsageError(
+            f"{subject} a {method} adapter that acts on the prompt. "
+            "Only adapters that change weights are supported, such as LoRA, DoRA and IA3."
+        )
 
 
 def _retarget(config: PeftConfig, names: Mapping[str, str | None]) -> None:
