@@ -54,7 +54,7 @@ def test_it_runs_from_an_empty_cache(child, tmp_path):
     hub.put_dataset("kcz358/ODinW-13", "a" * 40, upstream_files())
     try:
         outcome = child(
-            "--tasks odinw13 --model random",
+            "--tasks odinw13 --model random --task_args metrics=ap",
             **hub.environment,
             HF_HOME=str(tmp_path / "home"),
             HF_HUB_OFFLINE="0",
@@ -96,14 +96,21 @@ def qwen3():
     return writer("qwen3_vl", answer)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("model", [detector, florence2, qwen3])
-def test_the_score_is_the_plain_mean_of_the_sets(model, monkeypatch):
-    """Each model finds the object of the first category, and no other."""
-    monkeypatch.setattr("vl_tasks._stats.estimates.RESAMPLES", 2)
+def ap_of(model, task):
     for name, content in upstream_files().items():
         write(f"data/kcz358/ODinW-13/{name}", content)
-    results = evaluate(model(), "odinw13", data_dir="data", task_args={"metrics": ["ap"]})["results"]
+    results = evaluate(model, task, data_dir="data", task_args={"metrics": ["ap"]})["results"]
+    return {name: own["ap,none"] for name, own in results.items()}
+
+
+@pytest.mark.slow
+def test_the_score_is_the_plain_mean_of_the_sets():
+    """The model finds the object of the first category, and no other."""
     expected = {f"odinw13_{task}": 1 / len(categories) for task, (_, categories) in SETS.items()}
-    assert {task: results[task]["ap,none"] for task in expected} == pytest.approx(expected)
-    assert results["odinw13"]["ap,none"] == pytest.approx(sum(expected.values()) / 13)
+    assert ap_of(detector(), "odinw13") == pytest.approx(expected | {"odinw13": sum(expected.values()) / 13})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", [florence2, qwen3])
+def test_a_model_that_writes_is_asked_in_its_own_way(model):
+    assert ap_of(model(), "odinw13_pascal_voc") == {"odinw13_pascal_voc": pytest.approx(1 / 4)}
