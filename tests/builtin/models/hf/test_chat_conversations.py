@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from functools import cache
+from functools import cache, wraps
 from itertools import product
 from pathlib import Path
 
@@ -186,32 +186,44 @@ def test_a_text_is_scored_as_the_reply_after_any_begun_one(plain, folder, start,
     assert "stock path" not in caplog.text
 
 
-def vision_passes(network):
-    towers = (getattr(network.model, each, None) for each in ("vision_tower", "vision_model", "visual"))
-    passes = []
-    next(filter(None, towers)).register_forward_hook(lambda *_: passes.append(1))
-    return passes
+def encoded_media(network):
+    """Gains an entry for each image or clip that the network encodes. Several can share a pass."""
+    encoded = []
+
+    def counting(encode):
+        @wraps(encode)
+        def counted(*pixels, **options):
+            output = encode(*pixels, **options)
+            encoded.extend(output.pooler_output)
+            return output
+
+        return counted
+
+    for name in ("get_image_features", "get_video_features"):
+        if hasattr(network.model, name):
+            setattr(network.model, name, counting(getattr(network.model, name)))
+    return encoded
 
 
 @pytest.mark.parametrize("batch_size", [1, 4])
 @pytest.mark.parametrize("name", ["idefics3", "qwen3_vl"])
-def test_each_distinct_image_gets_one_vision_pass_in_a_run(folder, batch_size):
+def test_each_distinct_image_is_encoded_once_in_a_run(folder, batch_size):
     reference = Plain(folder)
-    passes = vision_passes(reference.network)
+    encoded = encoded_media(reference.network)
     in_memory(reference, tasks_and_turns()[0], batch_size=batch_size, gen_kwargs="max_new_tokens=1")
-    assert len(passes) == 5
+    assert len(encoded) == 5
 
 
 def test_the_examples_outlast_any_number_of_other_images_and_a_clip_is_encoded_once(checkpoint, monkeypatch):
     monkeypatch.setattr("vl_harness_builtin.models.hf.chat_features._SPARE_COUNT", 2)
     reference = Plain(checkpoint("qwen2_vl"))
-    passes = vision_passes(reference.network)
+    encoded = encoded_media(reference.network)
     # The engine takes long questions first, so that the clip's come between those with examples.
     rows = [{"image": f"own {n}.png", "question": "?" * (400 if n % 2 else 1)} for n in range(6)]
     clips = [{"video": f"{n % 2}.mp4", "question": "?" * (200 + n)} for n in range(4)]
     tasks = [question_task("shots", rows, EXAMPLES), question_task("clips", clips, frames=2)]
     in_memory(reference, tasks, batch_size=1, gen_kwargs="max_new_tokens=1")
-    assert len(passes) == len(EXAMPLES) + len(rows) + 2
+    assert len(encoded) == len(EXAMPLES) + len(rows) + 2
 
 
 @pytest.mark.parametrize("name", SHARING)
