@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import torch
 import transformers as tf
 
 from conftest import ROOT
-from support.files import foil_rows, foil_task, grounding_task
+from support.files import foil_rows, foil_task, grounding_task, write_yaml
 from support.trackers import keep_wandb_offline, tensorboard_scalars, wandb_runs
 from support.training import SCORE, clip_trainer, clip_with_dropout
 from vl_harness_builtin.training import SuiteCallback
@@ -125,6 +126,41 @@ def test_sampled_decoding_leaves_nothing_in_a_chat_model(checkpoint):
     assert samples == evaluate("hf:adapter", **options)["samples"]
 
 
+def test_a_task_that_fine_tunes_works_on_a_copy_even_without_gradients(clip, processor):
+    train = {"dataset": {"options": {"series": "training", "count": 8}}}
+    recipe = {"steps": 1, "batch_size": 4}
+    task = write_yaml(
+        "tuned",
+        include="demo_retrieval",
+        task="tuned",
+        kind="fine_tuned_retrieval",
+        train=train,
+        recipe=recipe,
+    )
+    options = {"limit": 8, "model_args": {"processor": processor}}
+    expected = evaluate(clip, task, **options)["samples"]
+    suite, before = Suite(task, **options), state_of(clip)
+    with torch.inference_mode():
+        assert suite.run(clip)["samples"] == expected
+    assert state_of(clip) == before
+
+
+def test_the_examples_of_the_guide_run(checkpoint, cli, install):
+    pytest.importorskip("tensorboard")
+    page = (ROOT / "docs/guide/training.md").read_text()
+    *steps, plugin = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    Path("my-clip").symlink_to(checkpoint("clip"))
+    trainer = clip_trainer(checkpoint("clip"), eval_strategy="steps", eval_steps=6)
+    exec("\n".join(steps), {"trainer": trainer})
+    score = "demo_foil_colour/pairwise_accuracy"
+    assert [step for step, _ in tensorboard_scalars("runs", score)] == [0, 100, 100]
+    assert len(logged(trainer, f"eval_{score}")) == 1
+
+    install("csv-tracker", {"vl_harness": {"csv": "csv_tracker"}}, plugin)
+    cli(f"--tasks {foil_task()} --model random --step 3 --tracker csv:path=mine.csv").succeeded()
+    assert f"3,{SCORE}," in Path("mine.csv").read_text()
+
+
 def test_an_adapter_that_acts_on_the_prompt_is_refused(checkpoint):
     import peft
 
@@ -137,7 +173,7 @@ def test_an_adapter_that_acts_on_the_prompt_is_refused(checkpoint):
 def test_sharded_weights_are_refused(clip, processor, process_group):
     from torch.distributed.fsdp import fully_shard
 
-    fully_shard(clip, mesh=torch.distributed.init_device_mesh("cpu", (1,)))
+    fully_shard(clip.text_model, mesh=torch.distributed.init_device_mesh("cpu", (1,)))
     with pytest.raises(UsageError, match="sharded"):
         Suite(foil_task(), model_args={"processor": processor}).run(clip)
 

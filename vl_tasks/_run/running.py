@@ -69,8 +69,8 @@ class Runner:
         }
         return choose_model(config.model, config.model_args, self.registry, offered)
 
-    def prepare_named_tasks(self, config: RunConfig, model: Model) -> None:
-        """Prepares the data that any model will need. A group's member may be left out, so it is not fetched yet."""
+    def prepare_required_tasks(self, config: RunConfig, model: Model) -> None:
+        """Prepares the data that any model will need. A task that may be left out is not fetched yet."""
         preparation = preparation_for(config, model, Processes("cpu", alone=True), self._kept)
         if preparation.looks:
             preparation.looks.required = self._selection.required

@@ -35,7 +35,7 @@ class Suite:
     """Tasks for evaluating a model during its training. Their data is read and checked once.
 
     `options` are those of `evaluate`, without `num_processes` and `step`. An `output_path` gets a folder for each
-    evaluation. The tasks that are named are prepared at once, and those of a group when the model is known.
+    evaluation. The data is prepared at once; that of a `skip_unsupported` group, when the model is known.
     """
 
     model_args: dict[str, object]
@@ -55,7 +55,7 @@ class Suite:
             self._trackers = Trackers(self._config.tracker, self._runner.registry)
             # The other processes of a machine would download the same files. They find them in the cache later.
             if not is_launched() or os.environ.get("LOCAL_RANK", "0") == "0":
-                self._runner.prepare_named_tasks(self._config, GenericModel())
+                self._runner.prepare_required_tasks(self._config, GenericModel())
 
     def prepare(self, model: object, *, model_args: Arguments = None, all_ranks: bool = False) -> None:
         """Checks that `run` can evaluate this model, and prepares the rest of the data. The model is asked nothing."""

@@ -76,7 +76,7 @@ def test_a_fault_in_the_data_shows_at_once():
 def test_a_groups_member_that_the_model_cannot_do_is_never_read():
     foil_task(), grounding_task()
     Path("boxes.jsonl").unlink()
-    write_yaml("both", group="both", tasks=["pairs", "boxes"], aggregate="none")
+    write_yaml("both", group="both", tasks=["pairs", "boxes"], aggregate="none", skip_unsupported=True)
     results = Suite("both", include_path=".").run(scoring())
     assert list(results["left_out"]) == ["boxes"]
     assert results["results"]["pairs"]["pairwise_accuracy,none"] == 1

@@ -37,10 +37,13 @@ class TunedModel(Model):
         self._recipe, self._pairs, self._training = recipe, pairs, training
 
     def load(self, device: str) -> None:
+        import torch
+
         from vl_harness_builtin.kinds.fine_tuning.trainer import trainer_for
 
-        self._trainer = trainer_for(self._trainable(device), self._recipe, self._pairs, self._training)
-        self._trainer.train()
+        with torch.inference_mode(False), torch.enable_grad():  # a training loop evaluates without gradients
+            self._trainer = trainer_for(self._trainable(device), self._recipe, self._pairs, self._training)
+            self._trainer.train()
 
     def embed(self, batch: Sequence[Input]) -> Tensor:
         return self._trainer.embed(batch)

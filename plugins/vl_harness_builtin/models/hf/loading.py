@@ -90,7 +90,11 @@ def reporting_failures(checkpoint: Checkpoint) -> Iterator[None]:
     """Turns a failure to load into an error that names the checkpoint."""
     try:
         yield
-    except (ImportError, OSError, SafetensorError, ValueError) as error:
+    except SafetensorError as error:
+        raise UsageError(
+            f"Cannot load {checkpoint.location}: a file of its weights is damaged or cut short ({error})."
+        ) from error
+    except (ImportError, OSError, ValueError) as error:
         raise UsageError(f"Cannot load {checkpoint.location}: {str(error).strip()}") from error
 
 
