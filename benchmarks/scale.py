@@ -6,7 +6,7 @@ import io
 import json
 import random
 import tempfile
-from itertools import pairwise
+from itertools import combinations
 from pathlib import Path
 
 from PIL import Image
@@ -22,6 +22,9 @@ def write_task(folder: Path, factor: float) -> tuple[Path, int]:
     rng, stream = random.Random(0), io.BytesIO()
     Image.new("RGB", (_SIDE, _SIDE), "grey").save(stream, "JPEG")
     rows, images = round(QUESTIONS * factor), round(IMAGES * factor)
+    if (folder / "scale.yaml").exists():
+        return folder / "scale.yaml", rows
+    folder.mkdir(parents=True, exist_ok=True)
     for number in range(images):
         (folder / f"{number}.jpg").write_bytes(stream.getvalue() + str(number).encode())
     with (folder / "rows.jsonl").open("w") as lines:
@@ -45,10 +48,10 @@ def written(folder: Path) -> dict[str, object]:
     return {"answers": answers}
 
 
-def measure(factor: float, against: Path | None) -> tuple[int, Timed]:
+def measure(factor: float, against: Path | None, data: Path | None) -> tuple[int, Timed]:
     """Prints the line of one size."""
     with tempfile.TemporaryDirectory() as scratch:
-        task, rows = write_task(Path(scratch), factor)
+        task, rows = write_task((data or Path(scratch)).absolute() / str(round(QUESTIONS * factor)), factor)
         ours = Contender(
             ["-m", "vl_tasks", "--tasks", task, "--model", "random", "--output_path", "out"], written
         )
@@ -65,10 +68,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("factors", nargs="*", type=float, default=[25_000 / QUESTIONS, 1, 10])
     parser.add_argument("--against", type=Path, help="a PYTHONPATH with another version, which has to agree")
+    parser.add_argument("--data", type=Path, help="a folder in which to keep the made-up rows and images")
     arguments = parser.parse_args()
     print("| Rows | Version | CPU seconds | Each row, ms | Peak memory, MB |\n|--:|---|--:|--:|--:|")
-    sizes = [measure(factor, arguments.against) for factor in arguments.factors]
-    for (few, small), (many, large) in pairwise(sizes):
+    sizes = [measure(factor, arguments.against, arguments.data) for factor in arguments.factors]
+    for (few, small), (many, large) in combinations(sizes, 2):
         times, growth = (
             large.cpu_seconds / small.cpu_seconds,
             (large.peak_bytes - small.peak_bytes) / (many - few),

@@ -87,6 +87,9 @@ class SampleReader:
             sample = Sample(identifier, self._values(row, self._where), self._where)
             self.has_groups = self.has_groups or self.task.kind.row_group(sample) is not None
             yield sample
+        # The reader's converters refer to it, so it outlives its use until the garbage collector comes.
+        self.media.clear()
+        self.files_by_name.clear()
 
     def _converter(self, name: str, column: Column) -> Callable[[object], object]:
         convert: Callable[[object], object] = column.convert or (lambda cell: cell)

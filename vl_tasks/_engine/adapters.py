@@ -38,6 +38,7 @@ def relayed(job: Job[T], ask: Callable[[Sequence[Request]], Job[Sequence[object]
             return finished.value
         del answers  # a long task's earlier round would stay in memory during the next
         answers = yield from ask(requests)
+        del requests
 
 
 def adapted(job: Job[T], model: Model) -> Job[T]:

@@ -48,10 +48,11 @@ class _Running(Generic[T]):
         self.advance(None)
 
     def advance(self, answers: list[Outcome] | None) -> None:
+        self._round, self.keys, self.requests = (), None, {}  # or they would stay while a chunk is scored
         try:
             self._round = next(self._job) if answers is None else self._job.send(answers)
         except StopIteration as finished:
-            self._round, self.keys, self.requests, self.result = (), None, {}, finished.value
+            self.result = finished.value
             return
         except ValueError as error:
             raise UsageError(f"{self.name}: {error}.") from error

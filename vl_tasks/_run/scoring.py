@@ -216,6 +216,8 @@ class Scorer:
         if not self._predict_only:
             counts.update(task.kind.count_across_rows(predictions, _column(self._lines, "target")))
         warn_of_losses(task.name, self._size, counts)
+        data_hash = hash_items(_in_hex(self._row_hashes))
+        self._row_hashes.clear()  # before the estimates, which take the most memory
         estimates = self._estimates()
         scored = _ScoredLines(self._lines, estimates)
         lines = scored if isinstance(self._lines, Spool) else list(scored)
@@ -253,7 +255,7 @@ class Scorer:
             counts=dict(counts),
             source=data.table.label,
             commits=data.commits,
-            data_hash=hash_items(_in_hex(self._row_hashes)),
+            data_hash=data_hash,
         )
 
 

@@ -85,6 +85,7 @@ class TaskRun:
             self._verdicts.add(self._current, answers)
         if self._scorer:
             self._scorer.add(rows, self._current, answers)
+        self._current = ()
 
     def _infer(self, rows: Sequence[int]) -> Job[list[Answer] | HarnessError]:
         self._current = self._samples(rows)

@@ -37,7 +37,7 @@ def trimmed(answer: str) -> str:
     return answer.replace("\n", " ").replace("\t", " ").strip()
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 13)
 def normalised(answer: str, knows_all_digits: bool = False) -> str:
     """The official evaluator's normal form of an answer. Its ports to Python 3 know the digits of every script."""
     text = original = trimmed(answer)

@@ -5,6 +5,8 @@ import io
 import json
 import os
 import random
+import resource
+import shutil
 import tracemalloc
 import zlib
 from collections import Counter
@@ -182,6 +184,35 @@ def test_of_two_outputs_for_one_key_the_last_intact_one_by_name_counts(suffix):
     assert found([0]) == [2]
 
 
+@KINDS
+def test_making_the_index_reads_no_vector_and_opens_one_file_at_a_time(suffix, reads):
+    wide = {hash_value(n): Embedding(numpy.ones(10_000, "f4")) for n in range(10)}
+    for number in range(1_100):
+        append(f"{number}{suffix}", [number + 10])
+    (FOLDER / "wide.vectors").write_bytes(block_of(wide) * 2)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(map(int, os.listdir("/dev/fd"))) + 10, limits[1]))  # noqa: PTH208
+    try:
+        assert found(range(10, 1_110)) == list(range(10, 1_110))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert reads["wide.vectors"] < (FOLDER / "wide.vectors").stat().st_size / 10
+
+
+@KINDS
+def test_a_record_that_is_cut_anywhere_hides_none_of_the_others(suffix, monkeypatch):
+    monkeypatch.setattr("vl_tasks._engine.store_files._SCAN_BYTES", 100)
+    for number in range(3):
+        append(f"{number}{suffix}", [number])
+    first, torn, last = (path.read_bytes() for path in sorted(FOLDER.iterdir()))
+    shutil.rmtree(FOLDER)
+    FOLDER.mkdir()
+    line_end = b"\n" if suffix == ".jsonl" else b""
+    for length in range(len(torn) - 1):
+        (FOLDER / f"a{suffix}").write_bytes(first + torn[:length] + line_end + last + torn[:length])
+        assert found(range(3)) == [0, 2]
+
+
 def test_blocks_after_a_long_damaged_stretch_are_found():
     append("a.vectors", [1])
     with (FOLDER / "a.vectors").open("ab") as stream:
@@ -206,6 +237,7 @@ def test_an_index_that_cannot_be_saved_serves_from_memory(code, monkeypatch):
 
 @pytest.mark.parametrize("text", ["", 'a "b"\\\n\x00\x7f%s', "é猫😀\u2028", "\ud800"])
 def test_a_plain_answers_line_is_the_json_of_its_fields(text):
+    assert len(vars(Generation(text))) == 5  # the quick form of a line has to know any further field
     fields = {"text": text, "truncated": False, "input_size": None, "token_logprobs": None}
     record = {"key": "0" * 32, "type": "generation", "output": fields}
     body = json.dumps(record, ensure_ascii=False)[:-1].encode("utf-8", "backslashreplace")
