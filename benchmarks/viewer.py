@@ -46,9 +46,10 @@ class Guesser(Model):
 def write_runs(folder: Path, rows: int) -> None:
     """Two runs, sliced by each row's first true answer."""
     task, _ = write_task(folder, rows / QUESTIONS)
-    task.write_text(task.read_text() + "group_by: {first: answers.0}\n")
     for seed, name in enumerate("ab"):
-        evaluate(Guesser(seed), task, output_path=folder / name, no_cache=True)
+        evaluate(
+            Guesser(seed), task, output_path=folder / name, task_args="group_by=answers.0", no_cache=True
+        )
 
 
 def open_browser() -> webdriver.Chrome:
@@ -77,7 +78,7 @@ def steps(browser: webdriver.Chrome, runs: list[Path]) -> Iterator[tuple[str, fl
             yield "the table of scores", seconds_of(lambda: browser.get(url))
             yield "the first page of samples", seconds_of(lambda: browser.get(f"{url}samples"))
             counts = [_count(browser)]
-            filters = {"wrong answers": ("is", "wrong"), "and one slice": ("by.first", "red")}
+            filters = {"wrong answers": ("is", "wrong"), "and one slice": ("by.answers.0", "red")}
             filters |= {"and flipped": ("flip", "any")} if len(runs) > 1 else {}
             for name, change in (filters | {"and a search": ("q", "Thing 1")}).items():
                 yield name, seconds_of(lambda: browser.execute_async_script(_AFTER, change))  # noqa: B023
@@ -85,6 +86,10 @@ def steps(browser: webdriver.Chrome, runs: list[Path]) -> Iterator[tuple[str, fl
                 assert 0 < counts[-1] < counts[-2], counts
             link = browser.find_element("css selector", ".card a").get_attribute("href") or ""
             yield "one sample", seconds_of(lambda: browser.get(link))
+            browser.get(f"{url}samples")
+            rare = ("q", "thing 1234?")
+            yield "a search of all rows", seconds_of(lambda: browser.execute_async_script(_AFTER, rare))
+            assert _count(browser) == 1
         finally:
             server.terminate()
 

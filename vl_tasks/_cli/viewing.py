@@ -12,7 +12,7 @@ from vl_tasks._viewer.server import Viewer
 from vl_tasks._viewer.task_data import DataPlaces
 
 USUAL_PORT = 7878
-_SECONDS_TO_GET_READY = 3
+_SECONDS_TO_GET_READY = 5
 """The address is held back for so long at most, so that the first pages come at once."""
 
 
@@ -22,7 +22,7 @@ def view(
     """Serves the runs until it is interrupted, which is no failure."""
     library = Library(runs, DataPlaces(_folder(data_dir, "--data_dir"), _folder(cache_dir, "--cache_dir")))
     with _listening(library, port) as viewer, suppress(KeyboardInterrupt):
-        opening = threading.Thread(target=library.open_ahead, daemon=True)
+        opening = threading.Thread(target=viewer.get_ready, daemon=True)
         opening.start()
         opening.join(_SECONDS_TO_GET_READY)
         print(f"Open {viewer.url} in a browser. Ctrl+C stops the viewer.", flush=True)

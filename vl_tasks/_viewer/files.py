@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 from vl_tasks._base.errors import UsageError
@@ -21,9 +20,9 @@ class SavedFiles:
     def __init__(self, folder: Path, task: TaskRecord) -> None:
         self._path = side_files.path_of(folder, "media", task.name)
         self.header = side_files.header_of(folder, "media", task) or {}
+        self.by_name = self._read()
 
-    @cached_property
-    def by_name(self) -> Mapping[str, SavedFile]:
+    def _read(self) -> Mapping[str, SavedFile]:
         with suppress(OSError, ValueError, KeyError, TypeError):
             if self.header:
                 lines = self._path.read_bytes().splitlines()[1:]

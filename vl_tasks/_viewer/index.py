@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import io
-import json
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +12,15 @@ import numpy
 import pyarrow
 import pyarrow.compute
 import pyarrow.json
-from numpy.typing import NDArray
 
 from vl_tasks._base.errors import UsageError
 from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._results.record import TaskRecord
 from vl_tasks._types.statistics import Floats, Indices
-from vl_tasks._viewer.line_file import LineFile, row_starts
-
-Mask = NDArray[numpy.bool_]
+from vl_tasks._viewer.line_file import THREADS, LineFile, Mask
+from vl_tasks._viewer.search import TextSearch
 
 _KEYS = {"id", "inputs", "output", "prediction", "target", "scores", "counts", "details"}
-_CHARACTERS = r'(?:[^"\\]|\\.)*'
-"""Of a JSON string."""
 
 
 class SampleIndex:
@@ -44,7 +39,7 @@ class SampleIndex:
         }
         self._table = self._read_columns()
         self.scores = cache(self._scores)
-        self.containing = lru_cache(maxsize=8)(self._containing)
+        self._search_for = lru_cache(maxsize=8)(partial(TextSearch, self._file))
 
     def __len__(self) -> int:
         return len(self._file)
@@ -90,19 +85,9 @@ class SampleIndex:
         found[owners[_is_equal(lists.flatten(), value)]] = True
         return found
 
-    def _containing(self, text: str) -> Mask:
-        """The rows of this id, or with this text in an input, the prompt, the output, the prediction or the target."""
-        # The file is searched as it is. Its keys do not count, nor what follows the scores, such as hashes.
-        needle = "".join(map(_pattern_of, text))
-        start = f'"{_CHARACTERS}(?i:{needle})'
-        pattern = rf'{start}{_CHARACTERS}"[,}}\]].*"scores": ?\{{|"prompt": ?{start}'
-        parts = []
-        for block in self._file.blocks():
-            bounds = numpy.append(row_starts(block), len(block))
-            buffers = [None, pyarrow.py_buffer(bounds), pyarrow.py_buffer(block)]
-            lines = pyarrow.Array.from_buffers(pyarrow.large_string(), len(bounds) - 1, buffers)
-            parts.append(pyarrow.compute.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False))
-        return numpy.concatenate(parts) | _is_equal(self._table["id"], text)
+    def containing(self, text: str, among: Mask) -> Mask:
+        """Those of these rows that have this id or hold this text."""
+        return self._search_for(text).among(among) | (among & _is_equal(self._table["id"], text))
 
     def _column(self, section: str, name: str) -> pyarrow.Array:
         position = list(self._sections[section]).index(name)
@@ -113,24 +98,17 @@ class SampleIndex:
         structs = [(name, pyarrow.struct(fields)) for name, fields in self._sections.items() if fields]
         written, wanted = (pyarrow.schema([("id", each), *structs]) for each in (id_type, pyarrow.string()))
         options = pyarrow.json.ParseOptions(explicit_schema=written, unexpected_field_behavior="ignore")
-        tables, done = [], 0
-        for block in self._file.blocks():
-            whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
+
+        def read(rows: range) -> pyarrow.Table:
+            content, _ = self._file.read(rows)
+            whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(content) + 1)
             try:
-                table = pyarrow.json.read_json(io.BytesIO(block), whole, options).cast(wanted)
+                return pyarrow.json.read_json(pyarrow.BufferReader(content), whole, options).cast(wanted)
             except pyarrow.ArrowInvalid:  # it takes neither ids of two types nor half of a surrogate pair
-                rows = range(done, done + len(row_starts(block)))
-                table = pyarrow.Table.from_pylist([_columns_of(self.line(row)) for row in rows], wanted)
-            tables.append(table)
-            done += len(table)
-        return pyarrow.concat_tables(tables)
+                return pyarrow.Table.from_pylist([_columns_of(self.line(row)) for row in rows], wanted)
 
-
-def _pattern_of(character: str) -> str:
-    """As JSON may write it."""
-    escapes = (json.dumps(each)[1:-1] for each in (character.lower(), character.upper()))
-    spellings = dict.fromkeys([json.dumps(character, ensure_ascii=False)[1:-1], *escapes])
-    return "(?:" + "|".join("".join(rf"\x{{{ord(each):x}}}" for each in text) for text in spellings) + ")"
+        with ThreadPoolExecutor(THREADS) as threads:
+            return pyarrow.concat_tables(threads.map(read, self._file.parts))
 
 
 def _question_of(line: SampleLine) -> object:

@@ -87,5 +87,4 @@ class Library:
         for name in sorted(sizes, key=lambda name: -sizes[name])[:_TASKS_OPENED_AHEAD]:
             for number in self.numbers_with(name)[:2]:
                 with suppress(UsageError):  # its page will say so
-                    task = self.task(number, name)
-                    task.index.scores(task.record.headline or "")
+                    self.task(number, name)

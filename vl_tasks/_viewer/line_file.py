@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 import threading
 import weakref
-from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +13,11 @@ from numpy.typing import NDArray
 
 from vl_tasks._base.errors import UsageError
 
+THREADS = 4
+"""How many of a file's `parts` are worked on at once."""
 _BLOCK_BYTES = 4 << 20
 
+Mask = NDArray[numpy.bool_]
 Offsets = NDArray[numpy.int64]
 
 
@@ -30,36 +31,32 @@ class LineFile:
         except OSError as error:
             raise UsageError(f"{path}: {error.strerror}.") from error
         weakref.finalize(self, self._stream.close)
-
-    @cached_property
-    def _bounds(self) -> Offsets:
-        """Where each row starts, and where the last one ends."""
-        starts, position = [], 0
-        for block in self.blocks():
-            starts.append(position + row_starts(block))
-            position += len(block)
-        return numpy.concatenate([*starts, [position]])
+        self.parts: list[range] = []
+        """All rows, a few megabytes at a time."""
+        starts, position, count = [], 0, 0
+        while block := self._stream.read(_BLOCK_BYTES) + self._stream.readline():
+            own = _row_starts(block)
+            if len(own):
+                starts.append(position + own)
+                self.parts.append(range(count, count + len(own)))
+            position, count = position + len(block), count + len(own)
+        self._bounds: Offsets = numpy.concatenate([*starts, [position]])
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
 
-    def blocks(self) -> Iterator[bytes]:
-        """The whole file, in pieces that end with a line."""
-        position = 0
-        while True:
-            with self._lock:
-                self._stream.seek(position)
-                block = self._stream.read(_BLOCK_BYTES) + self._stream.readline()
-            if not block:
-                return
-            position += len(block)
-            yield block
+    def read(self, rows: range) -> tuple[bytes, Offsets]:
+        """Their lines, and where in those each starts and the last one ends."""
+        bounds = self._bounds[rows.start : rows.stop + 1]
+        with self._lock:
+            self._stream.seek(bounds[0])
+            content = self._stream.read(bounds[-1] - bounds[0])
+        if len(content) < bounds[-1] - bounds[0]:
+            raise UsageError(f"{self.path} has been cut short. Start the viewer again.")
+        return content, bounds - bounds[0]
 
     def text(self, row: int) -> bytes:
-        start, end = self._bounds[row : row + 2].tolist()
-        with self._lock:
-            self._stream.seek(start)
-            return self._stream.read(end - start)
+        return self.read(range(row, row + 1))[0]
 
     def value(self, row: int) -> Any:
         try:
@@ -68,7 +65,7 @@ class LineFile:
             raise UsageError(f"{self.path}: row {row + 1} is damaged: {error}.") from None
 
 
-def row_starts(block: bytes) -> Offsets:
+def _row_starts(block: bytes) -> Offsets:
     """Where each line starts that is not blank."""
     content = numpy.frombuffer(block, numpy.uint8)
     starts = numpy.concatenate([[0], numpy.flatnonzero(content[:-1] == ord("\n")) + 1])

@@ -11,8 +11,9 @@ import numpy
 from vl_tasks._base.errors import UsageError, unknown_name
 from vl_tasks._interfaces.rows import CUT_OFF
 from vl_tasks._types.statistics import Floats, Indices
-from vl_tasks._viewer.index import Mask, encodable
+from vl_tasks._viewer.index import encodable
 from vl_tasks._viewer.library import Library, OpenTask
+from vl_tasks._viewer.line_file import Mask
 from vl_tasks._viewer.verdicts import TOLERANCE, VERDICTS, Scale
 
 FLIPS = {"any": "changed", "better": "better in B", "worse": "worse in B", "same": "unchanged"}
@@ -128,6 +129,8 @@ class Selection:
         passes = numpy.ones(len(self.sides[0].index), bool)
         for mask in self._filters():
             passes &= mask
+        if text := self.query.get("q", "").strip():
+            passes = self._containing(text, passes)
         rows = numpy.flatnonzero(passes)
         if (order := self._choice("order", self.orders)) and self.scale:
             merits = self.scale.sign * self.scores[0]
@@ -148,10 +151,17 @@ class Selection:
             column = key.removeprefix("by.")
             if column != key and (value := self._choice(key, self.slices.get(column, ()))):
                 yield self.sides[0].index.in_slice(column, value)
-        if text := self.query.get("q", "").strip():
-            if len(text) > _MOST_SEARCHED_CHARACTERS:
-                raise NotFound(f"A search can have {_MOST_SEARCHED_CHARACTERS} characters at most.")
-            yield self._in_either([side.index.containing(text) for side in self.sides])
+
+    def _containing(self, text: str, among: Mask) -> Mask:
+        """A search is the slowest filter, so it reads only the rows whose fate is still open."""
+        if len(text) > _MOST_SEARCHED_CHARACTERS:
+            raise NotFound(f"A search can have {_MOST_SEARCHED_CHARACTERS} characters at most.")
+        found = numpy.zeros_like(among)
+        for side, rows in zip(self.sides, self.rows_by_side, strict=True):
+            is_open, own = among & ~found & (rows >= 0), numpy.zeros(len(side.index), bool)
+            own[rows[is_open]] = True
+            found |= is_open & side.index.containing(text, own)[rows]
+        return found
 
     def _with_events(self, events: Collection[str]) -> Mask:
         return self._in_either(

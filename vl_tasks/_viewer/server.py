@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import socketserver
 import sys
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -45,6 +46,13 @@ class Viewer(socketserver.ThreadingTCPServer):
         super().__init__((HOST, port), _Handler)
         self.library, self.photos = library, Photos()
         self.url = f"http://{HOST}:{self.server_address[1]}/"
+
+    def get_ready(self) -> None:
+        """Does ahead what would delay the first pages. A fault is left for the page that meets it."""
+        with suppress(Exception):
+            self.library.open_ahead()
+            for page in (pages.scores, pages.samples):
+                page(self.library, self.photos, {})
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         log.debug(

@@ -9,7 +9,7 @@ import numpy
 
 from vl_tasks._results.record import MetricRecord
 from vl_tasks._types.statistics import Floats
-from vl_tasks._viewer.index import Mask
+from vl_tasks._viewer.line_file import Mask
 
 VERDICTS = {"right": "right", "partly": "partly right", "wrong": "wrong"}
 TOLERANCE = 1e-9

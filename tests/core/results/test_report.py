@@ -73,7 +73,7 @@ def test_every_kind_shows_its_scores_and_photos_and_a_group_its_chart(browser):
     group = write_yaml("group", group="valse_like", tasks=parts, aggregate="mean")
     results = evaluate("random", [*write_tasks(), group], output_path="out")
     find = show(browser, "out/report.html")
-    for task in results["counts"]:
+    for task in results["counts"].keys() - {"paraphrase"}:  # it asks about texts alone
         assert find(f"#{task} .photo, #{task} .hits img"), task
     low, high = results["intervals"]["foil"]["auroc"]
     assert f"{100 * low:.1f} to {100 * high:.1f}" in find("#scores")[0].text
