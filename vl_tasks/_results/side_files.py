@@ -17,6 +17,7 @@ from vl_tasks._data.spooled_samples import media_of
 from vl_tasks._results.record import TaskRecord
 from vl_tasks._spec.task import Task
 from vl_tasks._types.media import Media, MediaList
+from vl_tasks._types.messages import Role
 
 VERSION = 1
 AS_IN_THE_SAMPLES = "plain"
@@ -43,7 +44,7 @@ class SavedFile(TypedDict):
 
 
 class SavedTurn(TypedDict):
-    role: str
+    role: Role
     parts: list[str | SavedFile]
 
 

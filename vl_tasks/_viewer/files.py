@@ -35,7 +35,8 @@ class SavedFiles:
 
     def is_as_saved(self, media: Media) -> bool:
         """Whether a file from elsewhere has the content that the run noted, if it noted any."""
-        return _has_key(media, self.by_name.get(media.unique_name, {}).get("key"))
+        saved = self.by_name.get(media.unique_name)
+        return _has_key(media, saved.get("key") if saved else None)
 
     def at_hand(self, saved: SavedFile) -> Media:
         """The file, with a `path` only if it is there and unchanged."""

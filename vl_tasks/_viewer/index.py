@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy
 import pyarrow
@@ -48,7 +48,7 @@ class SampleIndex:
         line = self._file.value(row)
         if not isinstance(line, dict) or not line.keys() >= _KEYS:
             raise UsageError(f"{self._file.path}: row {row + 1} is not a sample that vl-harness wrote.")
-        return line
+        return cast("SampleLine", line)
 
     def raw_line(self, row: int) -> bytes:
         return self._file.text(row)
