@@ -5,10 +5,13 @@ INSTALL ?= $(BIN)/pip install
 # Bytecode is kept, or each process that a test starts would compile its imports again.
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
 
-.PHONY: demo test test-quick pytest lint gpu-check
+.PHONY: demo docs test test-quick pytest lint gpu-check
 
-demo: .venv/installed
+demo: .venv/runnable
 	$(BIN)/vl-harness --tasks demo --model hf:siglip
+
+docs: .venv/installed
+	$(BIN)/python scripts/write_reference.py
 
 test: lint pytest
 
@@ -27,9 +30,16 @@ lint: .venv/installed
 
 # It installs nothing, since a GPU machine may have no network. Without .venv it uses $(PYTHON).
 gpu-check:
-	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) scripts/gpu_check.py $(ARGS)
+	PYTHONPATH=benchmarks:$$PYTHONPATH $(firstword $(wildcard $(BIN)/python) $(PYTHON)) scripts/gpu_check.py $(ARGS)
 
+# The product alone.
+.venv/runnable: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --quiet --editable .
+	touch $@
+
+# Also the development tools, and the other harnesses that the tests compare with.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --quiet --editable '.[dev]'
-	touch $@
+	touch .venv/runnable $@

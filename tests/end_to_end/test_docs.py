@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
+import write_reference
 from conftest import ROOT
 from support.files import image_bytes, jsonl, write
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -30,6 +31,11 @@ def test_links_lead_to_a_page_and_heading(page):
             for each in re.findall("(?m)^#+ (.*)", target)
         ]
         assert not anchor or anchor in headings, f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize("name", write_reference.PAGES)
+def test_the_reference_is_up_to_date(name):
+    assert (write_reference.FOLDER / name).read_text() == write_reference.PAGES[name](), "Run: make docs"
 
 
 def test_the_readmes_python_example_runs(capsys):

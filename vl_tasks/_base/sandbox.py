@@ -57,7 +57,7 @@ def _counted(result: T, operation: str) -> T:
 
 
 def _size(value: object) -> int:
-    """Characters and items, counting a shared part each time. It stops counting past the limit."""
+    """Characters and items, with a shared part added each time. It stops past the limit."""
     if isinstance(value, str | bytes):
         return len(value)
     if not isinstance(value, _CONTAINERS):

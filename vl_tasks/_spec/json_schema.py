@@ -9,30 +9,10 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from vl_tasks._registry import Registry
+from vl_tasks._spec.key_meanings import GROUP_KEYS, TASK_KEYS
 from vl_tasks._spec.schema import GroupSpec, TaskSpec
 
 Schema = dict[str, Any]
-
-_DESCRIPTIONS = {
-    "task": "The name to give to --tasks.",
-    "kind": "The evaluation protocol. It decides the columns, the metrics and some more keys.",
-    "dataset": "Where the rows are: a Hub id, a URL, or a path relative to this file.",
-    "columns": "For each column of the kind, its name in the data, where that differs.",
-    "prompt": "A Jinja template over the row's columns, or one for each dialect.",
-    "prompt_sets": "Prompts by name, each with any system, reply_start and generation of its own.",
-    "prompt_set": "The name of one of the prompt_sets, or a file. The default is official, or else the first.",
-    "group_by": "Columns of the source, by whose values the scores are also given.",
-    "grader": "The language model that reads or judges answers, as PLUGIN:NAME, if the protocol has one.",
-    "system": "A system turn before each question.",
-    "reply_start": "The start of each reply, which the model continues.",
-    "fewshot": "Solved rows that come before each question, as earlier turns.",
-    "parser": "How answers are read. The default is the model's dialect.",
-    "generation": "Decoding settings. Those left out stay as the model has them.",
-    "metrics": "The first is the headline. The default is the kind's.",
-    "include": "A file or task whose keys this file overrides.",
-    "expand": "Variables with their values: a task for each, with ${VARIABLE} replaced.",
-    "aggregate": "How the members' scores combine.",
-}
 
 
 class _Untitled(GenerateJsonSchema):
@@ -48,7 +28,7 @@ def task_file_schema(registry: Registry) -> Schema:
     common["kind"] = {"enum": sorted(registry.kinds)}
     common["parser"]["examples"] = sorted(registry.parsers)
     own = {name: _keys(kind.Options) for name, kind in sorted(registry.kinds.items())}
-    for key, description in _DESCRIPTIONS.items():
+    for key, description in (GROUP_KEYS | TASK_KEYS).items():
         common[key]["description"] = description
     names = dict.fromkeys(common, True)
     return {

@@ -1,4 +1,4 @@
-"""What a contributor meets: skeletons, the schema, `validate`, hints and the catalogue."""
+"""What a contributor meets: skeletons, the schema, `validate` and hints."""
 
 import json
 import tomllib
@@ -11,7 +11,6 @@ from conftest import ROOT
 from support.files import grounding_task, write
 from vl_tasks._spec.document import read_document
 from vl_tasks.testing import check_model
-from write_catalogue import catalogue
 
 KINDS = """foil grounding phrase_grounding referring_segmentation captioning vqa classification retrieval
 correlation detection"""
@@ -111,7 +110,3 @@ def test_validate_fetches_rows_only_when_given_a_limit(cli, server):
 )
 def test_a_key_of_lm_eval_gets_a_hint_that_names_ours(cli, text, hints):
     cli("validate", write("t.yaml", f"task: t\n{text}\n")).failed_with(*hints)
-
-
-def test_the_catalogue_is_up_to_date():
-    assert (ROOT / "docs/catalogue.md").read_text() == catalogue(), "Run: python scripts/write_catalogue.py"
