@@ -1,6 +1,6 @@
 """Checks the paths that only a GPU takes, and measures throughput. It needs no network.
 
-    python scripts/gpu_check.py [--models florence2,clip,qwen] [--small]
+    make gpu-check ARGS="[--models florence2,clip,qwen] [--small]"
 
 The models have the released shapes and random weights, and the images are drawn. Without a GPU, or with
 --small, they are shrunk, so that the check itself can be tested. The exit status is 1 if a check fails.
@@ -15,20 +15,35 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from gpu_subjects import RELEASES, Subject
+import gpu_engine_checks
+from gpu_subjects import RELEASES, Skipped, Subject
 
 # As shares of the spread of the scores over the rows. A wrong mask or position moves a score by about the spread.
 HALF_PRECISION_ERROR = 0.25
 FLOAT32_ERROR = 0.001
+MOST_ROWS_OVER_NEEDED = 1.25
 
 
-class Skipped(Exception):
-    """The check cannot be made on this machine."""
+class _Float64Watch(TorchDispatchMode):
+    """Notes the operations that give a float64 tensor off the CPU."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.operations: set[str] = set()
+
+    def __torch_dispatch__(self, operation: Any, _: object, args: Any = (), kwargs: Any = None) -> Any:
+        result = operation(*args, **(kwargs or {}))
+        if isinstance(result, torch.Tensor) and result.dtype == torch.float64 and not result.is_cpu:
+            self.operations.add(str(operation))
+        return result
 
 
 def compare_scores(scores: list[float], reference: list[float], allowed: float) -> tuple[bool, str]:
@@ -68,6 +83,38 @@ def conversations(subject: Subject) -> tuple[bool, str]:
     return shared == stock, f"shared starts against the stock path{equal_texts(shared, stock)}"
 
 
+def uneven_answers(subject: Subject) -> tuple[bool, str]:
+    """Whether finished rows leave the batch, and the texts stay those of a batch that keeps them."""
+    if not subject.generates:
+        raise Skipped("it writes no text")
+    dropped, kept = subject.uneven, subject.answer_unevenly(drop=False)
+    shares = [each.rows_computed / each.rows_needed for each in (dropped, kept)]
+    detail = "rows computed over needed: {:.2f}, and {:.2f} if kept".format(*shares)
+    passed = shares[0] <= MOST_ROWS_OVER_NEEDED and dropped.answers == kept.answers
+    return passed, detail + equal_texts(dropped.answers, kept.answers)
+
+
+def feeding(subject: Subject) -> tuple[bool, str]:
+    """Whether images are preprocessed off the main thread, and encoded together."""
+    if not subject.generates:
+        raise Skipped("checked with florence2 and qwen")
+    seen = subject.uneven
+    passed = seen.prepared_on_main_thread == 0 and 0 < seen.vision_passes < seen.prepared_ahead
+    return passed, (
+        f"{seen.prepared_ahead} images preprocessed ahead and {seen.prepared_on_main_thread} on the main thread; "
+        f"vision passes: {seen.vision_passes}"
+    )
+
+
+def no_float64(subject: Subject) -> tuple[bool, str]:
+    """Whether a run keeps float64, which MPS lacks, off the device."""
+    if subject.device == "cpu":
+        raise Skipped("needs a GPU")
+    with _Float64Watch() as watch:
+        subject.run(subject.checkpoint, model_args={"dtype": subject.half_dtype})
+    return not watch.operations, f"float64 on the device: {', '.join(sorted(watch.operations)) or 'none'}"
+
+
 def out_of_memory(subject: Subject) -> tuple[bool, str]:
     """Whether a run recovers when there is room for a batch of one, but not for the automatic batch."""
     if subject.device == "cpu":
@@ -97,11 +144,9 @@ def out_of_memory(subject: Subject) -> tuple[bool, str]:
 
 
 def two_processes(subject: Subject) -> tuple[bool, str]:
-    """Whether two processes give what one gives."""
+    """Whether two processes give what one gives. They share the GPU if there is only one."""
     if subject.name != "florence2":
         raise Skipped("checked with florence2")
-    if subject.device != "cpu" and torch.cuda.device_count() < 2:
-        raise Skipped("needs two GPUs")
     shared = subject.run(subject.checkpoint, model_args={"dtype": "float32"}, num_processes=2)
     passed, detail = compare_scores(shared.scores, subject.reference.scores, FLOAT32_ERROR)
     passed = passed and shared.texts == subject.reference.texts
@@ -118,22 +163,40 @@ CHECKS: dict[str, Callable[[Subject], tuple[bool, str]]] = {
     "half precision": half_precision,
     "batch sizes": batch_sizes,
     "conversations": conversations,
+    "uneven answers": uneven_answers,
+    "feeding": feeding,
+    "no float64": no_float64,
     "out of memory": out_of_memory,
     "two processes": two_processes,
     "throughput": throughput,
 }
+ENGINE_CHECKS: dict[str, Callable[[Path], tuple[bool, str]]] = {
+    "batch growth": gpu_engine_checks.batch_growth,
+    "batch recovery": gpu_engine_checks.batch_recovery,
+    "served model": gpu_engine_checks.served_model,
+    "over gloo": gpu_engine_checks.objects_over_gloo,
+}
 
 
-def verdict(check: Callable[[Subject], tuple[bool, str]], subject: Subject) -> tuple[str, str]:
+def verdict(check: Callable[[], tuple[bool, str]]) -> tuple[str, str]:
     """A check's outcome and detail. A broken one must not cost the others their turn on a borrowed GPU."""
     try:
-        passed, detail = check(subject)
+        passed, detail = check()
     except Skipped as reason:
         return "skipped", str(reason)
     except Exception as error:
         traceback.print_exc()
         return "FAILED", f"{type(error).__name__}: {error}"
     return "ok" if passed else "FAILED", detail
+
+
+def has_passed(name: str, label: str, check: Callable[[], tuple[bool, str]]) -> bool:
+    """Runs a check and prints its line. A skipped one has not failed."""
+    outcome, detail = verdict(check)
+    print(f"{name:10} {label:15} {outcome:8} {detail}", flush=True)
+    gc.collect()
+    torch.cuda.empty_cache()
+    return outcome != "FAILED"
 
 
 def main() -> int:
@@ -157,17 +220,15 @@ def main() -> int:
     size = "shrunk" if is_small else "full-size"
     print(f"{hardware}, torch {torch.__version__}, transformers {transformers.__version__}, {size} models")
 
-    verdicts = []
+    passes = []
+    for label, engine_check in ENGINE_CHECKS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            passes.append(has_passed("engine", label, partial(engine_check, Path(folder))))
     for name in arguments.models:
         with tempfile.TemporaryDirectory() as folder:
             subject = Subject(name, Path(folder), device, is_small)
-            for label, check in CHECKS.items():
-                outcome, detail = verdict(check, subject)
-                print(f"{name:10} {label:15} {outcome:8} {detail}", flush=True)
-                verdicts.append(outcome)
-                gc.collect()
-                torch.cuda.empty_cache()
-    return int("FAILED" in verdicts)
+            passes += [has_passed(name, label, partial(check, subject)) for label, check in CHECKS.items()]
+    return int(not all(passes))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import torch
 import transformers
 from PIL import Image
 
+from observed_generation import Observed, observe
 from stand_ins import restated, write_stand_in
 from vl_harness_builtin.datasets.scenes import make_scene
 from vl_tasks import evaluate
@@ -24,6 +25,11 @@ RELEASES = {
 _QUESTION = "What is on the left?"
 _NEW_TOKENS = 12  # random weights never stop
 _BARE_BATCH = 32
+_UNEVEN_LENGTHS = (3, 11, 4, 6)
+
+
+class Skipped(Exception):
+    """The check cannot be made on this machine."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +114,16 @@ class Subject:
             metrics=["exact_match"],
         )
         return [line["output"] for line in self._evaluate(self.checkpoint, [task], **options)["vqa"]]
+
+    def answer_unevenly(self, *, drop: bool) -> Observed:
+        """The work that one batch of questions takes, when their answers are made to differ in length."""
+        task = self._questions(self._rows[: self._checked_rows], "{{ question }}")
+        return observe(*self.load("float32"), Path(task), _UNEVEN_LENGTHS, drop=drop)
+
+    @cached_property
+    def uneven(self) -> Observed:
+        """With finished rows dropped, as by default."""
+        return self.answer_unevenly(drop=True)
 
     @cached_property
     def reference(self) -> Outputs:

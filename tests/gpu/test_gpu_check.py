@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,13 +13,20 @@ import gpu_check
 @pytest.mark.slow
 def test_every_check_passes_without_a_network():
     done = subprocess.run(
-        [sys.executable, gpu_check.__file__, "--small"],
-        env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": "empty", "CUDA_VISIBLE_DEVICES": ""},
+        [
+            "make",
+            "-C",
+            Path(gpu_check.__file__).parents[1],
+            "gpu-check",
+            "ARGS=--small",
+            f"PYTHON={sys.executable}",
+        ],
+        env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(Path.cwd()), "CUDA_VISIBLE_DEVICES": ""},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert (done.stdout.count(" ok "), done.stdout.count(" skipped ")) == (11, 7)
+    assert (done.stdout.count(" ok "), done.stdout.count(" skipped ")) == (15, 16)
     assert done.stdout.count("bare forward pass") == 3
 
 
