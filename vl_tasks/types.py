@@ -1,6 +1,7 @@
 """The values that pass between a kind, the engine and a model."""
 
 from vl_tasks._types.answers import Embedding, Generation, Score
+from vl_tasks._types.blank import BlankImage
 from vl_tasks._types.json import Json
 from vl_tasks._types.media import Media
 from vl_tasks._types.messages import LoadedImage, LoadedVideo, Message
@@ -10,6 +11,7 @@ from vl_tasks._types.sample import Sample
 from vl_tasks._types.video import Clip
 
 __all__ = [
+    "BlankImage",
     "Box",
     "Clip",
     "Embedding",

@@ -24,11 +24,13 @@ $name = "$package.hooks"
 """,
     "$package/__init__.py": "",
     "$package/model.py": '''\
+from PIL import ImageColor
+
 import vl_tasks
 
 
 class MyModel(vl_tasks.Model):
-    """Names the colour in the middle of the image."""
+    """Names the colour of the square in the image."""
 
     def __init__(self, pretrained=None):
         # Gets the NAME of --model $name:NAME, and the --model_args. Keep it cheap.
@@ -41,12 +43,16 @@ class MyModel(vl_tasks.Model):
 
     def load(self, device):
         # Load the weights here. It is called only if there is something to compute.
-        self.names = {(255, 0, 0): "red", (0, 128, 0): "green", (0, 0, 255): "blue"}
+        names = ("red", "green", "blue", "yellow", "purple", "orange")
+        self.names = {ImageColor.getrgb(name): name for name in names}
 
     def generate(self, batch):
         # One answer for each item, in order. An item has an image, a prompt and settings.
-        middles = [item.image.getpixel((item.image.width // 2, item.image.height // 2)) for item in batch]
-        return [self.names.get(pixel, "white") for pixel in middles]
+        return [self.name_colour(item.image) for item in batch]
+
+    def name_colour(self, image):
+        pixels = [pixel for _, pixel in image.getcolors(image.width * image.height)]
+        return next((self.names[pixel] for pixel in pixels if pixel in self.names), "white")
 ''',
     "$package/hooks.py": """\
 from pathlib import Path

@@ -31,11 +31,8 @@ def test_a_new_plugin_runs_and_conforms(cli, install, monkeypatch):
     cli("new plugin zeta").succeeded()
     install("zeta", tomllib.loads(Path("zeta/pyproject.toml").read_text())["project"]["entry-points"])
     monkeypatch.syspath_prepend("zeta")
-    assert (
-        0
-        < cli("--tasks zeta_colours --model zeta").results()["results"]["zeta_colours"]["exact_match,none"]
-        < 1
-    )
+    results = cli("--tasks zeta_colours --model zeta").results()["results"]
+    assert results["zeta_colours"]["exact_match,none"] == 1
     check_model("zeta")
 
 
