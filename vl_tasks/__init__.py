@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from vl_tasks._analysis.comparing import compare
+    from vl_tasks._analysis.saved_run import SavedRun, load_run
     from vl_tasks._base.errors import HarnessError, UsageError
     from vl_tasks._base.files import hash_files
     from vl_tasks._interfaces.columns import Column
@@ -36,17 +38,22 @@ __all__ = [
     "Region",
     "Request",
     "Sample",
+    "SavedRun",
     "Score",
     "Suite",
     "UsageError",
+    "compare",
     "evaluate",
     "hash_files",
     "hookimpl",
+    "load_run",
     "score",
 ]
 
 # Imported on first use, so that `--help` and a plugin's `import vl_tasks` cost next to nothing.
 _MODULES = {
+    "_analysis.comparing": ("compare",),
+    "_analysis.saved_run": ("SavedRun", "load_run"),
     "_base.errors": ("HarnessError", "UsageError"),
     "_base.files": ("hash_files",),
     "_interfaces.columns": ("Column",),

@@ -4,10 +4,12 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 from vl_tasks._base.errors import escaped
+from vl_tasks._base.terminal import fitted
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -37,25 +39,80 @@ def _stderr() -> "Console":
     return Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
-@contextmanager
-def progress(label: str, total: int | None, *, in_bytes: bool = False) -> Iterator[Advance]:
-    """Shows the progress of a block of work. It gives a function to call with each amount that is done."""
-    from rich import progress as bars
-    from rich.filesize import decimal
+class RunClock:
+    """Tells the time that a whole run has left, from its pace since its first block of work began."""
 
-    if log.isEnabledFor(logging.INFO) and _stderr().is_terminal:
-        with bars.Progress(
-            bars.TextColumn("{task.description}", markup=False),
-            bars.BarColumn(),
-            bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn(),
-            bars.TimeRemainingColumn(),
-            console=_stderr(),
-            transient=True,
-            redirect_stdout=False,
-        ) as display:
-            task = display.add_task(escaped(label), total=total)
-            yield lambda amount: display.advance(task, amount)
-        return
+    def __init__(self) -> None:
+        self.later = 0
+        """How much work comes after the present block."""
+        self._started: float | None = None
+        self._done = self._left_in_block = 0
+
+    def begin(self, amount: int) -> None:
+        self._left_in_block = amount
+        if self._started is None:
+            self._started = time.monotonic()
+
+    def advance(self, amount: int) -> None:
+        self._done += amount
+        self._left_in_block -= amount
+
+    def __str__(self) -> str:
+        """Empty until there is a pace."""
+        if self._started is None or not self._done:
+            return ""
+        pace = (time.monotonic() - self._started) / self._done
+        seconds = round(pace * (max(0, self._left_in_block) + self.later))
+        return f"about {timedelta(seconds=seconds)} left in the run"
+
+
+@contextmanager
+def progress(
+    label: str, total: int | None, *, in_bytes: bool = False, clock: RunClock | None = None
+) -> Iterator[Advance]:
+    """Shows the progress of a block of work. It gives a function to call with each amount that is done.
+
+    With a `clock`, the time left is that of the whole run.
+    """
+    on_terminal = log.isEnabledFor(logging.INFO) and _stderr().is_terminal
+    if clock:
+        clock.begin(total or 0)
+    with (_bar if on_terminal else _log_lines)(label, total, in_bytes, clock) as show:
+
+        def advance(amount: int) -> None:
+            if clock:
+                clock.advance(amount)
+            show(amount)
+
+        yield advance
+
+
+@contextmanager
+def _bar(label: str, total: int | None, in_bytes: bool, clock: RunClock | None) -> Iterator[Advance]:
+    """The label has a line of its own, where it need not be cut to fit."""
+    from rich import progress as bars
+    from rich.console import RenderableType
+
+    class LabelledBar(bars.Progress):
+        def get_renderables(self) -> Iterator[RenderableType]:
+            yield fitted(escaped(label), _stderr().width)
+            yield from super().get_renderables()
+
+    with LabelledBar(
+        bars.BarColumn(bar_width=24),
+        bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.fields[clock]}", markup=False) if clock else bars.TimeRemainingColumn(),
+        console=_stderr(),
+        transient=True,
+        redirect_stdout=False,
+    ) as display:
+        task = display.add_task("", total=total, clock=clock)
+        yield lambda amount: display.advance(task, amount)
+
+
+@contextmanager
+def _log_lines(label: str, total: int | None, in_bytes: bool, clock: RunClock | None) -> Iterator[Advance]:
+    from rich.filesize import decimal
 
     done, last_line = 0, time.monotonic()
     show = decimal if in_bytes else str
@@ -65,7 +122,8 @@ def progress(label: str, total: int | None, *, in_bytes: bool = False) -> Iterat
         done += amount
         if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            log.info("%s: %s%s", label, show(done), f" of {show(total)}" if total else "")
+            count = f"{show(done)} of {show(total)}" if total else show(done)
+            log.info("%s: %s", label, f"{count}, {clock}" if clock and done else count)
 
     yield advance
 
@@ -96,7 +154,9 @@ class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         style = {logging.WARNING: "yellow", logging.ERROR: "red"}.get(record.levelno)
-        _stderr().print(prefix + escaped(self.format(record)), style=style, soft_wrap=True)
+        console = _stderr()
+        width = console.width if console.is_terminal and not record.exc_info else None
+        console.print(fitted(prefix + escaped(self.format(record)), width), style=style, soft_wrap=True)
 
 
 def log_to_stderr(level: int) -> None:

@@ -9,7 +9,11 @@ from vl_tasks._base.errors import escaped, unknown_name
 
 _SWITCH = {"action": "store_true"}
 _FLAGS: dict[str, dict[str, Any]] = {
-    "tasks": {"required": True, "nargs": "+", "help": "names, groups, wildcards or YAML files, with commas"},
+    "tasks": {
+        "required": True,
+        "nargs": "+",
+        "help": "names, groups, wildcards or paths of YAML files, with commas",
+    },
     "model": {
         "required": True,
         "metavar": "PLUGIN:NAME",
@@ -24,27 +28,38 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "to": {"required": True, "metavar": "HARNESS", "help": "the harness that will run them"},
     "kind": {"help": "of a new task; default: the first built-in one of `list kinds`"},
     "parser": {"metavar": "NAME", "help": "how to read the outputs; see `list parsers`"},
-    "model_args": {"metavar": "K=V,...", "help": "options of the model, such as dtype=float16"},
-    "gen_kwargs": {"metavar": "K=V,...", "help": "decoding settings, such as num_beams=1"},
+    "model_args": {
+        "metavar": "K=V,...",
+        "help": "options of the model, such as dtype=float16; or a JSON object",
+    },
+    "gen_kwargs": {"metavar": "K=V,...", "help": "decoding settings, such as num_beams=1; or a JSON object"},
     "task_args": {
         "metavar": "K=V,...",
-        "help": "keys to override in the tasks, such as prompt_set=lmms_eval",
+        "help": "keys to override in each task whose kind has them, such as prompt_set=lmms_eval or dataset.split=val; "
+        "or a JSON object",
     },
-    "system_instruction": {"metavar": "TEXT", "help": "a system turn before each question"},
+    "system_instruction": {
+        "metavar": "TEXT",
+        "help": "a system turn before each question, in the tasks that generate text",
+    },
     "num_fewshot": {"metavar": "N", "help": "examples before each question, from the task's fewshot.dataset"},
     "grader": {
         "metavar": "PLUGIN:NAME",
         "help": "a language model that reads or judges answers, where a task's protocol has one",
     },
     "grader_args": {"metavar": "K=V,...", "help": "options of the grader, as for --model_args"},
-    "batch_size": {"metavar": "N|auto", "help": "default: auto, which backs off when memory runs out"},
-    "device": {"help": "such as cpu or cuda:1; default: a GPU if there is one"},
-    "num_processes": {"metavar": "N", "help": "processes to start, one for each GPU"},
+    "batch_size": {
+        "metavar": "N|auto",
+        "help": "default: auto, which starts at 16 on a CPU or 32 on a GPU, and halves when memory runs out",
+    },
+    "device": {"help": "such as cpu, cuda:1 or mps; default: a GPU if there is one"},
+    "num_processes": {"metavar": "N", "help": "processes to start on this machine, one for each GPU"},
     "limit": {"metavar": "N", "help": "only the first N rows of each task, or a fraction below 1"},
     "sample": {"metavar": "N", "help": "about N random rows of each task, with an image's rows together"},
     "precision": {
         "metavar": "POINTS",
-        "help": "random rows, until the headline's 95%% interval is within so many points of it",
+        "help": "random rows, until the headline's 95%% interval is within so many points of it; "
+        "not with --limit, --sample, --skip_missing or --predict_only",
     },
     "seed": {
         "metavar": "N",
@@ -54,7 +69,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "include_path": {"metavar": "DIR", "help": "a folder of more task files"},
     "data_dir": {"metavar": "DIR", "help": "local copies of datasets, looked at before any download"},
     "cache_dir": {"metavar": "DIR", "help": "default: $VL_HARNESS_CACHE, or ~/.cache/vl-harness"},
-    "no_cache": _SWITCH | {"help": "neither reuse nor store model outputs"},
+    "no_cache": _SWITCH | {"help": "neither reuse nor store model outputs; downloads are still kept"},
     "skip_missing": _SWITCH | {"help": "score the rows at hand, fetch no data, and mark the result partial"},
     "skip_unreadable": _SWITCH
     | {"help": "leave out rows with a damaged image or video; the result is partial"},
@@ -68,6 +83,13 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "wandb_args": {"metavar": "K=V,...", "help": "log to Weights & Biases, such as project=vlm,name=base"},
     "metric": {"metavar": "NAME", "help": "default: each task's headline metric"},
+    "labels": {
+        "action": "append",
+        "metavar": "A,B,...",
+        "help": "a name for each run, with commas; or repeat the flag, once for each run",
+    },
+    "keep_order": _SWITCH | {"help": "list the runs as they are given, not by rank or step"},
+    "save_embeddings": _SWITCH | {"help": "write each task's vectors to embeddings/TASK.parquet"},
     "ignore": {"metavar": "KEYS", "help": "keys of the tasks that may differ, such as prompt_set,grader"},
     "predict_only": _SWITCH | {"help": "write the samples but no scores; targets are not needed"},
     "trust_remote_code": _SWITCH | {"help": "allow a checkpoint's own code, and metric scripts"},
@@ -80,7 +102,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "type": str.upper,
         "choices": ("DEBUG", "INFO", "WARNING", "ERROR"),
         "metavar": "LEVEL",
-        "help": "DEBUG (adds tracebacks), INFO, WARNING or ERROR",
+        "help": "DEBUG (adds tracebacks), INFO, WARNING (hides progress) or ERROR",
     },
 }
 _LIST_FLAGS = ("tasks", "include_path", "languages", "ignore")
@@ -89,7 +111,8 @@ _PLACES = "include_path data_dir cache_dir trust_remote_code verbosity"
 _EVALUATING = (
     "tasks model model_args gen_kwargs task_args system_instruction num_fewshot grader grader_args "
     "batch_size device num_processes limit sample precision seed output_path "
-    "no_cache skip_missing skip_unreadable count_failures blind predict_only log_samples tracker wandb_args"
+    "no_cache skip_missing skip_unreadable count_failures blind predict_only save_embeddings log_samples "
+    "tracker wandb_args"
 )
 _COMMANDS = {
     "run": ("evaluate a model (the default command)", f"{_EVALUATING} step {_PLACES}"),
@@ -103,7 +126,10 @@ _COMMANDS = {
         "test whether runs differ from the first one",
         "tasks metric ignore seed output_path verbosity",
     ),
-    "report": ("write a leaderboard of runs, or one run's report.html again", "tasks output_path verbosity"),
+    "report": (
+        "write a leaderboard of runs, or one run's report.html again",
+        "tasks metric labels keep_order seed output_path verbosity",
+    ),
     "view": ("look at the scores and samples of runs in a browser", "port data_dir cache_dir verbosity"),
     "translate": (
         "write a file of machine translations of tasks' texts",
@@ -113,7 +139,10 @@ _COMMANDS = {
         "write tasks for another harness to run",
         f"tasks to model model_args gen_kwargs task_args limit output_path skip_missing {_PLACES}",
     ),
-    "list": ("show what is installed", "include_path verbosity"),
+    "list": (
+        "show what is installed",
+        "kind model model_args include_path cache_dir trust_remote_code verbosity",
+    ),
     "new": ("write a working task or plugin to start from", "kind output_path verbosity"),
     "schema": ("print the JSON Schema of task files, for editors", "verbosity"),
     "validate": (
@@ -133,7 +162,16 @@ _DIFFERENCES: dict[tuple[str, str], dict[str, Any]] = {
     ("sweep", "output_path"): {"help": "gets a folder for each model, and the table; default: results/sweep"},
     ("compare", "tasks"): {"required": False, "help": "names or wildcards; default: all that the runs share"},
     ("compare", "output_path"): {"help": "FILE.json for all figures and flips, FILE.html, or a folder"},
-    ("report", "tasks"): {"required": False, "help": "the leaderboard's columns, as names or wildcards"},
+    ("report", "tasks"): {"required": False, "help": "the columns in their order, as names or wildcards"},
+    ("report", "metric"): {
+        "action": "append",
+        "metavar": "NAMES",
+        "help": "a column for each of these that a task has; default: its headline metric",
+    },
+    ("report", "seed"): {"help": "for the tests that resample; default: 0"},
+    ("compare", "seed"): {"help": "for the tests that resample; default: 0"},
+    ("list", "kind"): {"help": "only the tasks of this kind"},
+    ("list", "model"): {"required": False, "help": "only the tasks that it can run; no weights are loaded"},
     ("report", "output_path"): {"help": "default: a folder called leaderboard"},
     ("translate", "output_path"): {"help": "default: translations.jsonl"},
     ("export", "output_path"): {"help": "default: a folder called HARNESS-tasks"},
@@ -160,6 +198,21 @@ HANDLERS = {
 }
 """Each is imported only when chosen, so that `list` stays quick."""
 LISTS = ("tasks", "models", "kinds", "parsers", "metrics")
+_WHAT_TO_TRY = """\
+vl-harness evaluates vision-language models. Try:
+
+  vl-harness --tasks demo --model random
+      a whole run on drawn scenes, with nothing to download
+  vl-harness --tasks valse --model hf:florence-2 --limit 20
+      a real model on the first rows of a benchmark; both are downloaded
+  vl-harness list tasks coco
+      the tasks with a word in their name
+  vl-harness view results/FOLDER
+      a run's scores and samples in a browser
+  vl-harness new task my_task
+      a task file to start from, for your own data
+
+`vl-harness --help` has all commands and flags."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -212,6 +265,7 @@ def _build(command: str) -> _Parser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     if command == "list":
         parser.add_argument("what", nargs="?", default="tasks", choices=LISTS)
+        parser.add_argument("pattern", nargs="?", metavar="PATTERN", help="a part of a name, or a wildcard")
     if command in ("compare", "report", "view"):
         parser.add_argument("runs", nargs="+", metavar="RUN", help="the output folder of a run")
     if command == "new":
@@ -236,7 +290,10 @@ def _build(command: str) -> _Parser:
 
 def parse_arguments(argv: Sequence[str]) -> dict[str, Any]:
     """The command and its flags, by the names of the Python arguments."""
-    words = list(argv) or ["--help"]
+    words = list(argv)
+    if not words:
+        print(_WHAT_TO_TRY)
+        raise SystemExit(0)
     command = "run" if words[0].startswith("-") else words.pop(0)
     if command not in _COMMANDS:
         _build("run").error(unknown_name("command", command, _COMMANDS))
@@ -251,7 +308,7 @@ def parse_arguments(argv: Sequence[str]) -> dict[str, Any]:
             if flag not in known:
                 parser.error(unknown_name("flag", f"--{name}", known))
             words[index] = flag + equals + value
-    parse = parser.parse_intermixed_args if command == "cache" else parser.parse_args
+    parse = parser.parse_intermixed_args if command in ("cache", "list") else parser.parse_args
     arguments = vars(parse(words)) | {"command": command}
     arguments.pop("log_samples", None)
     return arguments

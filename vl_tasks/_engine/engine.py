@@ -8,13 +8,14 @@ from typing import Generic, TypeVar
 
 from vl_tasks._base.errors import HarnessError, UsageError, first_few
 from vl_tasks._base.files import hash_value
-from vl_tasks._base.progress import in_parallel, log, progress
+from vl_tasks._base.progress import RunClock, in_parallel, log, progress
 from vl_tasks._engine.acceptance import check_request
 from vl_tasks._engine.adapters import adapted
 from vl_tasks._engine.batching import plan_blocks, share_of
 from vl_tasks._engine.executor import Executor
 from vl_tasks._engine.failures import Failure, Outcome
 from vl_tasks._engine.keys import described, file_of, key_of, media_in, own_media
+from vl_tasks._engine.outlook import Outlook
 from vl_tasks._engine.processes import Processes
 from vl_tasks._engine.store import OutputStore
 from vl_tasks._interfaces.model import Model
@@ -105,6 +106,7 @@ class Engine:
         self._stopping_error: Exception | None = None
         """What stopped a server amid later tasks' requests. The tasks that have all their answers finish first."""
         self._previews: Iterator[tuple[str, Job[object]]] = iter(())
+        self._outlook, self._clock = Outlook(), RunClock()
 
     @property
     def loaded_date(self) -> float | None:
@@ -126,6 +128,7 @@ class Engine:
         """
         self._previews = iter(previews)
         waiting = [_Running(name, job, self._model) for name, job in jobs.items()]
+        self._outlook.add(key for job in waiting[1:] for key in job.requests)
         while waiting:
             current, usage = waiting.pop(0), Usage()
             while current.keys is not None:
@@ -140,6 +143,8 @@ class Engine:
                     asked = described(current.requests[failed[0]])
                     raise self._failures[failed[0]].with_note(f"{current.name}: the model fails on {asked}.")
                 current.advance(self._take_answers(current.keys))
+                self._outlook.begin(current.name, len(current.requests))
+            self._outlook.end(current.name)
             yield current.name, current.result, usage
         if self._stopping_error:
             raise self._stopping_error
@@ -167,6 +172,7 @@ class Engine:
 
     def _provide(self, current: _Running[T], later: Sequence[_Running[T]]) -> set[str]:
         """Returns the keys of the files that turned out to have changed."""
+        self._outlook.settle(current.requests)
         requests = self._missing_everywhere(current.requests)
         if not requests:
             return set()
@@ -180,8 +186,10 @@ class Engine:
         self._check_previews()
         self._executor.load()  # even with an empty share, since fine-tuning needs every process
         label = current.name if len(parts) == 1 else f"{current.name} and {len(parts) - 1} more"
+        self._outlook.settle(requests)
+        self._clock.later = self._outlook.remaining // self._processes.size
         try:
-            with progress(label, sum(map(len, blocks))) as advance:
+            with progress(label, sum(map(len, blocks)), clock=self._clock) as advance:
                 unanswered = self._executor.run(blocks, current.requests | requests, advance)
         except Exception as error:
             if len(parts) == 1 or self._processes.size > 1 or self._missing_everywhere(current.requests):
@@ -226,7 +234,10 @@ class Engine:
     def _check_previews(self) -> None:
         for name, job in self._previews:
             try:
-                _check_round(name, next(adapted(job, self._model), ()), self._model)
+                requests = next(adapted(job, self._model), ())
+                _check_round(name, requests, self._model)
+                self._outlook.expect(name, len(requests))
+                del requests  # or two chunks would be in memory
             except ValueError as error:
                 raise UsageError(f"{name}: {error}.") from error
 

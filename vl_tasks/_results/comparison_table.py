@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
+from vl_tasks._base.terminal import print_text
 from vl_tasks._results.comparison import Contrast, Flip
 from vl_tasks._results.runs import Run
 from vl_tasks._results.slice_comparison import SliceContrast
@@ -14,7 +15,7 @@ from vl_tasks._stats.differences import holm
 
 _FLIPS_SHOWN = 5
 _SLICES_SHOWN = 12
-_LEVEL = 0.05
+SIGNIFICANCE_LEVEL = 0.05
 _FIGURES = ("A", "B", "B - A", "95% interval", "p", "p, corrected")
 
 
@@ -83,7 +84,7 @@ def _sign(first: Run, contrast: Contrast) -> int:
 def _tested(first: Run, contrast: Contrast, scores: list[float], corrected: float | None) -> _Tested:
     difference = contrast.difference
     verdict: Literal["better", "worse"] | None = None
-    if corrected is not None and corrected < _LEVEL:
+    if corrected is not None and corrected < SIGNIFICANCE_LEVEL:
         verdict = "better" if _sign(first, contrast) * difference.value > 0 else "worse"
     record = contrast.first.record
     tested = _Tested(
@@ -150,11 +151,11 @@ def print_comparison(
 ) -> None:
     """Prints the tasks, their slices, and the rows that changed most. `has_several` is for several other runs."""
     heading = f"A is {first.label}." + ("" if has_several else f" B is {lines[0]['second']}.")
-    print(plain(heading), end="\n\n")
+    print_text(plain(heading) + "\n")
     print_table(*task_table(first, lines, has_several))
-    print("\nThe verdict is at 5%, with Holm's correction over all lines.")
+    print_text("\nThe verdict is at 5%, with Holm's correction over all lines.")
     if any("sampled_rows" in line for line in lines):
-        print("On a sampled line, A and B are the scores on the rows that both runs have.")
+        print_text("On a sampled line, A and B are the scores on the rows that both runs have.")
     if slices:
         _print_slices(first, slices, has_several)
     for line in lines:
@@ -171,7 +172,7 @@ def _print_slices(first: Run, slices: Sequence[SliceLine], has_several: bool) ->
         note += f" These are the {len(shown)} with the lowest p; --output_path gets them all."
     print()
     print_table(*slice_table(first, shown, has_several))
-    print(f"\n{note}")
+    print_text(f"\n{note}")
 
 
 def _name(line: _Tested) -> str:
@@ -200,8 +201,8 @@ def _print_flips(line: Line) -> None:
     flips = line["flips"]
     if not flips:
         return
-    print("\n" + plain(f"{line['task']}: the largest of {len(flips)} changes with {line['second']}"))
+    print_text("\n" + plain(f"{line['task']}: the largest of {len(flips)} changes with {line['second']}"))
     for flip in flips[:_FLIPS_SHOWN]:
         before, after = flip["scores"]
         text = f"  id {flip['id']}: {before:.3g} -> {after:.3g}  {json.dumps(flip['inputs'], ensure_ascii=False)}"
-        print(plain(text[:200]))
+        print_text(plain(text[:200]))

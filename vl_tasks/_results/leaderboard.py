@@ -1,41 +1,34 @@
-"""Several runs side by side. Names are someone's text, and stay text in every format."""
+"""Several runs side by side: their scores, their ranks, and which are not significantly below the best."""
 
 from __future__ import annotations
 
-import csv
-import io
-import re
-from collections.abc import Callable, Iterator, Sequence
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 
-from vl_tasks._base.errors import UsageError
-from vl_tasks._results.page import render
+from vl_tasks._base.errors import HarnessError, UsageError, describe, first_few, unknown_name
+from vl_tasks._base.progress import log
+from vl_tasks._results.comparison import Comparison, Recompute
+from vl_tasks._results.comparison_table import SIGNIFICANCE_LEVEL
 from vl_tasks._results.protocol_facts import is_unofficial
 from vl_tasks._results.record import Interval, RunRecord
 from vl_tasks._results.runs import Run
-from vl_tasks._results.table import markdown_table, plain
+from vl_tasks._results.steps import series_of, step_of
+from vl_tasks._stats.differences import holm
 
-_PARTIAL, _UNRANKED, _UNOFFICIAL, _SAMPLED = "*", "†", "‡", "§"
-_NOTES = {
-    _PARTIAL: "partial: not comparable with published figures",
-    _SAMPLED: "sampled: an estimate from random rows, not the benchmark's figure",
-    _UNRANKED: "other rows or another protocol than the column's first run, so not ranked",
-    _UNOFFICIAL: "not the official figure: answers that the protocol gives to a grader were scored without one",
+PARTIAL, UNRANKED, UNOFFICIAL, SAMPLED, UNTESTED = "*", "†", "‡", "§", "¶"
+NOTES = {
+    PARTIAL: "partial: not comparable with published figures",
+    SAMPLED: "sampled: an estimate from random rows, not the benchmark's figure",
+    UNRANKED: "other rows or another protocol than the column's first run, so not ranked",
+    UNOFFICIAL: "not the official figure: answers that the protocol gives to a grader were scored without one",
+    UNTESTED: "could not be tested against the best",
 }
-_MARKDOWN_SYNTAX = re.compile(
-    r"""[\\`*\[\]<>&~$]
-    | (?<![^\W_])_ | _(?![^\W_])  # an underscore, unless it is inside a word
-    """,
-    re.VERBOSE,
-)
-_LATEX = {
-    **{each: f"\\{each}" for each in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "†": r"\dag{}", "‡": r"\ddag{}"},
-    "§": r"\S{}",
-    **{"[": "{[}", "*": "{*}"},  # which the end of the line before would take as its argument
-}
+
+Column = tuple[str, str]
+"""A task or group, and a metric."""
 
 
 @dataclass
@@ -48,125 +41,160 @@ class Cell:
     marks: str
     """The signs of the notes that apply."""
     rank: int | None = None
+    corrected_p_value: float | None = None
+    """Of its paired difference from the best."""
+
+    @property
+    def is_near_best(self) -> bool:
+        """Whether it is below the best, but not significantly."""
+        return self.corrected_p_value is not None and self.corrected_p_value >= SIGNIFICANCE_LEVEL
 
     @property
     def shown(self) -> str:
         return f"{self.scale * self.value:.1f}"
 
     @property
-    def spread(self) -> str:
+    def ends(self) -> str:
         if self.interval is None:
             return ""
         low, high = self.interval
-        return f"({self.scale * low:.1f} to {self.scale * high:.1f})"
+        return f"{self.scale * low:.1f} to {self.scale * high:.1f}"
+
+    @property
+    def spread(self) -> str:
+        return self.ends and f"({self.ends})"
+
+
+@dataclass(frozen=True)
+class Row:
+    """A run, and its cell in each column."""
+
+    run: Run
+    cells: Sequence[Cell | None]
+    step: int | None
+    series: str | None
+    """The training that it is a checkpoint of."""
 
 
 class Leaderboard:
-    """A column for each task or group, on its headline metric. Runs are sorted by their mean rank."""
+    """A column for each task or group and metric. Runs are sorted by their step, or else by their mean rank."""
 
-    def __init__(self, runs: Sequence[Run], names: Sequence[str] | None) -> None:
-        chosen = names or dict.fromkeys(name for run in runs for name in _outermost(run.record))
-        self.columns = [(name, metric) for name in chosen if (metric := _first_defined_metric(runs, name))]
-        if not self.columns:
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        names: Sequence[str] | None,
+        metrics: Sequence[str],
+        recompute: Recompute,
+        *,
+        seed: int = 0,
+        keep_order: bool = False,
+    ) -> None:
+        self.columns = _columns(runs, names, metrics)
+        by_column = [_cells(runs, column) for column in self.columns]
+        for column, cells in zip(self.columns, by_column, strict=True):
+            _test_against_best(cells, column, seed, recompute)
+        series = series_of(runs)
+        rows = [Row(run, [own.get(run) for own in by_column], step_of(run), series.get(run)) for run in runs]
+        self.rows = rows if keep_order else _in_order(rows)
+        self.has_steps = bool(series)
+
+    def notes(self, near_best: str) -> list[str]:
+        """What stands under the table. `near_best` says how the format marks those scores, such as "underlined"."""
+        cells = [cell for row in self.rows for cell in row.cells if cell]
+        legend = "Scores, with 95% intervals. The best of a column is in bold."
+        if any(cell.corrected_p_value is not None for cell in cells):
+            legend += (
+                f" A score that is not significantly worse is {near_best}"
+                " (paired test at 5%, with Holm's correction within the column)."
+            )
+        marks = "".join(cell.marks for cell in cells)
+        return [legend, *(f"{mark} {text}." for mark, text in NOTES.items() if mark in marks)]
+
+
+def _in_order(rows: Sequence[Row]) -> list[Row]:
+    trainings = list(dict.fromkeys(row.series for row in rows))
+    checkpoints = [row for row in rows if row.step is not None]
+    others = [row for row in rows if row.step is None]
+    checkpoints.sort(key=lambda row: (trainings.index(row.series), row.step))
+    others.sort(key=lambda row: fmean(cell.rank if cell and cell.rank else len(rows) for cell in row.cells))
+    return checkpoints + others
+
+
+def _columns(runs: Sequence[Run], names: Sequence[str] | None, metrics: Sequence[str]) -> list[Column]:
+    chosen = names or dict.fromkeys(name for run in runs for name in _outermost(run.record, metrics))
+    defined = {name: _defined_metrics(runs, name) for name in chosen}
+    if not metrics:
+        columns = [(name, own[0]) for name, own in defined.items() if own]
+        if not columns:
             raise UsageError("The runs have no scores.")
-        rows = list(zip(*(_column(runs, *column) for column in self.columns), strict=True))
-
-        def mean_rank(cells: Sequence[Cell | None]) -> float:
-            return fmean(cell.rank if cell and cell.rank else len(runs) for cell in cells)
-
-        self.rows = sorted(zip(runs, rows, strict=True), key=lambda pair: mean_rank(pair[1]))
-        marks = "".join(cell.marks for cells in rows for cell in cells if cell)
-        self.notes = ["Headline metrics, with 95% intervals. The best of a column is in bold."]
-        self.notes += [f"{mark} {text}." for mark, text in _NOTES.items() if mark in marks]
-
-    def files(self) -> dict[str, str]:
-        """The text of the leaderboard in each format, by the file's suffix."""
-        return {
-            "html": render("leaderboard.html", board=self),
-            "md": self.as_markdown() + "\n",
-            "csv": self.as_csv(),
-            "tex": self.as_latex(),
-        }
-
-    def _table(self, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
-        def text(cell: Cell | None) -> str:
-            if cell is None:
-                return ""
-            value = bold % cell.shown if cell.rank == 1 else cell.shown
-            return f"{value}{escaped(cell.marks)} {cell.spread}".strip()
-
-        header = ["Model", *(escaped(f"{name} ({metric})") for name, metric in self.columns)]
-        return [header, *([escaped(run.label), *map(text, cells)] for run, cells in self.rows)]
-
-    def as_markdown(self) -> str:
-        header, *rows = self._table(_for_markdown, "**%s**")
-        return "\n\n".join([markdown_table(header, rows, header[1:]), *map(_for_markdown, self.notes)])
-
-    def as_latex(self) -> str:
-        header, *rows = (" & ".join(row) + r" \\" for row in self._table(_for_latex, r"\textbf{%s}"))
-        opening = rf"\begin{{tabular}}{{l{'r' * len(self.columns)}}}"
-        table = [opening, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
-        return "\n".join([*table, *(rf"\par {_for_latex(note)}" for note in self.notes), ""])
-
-    def as_csv(self) -> str:
-        """A line for each score, on its natural scale. The byte-order mark tells a spreadsheet the encoding."""
-        stream = io.StringIO()
-        writer = csv.writer(stream)
-        writer.writerow(["model", "task", "metric", "value", "low", "high", "rank", "notes"])
-        for run, cells in self.rows:
-            for column, cell in zip(self.columns, cells, strict=True):
-                if cell:
-                    notes = "; ".join(_NOTES[mark] for mark in cell.marks)
-                    numbers = [cell.value, *(cell.interval or ("", "")), cell.rank]
-                    writer.writerow([*map(_for_spreadsheet, (run.label, *column)), *numbers, notes])
-        return "\ufeff" + stream.getvalue()
+        return columns
+    known = {metric for own in defined.values() for metric in own}
+    for metric in metrics:
+        if metric not in known:
+            raise UsageError(f"--metric: {unknown_name('metric', metric, known)}")
+    if lacking := [name for name, own in defined.items() if own and set(own).isdisjoint(metrics)]:
+        log.warning("Left out, for lack of %s: %s.", " or ".join(metrics), first_few(lacking))
+    return [(name, metric) for name, own in defined.items() for metric in metrics if metric in own]
 
 
-def _outermost(record: RunRecord) -> Iterator[str]:
-    """The names that get a column. A group stands for its members if it has a score of its own."""
-    covered = {member for group in record.groups if group.metrics for member in group.members}
+def _outermost(record: RunRecord, metrics: Sequence[str]) -> Iterator[str]:
+    """The names that get a column. A group stands for its members if it has their scores."""
+    covered = set()
+    for group in record.groups:
+        for member in group.members if group.metrics else ():
+            if all(each in group.metrics for each in metrics if each in record.scored[member].metrics):
+                covered.add(member)
     return (name for name, each in record.scored.items() if name not in covered and not each.blind_twin_of)
 
 
-def _first_defined_metric(runs: Sequence[Run], name: str) -> str | None:
-    for run in runs:
-        if name in run.record.scored:
-            for metric, score in run.record.scored[name].metrics.items():
-                if score.value is not None:
-                    return metric
-    return None
+def _defined_metrics(runs: Sequence[Run], name: str) -> list[str]:
+    scored = [run.record.scored[name] for run in runs if name in run.record.scored]
+    return [metric for each in scored for metric, score in each.metrics.items() if score.value is not None]
 
 
-def _column(runs: Sequence[Run], name: str, metric: str) -> list[Cell | None]:
-    """Each run's cell. The first whole run, or else the first, sets the rows and protocol that are ranked."""
+def _cells(runs: Sequence[Run], column: Column) -> dict[Run, Cell]:
+    """The first whole run, or else the first, sets the rows and protocol that are ranked."""
+    name, metric = column
     values = {run: value for run in runs if (value := run.record.value(name, metric)) is not None}
     standard = min(values, key=lambda run: run.record.scored[name].is_partial)
     cells: dict[Run, Cell] = {}
     for run, value in values.items():
         scored = run.record.scored[name]
-        marks = _SAMPLED if run.record.is_sampled(scored) else ""
+        marks = SAMPLED if run.record.is_sampled(scored) else ""
         if run.record.is_partial_apart_from_sampling(scored):
-            marks += _PARTIAL
+            marks += PARTIAL
         if any(is_unofficial(run.record.task(task)) for task in run.record.task_shares(scored)):
-            marks += _UNOFFICIAL
+            marks += UNOFFICIAL
         if any(standard.differences(run, name)):
-            marks += _UNRANKED
+            marks += UNRANKED
         cells[run] = Cell(value, scored.metrics[metric].interval, scored.metrics[metric].table_scale, marks)
-    ranked = [cell for cell in cells.values() if _UNRANKED not in cell.marks]
+    ranked = [cell for cell in cells.values() if UNRANKED not in cell.marks]
     sign = 1 if standard.record.scored[name].metrics[metric].higher_is_better else -1
     for cell in ranked:
         cell.rank = 1 + sum(sign * other.value > sign * cell.value for other in ranked)
-    return [cells.get(run) for run in runs]
+    return cells
 
 
-def _for_markdown(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", plain(text))
-
-
-def _for_latex(text: str) -> str:
-    return "".join(_LATEX.get(each, each) for each in plain(text))
-
-
-def _for_spreadsheet(text: str) -> str:
-    looks_like_a_formula = text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{plain(text)}" if looks_like_a_formula else plain(text)
+def _test_against_best(cells: dict[Run, Cell], column: Column, seed: int, recompute: Recompute) -> None:
+    """As `compare` does, with the first of the best runs as A."""
+    below = [run for run, cell in cells.items() if cell.rank and cell.rank > 1]
+    if not below:
+        return
+    name, metric = column
+    best = copy.copy(next(run for run, cell in cells.items() if cell.rank == 1))
+    with suppress(HarnessError, OSError):  # each comparison then reports it
+        tasks = best.record.task_shares(best.record.scored[name])
+        best.kept_lines = {task: best.lines(task) for task in tasks}  # so that they are read once
+    p_values: list[float | None] = []
+    for run in below:
+        try:
+            [contrast] = Comparison(best, run, seed, recompute).contrasts([name], metric, ())
+            p_values.append(contrast.difference.p_value)
+        except (HarnessError, OSError) as error:
+            reason = describe(error).partition("\nChoose other tasks")[0]  # advice on the flags of `compare`
+            log.warning("%s: %s is not tested against the best. %s", name, run.label, reason)
+            p_values.append(None)
+    for run, corrected in zip(below, holm(p_values), strict=True):
+        cells[run].corrected_p_value = corrected
+        if corrected is None:
+            cells[run].marks += UNTESTED

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
+from pathlib import Path
 from statistics import fmean
 
 from vl_tasks._interfaces.metric import Metric, Range
@@ -82,11 +83,18 @@ class TaskResult:
     """Where its images and videos lie. Called only then, too."""
     requests: SideFile | None = None
     """What was sent for each row, if that is known."""
+    embeddings: Callable[[Path], None] | None = None
+    """Writes its vectors to a file, if they are wanted."""
     slices: TaskSlices | None = None
     example_count: int = 0
     translated_into: str | None = None
     blind_twin_of: str | None = None
     sampling: Sampling | None = None
+
+
+def embeddings_path(folder: Path, task: str) -> Path:
+    """Where `--save_embeddings` puts a task's vectors."""
+    return folder / "embeddings" / f"{task}.parquet"
 
 
 class Results:
@@ -153,6 +161,10 @@ class Results:
             save_gallery(self._folder.path, name, result.gallery())
             side_files.save(self._folder.path, "media", task, result.media())
             side_files.save(self._folder.path, "requests", task, result.requests)
+            vectors = embeddings_path(self._folder.path, name)
+            vectors.unlink(missing_ok=True)  # those of an earlier run may be of other rows
+            if result.embeddings:
+                result.embeddings(vectors)
         self._save()
 
     def finish(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from vl_tasks._base.terminal import print_text
 from vl_tasks._results.protocol_facts import is_unofficial, protocol_notes
 from vl_tasks._results.record import GroupRecord, MetricRecord, RunRecord, ScoredRecord, TaskRecord
 from vl_tasks._results.slice_table import print_slices, score_cells
@@ -17,7 +18,7 @@ def print_results(record: RunRecord) -> None:
     """Prints the table and its footnote, and then any slices."""
     header, rows = results_table(record)
     print_table(header, rows, numeric=header[2:-1])
-    print(f"\n{plain(footnote(record))}")
+    print_text(f"\n{plain(footnote(record))}")
     print_slices(record)
 
 

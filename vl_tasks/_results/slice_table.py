@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from vl_tasks._base.terminal import print_text
 from vl_tasks._results.record import MetricRecord, RunRecord, SliceRecord
 from vl_tasks._results.table import print_table
 
@@ -74,7 +75,7 @@ def print_slices(record: RunRecord) -> None:
             previous = each.name
     print()
     print_table(_HEADER, rows, numeric=_HEADER[4:])
-    print("\nAll slices, with every metric, are in results.json and report.html.")
+    print_text("\nAll slices, with every metric, are in results.json and report.html.")
 
 
 def _lines(slices: Mapping[str, SliceRecord], most: int) -> Iterator[list[str]]:

@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection, Iterable, Sequence
 
+from rich.cells import cell_len
+
 from vl_tasks._base.errors import escaped
+from vl_tasks._base.terminal import output_width
+from vl_tasks._results.narrow_table import narrow_table
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[str] = ()) -> None:
-    """Prints a table, folded to the width of a terminal. The `numeric` columns are aligned to the right."""
-    if not sys.stdout.isatty():
-        print(markdown_table(header, rows, numeric))
-        return
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """Prints a table in Markdown, unless a terminal is too narrow for that. `numeric` columns align to the right."""
+    rows, width = list(rows), output_width()
+    markdown = markdown_table(header, rows, numeric)
+    if width is None or fits(markdown, width):
+        print(markdown)
+    else:
+        print("\n".join(narrow_table(header, [[*map(plain, row)] for row in rows], numeric, width)))
 
-    table, console = Table(box=box.MARKDOWN), Console()
-    for name in header:
-        table.add_column(Text(_cell(name)), justify="right" if name in numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(_cell(cell)) for cell in row))
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line for line in captured.get().splitlines() if line.strip()))
+
+def fits(text: str, width: int) -> bool:
+    """Whether no line is wider than this."""
+    return all(cell_len(line) <= width for line in text.split("\n"))
 
 
 def markdown_table(

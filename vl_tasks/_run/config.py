@@ -15,7 +15,7 @@ from vl_tasks._run.settings import Arguments, Names, PathLike
 from vl_tasks._run.tracking import TrackerChoice, as_trackers
 from vl_tasks._types.json import Json
 
-_NOT_RECORDED = ("output_path", "cache_dir", "plugins", "tracker")
+_NOT_RECORDED = ("output_path", "cache_dir", "plugins", "tracker", "save_embeddings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +45,7 @@ class RunConfig:
     count_failures: bool = False
     blind: bool = False
     predict_only: bool = False
+    save_embeddings: bool = False
     trust_remote_code: bool = False
     num_processes: int
     output_path: Path | None
@@ -91,6 +92,8 @@ class RunConfig:
         **switches: bool,
     ) -> RunConfig:
         """From values as a user gives them, as text or from Python."""
+        if switches.get("save_embeddings") and not output_path:
+            raise UsageError("save_embeddings writes files, so it needs an output_path.")
         folders = settings.open_data_folders(cache_dir, data_dir, may_fetch=True)
         return cls(
             model=model,

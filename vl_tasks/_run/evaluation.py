@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from vl_tasks._base.errors import HarnessError, UsageError
 from vl_tasks._base.files import hash_value
 from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData
+from vl_tasks._engine.adapters import serving_protocol
 from vl_tasks._engine.engine import Engine, Usage
 from vl_tasks._engine.processes import Processes
 from vl_tasks._interfaces.model import Model
@@ -35,6 +37,9 @@ from vl_tasks._spec.catalog import Selection
 from vl_tasks._spec.task import Task
 from vl_tasks._types.json import Json
 from vl_tasks._types.sample import Sample
+
+if TYPE_CHECKING:
+    from vl_tasks._run.embeddings import EmbeddingFile
 
 _TRAINING_PART_SIZE = 32
 
@@ -96,6 +101,10 @@ class Evaluation:
 
     def prepare(self, selection: Selection, tasks: Sequence[Task]) -> dict[str, TaskData]:
         """Checks the tasks against the model, and returns the data of those that it can run."""
+        if self._config.save_embeddings and not serving_protocol(self._chosen.model, "embed"):
+            raise UsageError(
+                f"--save_embeddings: {self._chosen.name} gives no embeddings. Leave the flag out."
+            )
         tasks = [task for task in tasks if self._can_do(task, selection)]
         self._graders.check(list(filter(self._is_graded, tasks)))
         if self._looks:
@@ -176,6 +185,8 @@ class Evaluation:
             tasks = [self._looks.samples[task.name].task for task in tasks]
         runs = {task.name: self._task_run(task, loaded.pop(task.name), chosen) for task in tasks}
         jobs = {name: run.job() for name, run in runs.items()}
+        vectors = self._embedding_files(runs, chosen)
+        jobs |= {name: file.recording(jobs[name]) for name, file in vectors.items()}
         previews = [(name, run.previews()) for name, run in runs.items() if len(run.chunks) > 1]
         later_jobs = ((name, job) for name, own in previews for job in own)
         growing = set()
@@ -196,8 +207,21 @@ class Evaluation:
                         continue
                 result = self._looks.finish(name, result, usage, run.facts)
             if result:
+                result.embeddings = vectors.pop(name).save if name in vectors else None
                 self._add(result, usage, {**run.facts, **facts})
         return growing
+
+    def _embedding_files(self, runs: Mapping[str, TaskRun], chosen: ChosenModel) -> dict[str, EmbeddingFile]:
+        """Blind twins get none. Nor does a tuned model, whose vectors are another model's."""
+        if not self._config.save_embeddings or self._processes.rank != 0 or chosen is not self._chosen:
+            return {}
+        from vl_tasks._run.embeddings import EmbeddingFile
+
+        return {
+            name: EmbeddingFile(run.task, run.data.samples, chosen.model)
+            for name, run in runs.items()
+            if not run.task.blind_twin_of
+        }
 
     def _score(self, run: TaskRun, answers: Sequence[Answer], chosen: ChosenModel) -> TaskResult | None:
         if self._preparation.scores(run.task):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vl_tasks._base.errors import UsageError, first_few, unknown_name
+from vl_tasks._base.errors import UsageError, first_few
 from vl_tasks._base.progress import log
 from vl_tasks._spec.document import Document, changed_by, read_document
 from vl_tasks._spec.expansion import expand
@@ -21,6 +21,7 @@ MAX_INCLUDE_DEPTH = 20
 MAX_GROUP_DEPTH = 50
 
 _SUFFIXES = (".yaml", ".yml")
+_NEAR_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,7 @@ class Catalog:
             base = entry.document
         else:
             known = [*self.entries, *(base.stem for base in self._bases)]
-            raise _NotYetKnown(document.error(("include",), unknown_name("task", included, known)))
+            raise _NotYetKnown(document.error(("include",), unknown_task(included, known)))
         # These belong to the included task's protocol, which the including file is about to change.
         overlay = changed_by if "task" in base.data else Document.overlaid
         return overlay(base.without("task", "group", "published"), document.without("include"))
@@ -249,10 +250,24 @@ class Catalog:
         matches = [named[name] for name in sorted(named) if fnmatch.fnmatchcase(name, item)]
         if matches := [entry for entry in matches if groups_too or not entry.is_group]:
             return matches
-        message = unknown_name("task", item, named)
+        message = unknown_task(item, named)
         if self.broken:
             message += f" It may be in a file that cannot be read: {first_few(self.broken.values(), 3)}"
         raise UsageError(message)
+
+
+def unknown_task(name: str, known: Iterable[str]) -> str:
+    """A message with a few near names. There are too many to list them all."""
+    import difflib
+
+    by_folded, folded = {each.casefold(): each for each in known}, name.casefold()
+    alike = difflib.get_close_matches(folded, by_folded, _NEAR_NAMES, cutoff=0.7)
+    containing = sorted((each for each in by_folded if folded in each), key=lambda each: (len(each), each))
+    near = [f"'{by_folded[each]}'" for each in dict.fromkeys([*alike, *containing])][:_NEAR_NAMES]
+    if not near:
+        return f"unknown task '{name}'. `vl-harness list tasks WORD` searches the names."
+    others = f" Other near names: {', '.join(near[1:])}." if near[1:] else ""
+    return f"unknown task '{name}'. Did you mean {near[0]}?{others}"
 
 
 def _is_file_name(name: str) -> bool:

@@ -221,7 +221,7 @@ def test_the_leaderboard_ranks_only_what_can_be_compared(board):
     assert "partial" in rows[2]["notes"]
     assert "**75.0**" in board["md"]
     assert "100.0\\*†" in board["md"]
-    assert r"\textbf{75.0}" in board["tex"]
+    assert r"\vlbest{75.0}" in board["tex"]
 
 
 def test_names_stay_text_in_csv_markdown_and_latex(board):
