@@ -10,6 +10,8 @@ from functools import partial
 
 import torch
 
+from vl_harness_builtin.models.hf.finished_rows import compacted
+
 
 @contextmanager
 def shared_cross_attention(
@@ -26,13 +28,14 @@ def shared_cross_attention(
 
     def keep(places: torch.Tensor) -> None:
         for module in modules:
-            shared = (each.index_select(0, places.to(each.device)) for each in module.forward.args[1:])
+            shared = (compacted(each, places) for each in module.forward.args[1:])
             module.forward = partial(_attend, module, *shared)
 
     try:
         for module in modules:
             keys, values = (_by_head(module, project(states)) for project in (module.k_proj, module.v_proj))
-            module.forward = partial(_attend, module, keys, values, mask[:, None, None].bool())
+            own_mask = mask[:, None, None] != 0  # a copy, since `keep` writes to it
+            module.forward = partial(_attend, module, keys, values, own_mask)
         yield keep
     finally:
         for module in modules:

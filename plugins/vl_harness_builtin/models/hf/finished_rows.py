@@ -17,7 +17,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput
 
 OnDrop = Callable[[torch.Tensor], None]
-"""Is told which prompts stay, by their places among those that the network had until now."""
+"""Is told which prompts stay, in their new order, by their places among those that the network had until now."""
 
 _PER_ROW = (
     "input_ids",
@@ -121,12 +121,16 @@ class _ShrinkingBatch:
         return cache
 
     def _staying(self) -> list[int]:
-        """The places of the prompts to keep, or none if the batch is to stay as it is."""
+        """The places of the prompts to keep, in their new order, or none if the batch is to stay as it is."""
         if self._is_finished is None:
             return []
         is_finished = self._is_finished.tolist()  # on CUDA, `generate` has just waited for the device anyway
         staying = [place for place, prompt in enumerate(self._prompts) if not is_finished[prompt]]
-        return staying if len(staying) <= _SHARE_TO_DROP_AT * len(self._prompts) else []
+        if len(staying) > _SHARE_TO_DROP_AT * len(self._prompts):
+            return []
+        # The last prompts fill the gaps, so that the others need not move.
+        last = (place for place in staying if place >= len(staying))
+        return [place if place in staying else next(last) for place in range(len(staying))]
 
     def _keep(self, staying: list[int], inputs: dict[str, Any]) -> None:
         assert self._is_finished is not None
@@ -136,16 +140,29 @@ class _ShrinkingBatch:
             rows = [prompt * self.beams + beam for prompt in prompts for beam in range(self.beams)]
             return torch.tensor(rows, device=device)
 
-        inputs["cache"].reorder_cache(rows_of(staying))
+        staying_rows = rows_of(staying)
+        inputs["cache"].reorder_cache(staying_rows)
         if self._on_drop:
             self._on_drop(torch.tensor(staying, device=device))
         self._prompts = [self._prompts[place] for place in staying]
         self._rows = rows_of(self._prompts)
         self._places = self._rows.new_zeros(self._row_count)
         self._places[self._rows] = torch.arange(len(self._rows), device=device)
-        if "encoder_outputs" in inputs:  # the same at every step, and too large to copy at each
+        # The encoder's states are the same at every step, and too large to copy at each.
+        if self._encoded is not None:
+            self._encoded = BaseModelOutput(compacted(self._encoded[0], staying_rows))
+        elif "encoder_outputs" in inputs:
             states = inputs["encoder_outputs"][0]
             self._encoded = BaseModelOutput(states[self._rows.to(states.device)])
+
+
+def compacted(tensor: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+    """`tensor[places]`, in the tensor's own memory. Only the rows that change their place are copied."""
+    places = places.to(tensor.device)
+    changed = places != torch.arange(len(places), device=tensor.device)
+    front = tensor[: len(places)]
+    front[changed] = tensor[places[changed]]
+    return front
 
 
 def _greedy_watchers(network: PreTrainedModel, batch: _ShrinkingBatch) -> dict[str, Callable[..., object]]:
