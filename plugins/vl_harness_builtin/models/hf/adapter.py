@@ -84,6 +84,8 @@ class Adapter:
             network = cls.load_network(checkpoint, trust_remote_code=trust_remote_code, **options)
             if checkpoint.peft:
                 network = with_peft_adapter(network, checkpoint.peft, cls.peft_name)
+        if device.startswith("mps"):
+            _narrow_float64(network)
         return cls(network if "device_map" in options else network.to(device), processor)
 
     @classmethod
@@ -223,6 +225,13 @@ class Adapter:
         with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
             torch.manual_seed(seed)
             yield
+
+
+def _narrow_float64(network: PreTrainedModel) -> None:
+    """MPS has no float64, in which OneFormer keeps a temperature whatever the dtype that it is loaded in."""
+    for tensor in (*network.parameters(), *network.buffers()):
+        if tensor.dtype == torch.float64:
+            tensor.data = tensor.data.float()
 
 
 def _keep_freed_memory() -> None:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from functools import cache, wraps
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from PIL import Image
 
 from support.conversations import Plain, clip, question_task, turn
 from support.files import grounding_task, image_bytes, jsonl, video_bytes, write
+from support.vision_counts import encoded_media
 from vl_harness_builtin.models.hf import chat_prompts
 from vl_harness_builtin.models.hf.factory import from_checkpoint
 from vl_tasks import UsageError, evaluate
@@ -184,25 +185,6 @@ def test_a_text_is_scored_as_the_reply_after_any_begun_one(plain, folder, start,
     model.load("cpu")
     assert [score.value for score in model.score(batch)] == pytest.approx(expected, abs=1e-5)
     assert "stock path" not in caplog.text
-
-
-def encoded_media(network):
-    """Gains an entry for each image or clip that the network encodes. Several can share a pass."""
-    encoded = []
-
-    def counting(encode):
-        @wraps(encode)
-        def counted(*pixels, **options):
-            output = encode(*pixels, **options)
-            encoded.extend(output.pooler_output)
-            return output
-
-        return counted
-
-    for name in ("get_image_features", "get_video_features"):
-        if hasattr(network.model, name):
-            setattr(network.model, name, counting(getattr(network.model, name)))
-    return encoded
 
 
 @pytest.mark.parametrize("batch_size", [1, 4])

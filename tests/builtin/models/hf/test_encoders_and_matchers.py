@@ -12,6 +12,7 @@ from PIL import Image
 
 from support.files import foil_task, image_bytes, video_bytes, write, write_task
 from support.plain import assert_equals_transformers
+from vl_harness_builtin.models.hf.factory import from_checkpoint
 from vl_tasks import evaluate
 from vl_tasks.testing import check_model
 
@@ -133,6 +134,19 @@ def test_oneformer_is_told_that_instances_are_wanted(released):
     )
     expected = [(network.config.id2label[each["label_id"]], each["score"]) for each in found["segments_info"]]
     assert [(each["label"], each["score"]) for each in line["output"]] == expected != []
+
+
+def test_oneformer_takes_no_float64_to_mps(released, monkeypatch):
+    folder, moved = released("shi-labs/oneformer_ade20k_swin_tiny"), {}
+
+    def note_dtypes(network, device):
+        moved[device] = {each.dtype for each in network.state_dict().values()}
+        return network
+
+    monkeypatch.setattr(tf.OneFormerForUniversalSegmentation, "to", note_dtypes)
+    for device in ("cpu", "mps"):
+        from_checkpoint(str(folder), device=device).load(device)
+    assert moved["cpu"] - moved["mps"] == {torch.float64}
 
 
 def test_a_template_that_opens_the_reasoning_is_noticed(cli, released):

@@ -13,6 +13,7 @@ from PIL import Image
 
 from support.checkpoints import CHAT_MODELS, DUAL_ENCODERS, build
 from support.files import foil_task, grounding_task, image_bytes, write
+from support.vision_counts import encoded_media
 from vl_harness_builtin.datasets.scenes import make_scene
 from vl_harness_builtin.models.hf.checkpoint import resolve_name
 from vl_harness_builtin.models.hf.florence2_prompts import (
@@ -123,20 +124,14 @@ def test_florence2_likelihood_equals_a_plain_forward_pass(checkpoint, reduction)
 
 @pytest.mark.parametrize("batch_size", [1, 3, 16])
 @pytest.mark.parametrize("name", ["florence2", "idefics3", "qwen2_5_vl"])
-def test_an_image_gets_one_vision_pass_for_all_its_prompts_and_tasks(checkpoint, name, batch_size):
+def test_an_image_is_encoded_once_for_all_its_prompts_and_tasks(checkpoint, name, batch_size):
     model, processor = load(checkpoint(name))
-    tower = next(
-        getattr(model.model, each)
-        for each in ("vision_tower", "vision_model", "visual")
-        if hasattr(model.model, each)
-    )
-    passes = []
-    tower.register_forward_hook(lambda _, __, out: passes.append(len(out[0]) if name == "florence2" else 1))
+    encoded = encoded_media(model)
     results = evaluate(
         model, [expressions(), captions()], model_args={"processor": processor}, batch_size=batch_size
     )
     assert sum(each["computed"] for each in results["requests"].values()) == 16
-    assert sum(passes) == len(SIZES)
+    assert len(encoded) == len(SIZES)
 
 
 @pytest.mark.parametrize("name", DUAL_ENCODERS)
