@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -41,7 +41,7 @@ class _Cells:
     """Finds the cells of a task's rows that a request embeds."""
 
     def __init__(self, task: Task, samples: Sequence[Sample]) -> None:
-        self._of_file: dict[str, list[Cell]] = defaultdict(list)
+        self._of_file: dict[Hashable, list[Cell]] = defaultdict(list)
         self._of_text: dict[str, list[Cell]] = defaultdict(list)
         self.has_numbers_as_ids = True
         own = [name for name, column in task.columns.items() if not column.is_shared]
@@ -51,14 +51,14 @@ class _Cells:
                 value = sample.values.get(column)
                 for item in value if isinstance(value, list | tuple) else [value]:
                     if isinstance(item, Media):
-                        self._of_file[item.unique_name].append((sample.id, column))
+                        self._of_file[_place(item)].append((sample.id, column))
                     elif isinstance(item, str):
                         self._of_text[item].append((sample.id, column))
 
     def of(self, request: Request) -> list[Cell]:
         """An image with a text belongs only to the rows that have both. So does an input with a row's instruction."""
         if request.media:
-            cells = self._of_file.get(file_of(request.media).unique_name, [])
+            cells = self._of_file.get(_place(file_of(request.media)), [])
             if request.text is not None:
                 cells = self._in_rows_with(request.text, cells)
         else:
@@ -77,7 +77,7 @@ class EmbeddingFile:
 
     def __init__(self, task: Task, samples: Sequence[Sample], model: Model) -> None:
         self._task, self._samples, self._model = task, samples, model
-        self._seen: set[tuple[str, str | None]] = set()
+        self._seen: set[Hashable] = set()
         self._writer: pyarrow.parquet.ParquetWriter | None = None
 
     @cached_property
@@ -118,7 +118,7 @@ class EmbeddingFile:
         for request, outcome in zip(requests, outcomes, strict=True):
             if not isinstance(outcome, Embedding):
                 continue
-            identity = key_of(request), _file_name(request)  # equal files may have different names
+            identity = key_of(request), request.media and _place(file_of(request.media))  # files may be equal
             if identity not in self._seen:
                 self._seen.add(identity)
                 yield from ((cell, request, outcome) for cell in self._cells.of(request))
@@ -140,6 +140,11 @@ class EmbeddingFile:
 
 def _one_round(requests: Sequence[Request]) -> Job[list[object]]:
     return (yield requests)
+
+
+def _place(media: Media) -> Hashable:
+    """A name is not enough, since a training row's file may have that of a scored row's."""
+    return media.unique_name, media.path_text, media.span
 
 
 def _file_name(request: Request) -> str | None:

@@ -137,7 +137,9 @@ def test_a_message_is_wrapped_between_words(monkeypatch):
     assert screen.getvalue() == "The scores of\na_task_with_a_long_name are\nsaved\n"
 
 
-def test_the_time_left_is_that_of_all_tasks(monkeypatch, caplog):
+@pytest.mark.parametrize("chunk_rows", [2, 100])
+def test_the_time_left_is_that_of_all_tasks(monkeypatch, caplog, chunk_rows):
+    monkeypatch.setattr("vl_tasks._data.spooled_samples.CHUNK_ROWS", chunk_rows)
     now = [0]
 
     def slowly(item):
@@ -149,7 +151,7 @@ def test_the_time_left_is_that_of_all_tasks(monkeypatch, caplog):
     tasks = [
         grounding_task("first", rows[:2]),
         grounding_task("second", rows[2:]),
-        grounding_task("same", rows),
+        grounding_task("same", rows[:2]),
     ]
     with caplog.at_level(logging.INFO, "vl_tasks"):
         evaluate(fakes.saying(slowly), tasks, batch_size=1)

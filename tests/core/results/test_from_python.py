@@ -10,7 +10,16 @@ import pytest
 from PIL import Image
 
 from support import fakes
-from support.files import foil_rows, foil_task, grounding_rows, grounding_task, write_task
+from support.files import (
+    foil_rows,
+    foil_task,
+    grounding_rows,
+    grounding_task,
+    image_bytes,
+    jsonl,
+    write,
+    write_task,
+)
 from vl_tasks import UsageError, compare, evaluate, load_run
 
 RELEASED = Path(__file__).resolve().parents[2] / "released/v1"
@@ -62,7 +71,9 @@ def corner(name):
         return list(image.getpixel((0, 0)))
 
 
-def test_the_vectors_behind_cosines_are_saved_with_their_rows_and_columns():
+@pytest.mark.parametrize("chunk_rows", [2, 100])
+def test_the_vectors_behind_cosines_are_saved_with_their_rows_and_columns(monkeypatch, chunk_rows):
+    monkeypatch.setattr("vl_tasks._data.spooled_samples.CHUNK_ROWS", chunk_rows)
     task = foil_task(rows=[row | {"id": f"r{n}", "foil": "a foil"} for n, row in enumerate(foil_rows())])
     plain = evaluate(embedder(), task)
     saved = evaluate(embedder(), task, output_path="out", save_embeddings=True)
@@ -91,6 +102,21 @@ def test_class_prompts_have_no_id_and_a_run_without_the_flag_leaves_no_old_vecto
     assert cosines.argmax(1).tolist() == [each["classes"][0] for each in load_run("out").samples()["output"]]
     cli(flags, "--limit", "2").succeeded()
     assert not Path("out/embeddings/pets.parquet").exists()
+
+
+@pytest.mark.slow
+def test_a_training_image_never_gets_the_id_of_its_namesake():
+    rows = [{"image": f"{n}.png", "label": "ab"[n % 2]} for n in range(10)]
+    for n in range(10):
+        write(f"train/{n}.png", image_bytes(n))
+    write("train/rows.jsonl", jsonl(rows))
+    task = write_task("probe", "linear_probe", rows, train={"dataset": "train/rows.jsonl"})
+    evaluate(embedder(), task, output_path="out", save_embeddings=True)
+    frame = load_run("out").embeddings("probe")
+    assert frame["id"].isna().sum() == 10
+    assert [(row.id, row.vector.tolist()) for row in frame.dropna(subset="id").itertuples()] == [
+        (n, corner(f"{n}.png")) for n in range(10)
+    ]
 
 
 def test_saving_embeddings_needs_a_folder_and_a_model_that_has_some():
