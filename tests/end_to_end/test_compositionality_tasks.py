@@ -1,23 +1,20 @@
 """The built-in compositionality tasks, from copies of their upstream layouts and on the real annotations."""
 
-import json
 import math
 import os
 
 import pytest
 
 from support import fakes
-from support.files import image_bytes, parquet_bytes
-from support.hub import Hub, files_of_configs
+from support.compositionality_sources import (
+    PARTS,
+    PLUS_PARTS,
+    WINOGROUND,
+    hub_of_the_others,
+    mirror_sugarcrepe,
+)
 from vl_tasks import evaluate
 
-SUGARCREPE = (
-    "https://raw.githubusercontent.com/RAIVNLab/sugar-crepe/0047054b243992f0fad63d6f64f7544862daf846/data"
-)
-PLUS = "https://raw.githubusercontent.com/Sri-Harsha/scpp/c083bbf039a5ca215acaf25e7ee736d2ea6f3864/data"
-PLUS_PARTS = ("replace_att", "replace_obj", "replace_rel", "swap_att", "swap_obj")
-PARTS = ("add_att", "add_obj", *PLUS_PARTS)
-WINOGROUND = "facebook/winoground"
 IS_THOROUGH = bool(os.environ.get("VL_HARNESS_TEST_ALL"))
 HUB_ROWS = 1000 if IS_THOROUGH else 48
 CHANCES = {
@@ -32,60 +29,6 @@ CHANCES = {
 
 def headline(scores):
     return next(value for name, value in scores.items() if name.endswith(",none"))
-
-
-def mirror_sugarcrepe(server, count=6):
-    """Every part has the same photos, and each next part has one more row."""
-    for more, part in enumerate(PARTS):
-        items = [
-            {"filename": f"{n % count:012}.jpg", "caption": f"Cats {n}. \n", "negative_caption": f"Dog {n}."}
-            for n in range(count + more)
-        ]
-        server.mirror(f"{SUGARCREPE}/{part}.json", json.dumps(dict(enumerate(items))).encode())
-        longer = [{"id": n, **item, "caption2": f"Kittens {n}."} for n, item in enumerate(items)]
-        server.mirror(f"{PLUS}/{part}.json", json.dumps(longer).encode())
-    for n in range(count):
-        server.mirror(
-            f"http://images.cocodataset.org/val2017/{n:012}.jpg", image_bytes(n, (8 + n, 8), "JPEG")
-        )
-
-
-def hub_of_the_others():
-    pictures = [{"bytes": image_bytes(n, (8, 8)), "path": f"{n}.png"} for n in range(4)]
-
-    def genome(n):
-        return {"image": pictures[n % 4], "true_caption": f"a on b {n}", "false_caption": f"b on a {n}"}
-
-    def relation(n):
-        return genome(n) | {"relation_name": ("on", "behind", "near")[n % 3]}
-
-    def order(n):
-        shuffles = {f"hard_text_{k}": f"{k} b a {n}" for k in range(1, 5)}
-        return {"images": pictures[n % 4], "correct_caption": f"a b {n}", **shuffles}
-
-    def winoground(n):
-        captions = {"caption_0": f"a b {n}", "caption_1": f"b a {n}"}
-        return {"id": n, "image_0": pictures[0], "image_1": pictures[1], **captions}
-
-    def natural(n):
-        kind, answers = ("yes_no", ("Yes", "No")) if n % 2 else ("multiple_choice", "AB")
-        row = {"Index": n, "Image_0": pictures[0], "Image_1": pictures[1], "Question_Type": kind}
-        row |= {f"Question_{q}": f"Is it {q} {n}?" for q in range(2)}
-        return row | {f"Image_{i}_Question_{q}": answers[i != q] for i in range(2) for q in range(2)}
-
-    hub = Hub()
-    for name, commit, split, row in (
-        (WINOGROUND, "b400e173549071916ad1b3d449293bc8d8b4b763", "test", winoground),
-        ("mteb/ARO-Visual-Relation", "53c1115ab5871ab33b09d5bb8856236d46bdaf2d", "test", relation),
-        ("mteb/ARO-Visual-Attribution", "25fe9b460426ff67cdb0608a737c94f8f49a901e", "test", genome),
-        ("mteb/ARO-COCO-order", "53c20afc02a87fed8c0245dde2e00f054da4b861", "test", order),
-        ("mteb/ARO-Flickr-Order", "e5d7f3502345b2c398a6645b4d09b44e650287bf", "test", order),
-        ("BaiqiL/NaturalBench", "a" * 40, "train", natural),
-    ):
-        content = parquet_bytes([row(n) for n in range(HUB_ROWS)])
-        hub.put_dataset(name, commit, files_of_configs({("default", split): content}))
-    hub.gated[WINOGROUND] = ["hf_accepted"]
-    return hub
 
 
 def test_sugarcrepe_gives_the_mean_of_its_parts_and_the_pooled_figure(server):
@@ -115,7 +58,7 @@ def test_a_constant_scorer_gets_nothing_on_sugarcrepe(server):
 
 @pytest.mark.slow
 def test_the_hubs_tasks_run_from_an_empty_cache_with_random_at_chance_and_a_constant_at_zero(child, tmp_path):
-    hub = hub_of_the_others()
+    hub = hub_of_the_others(HUB_ROWS)
     variables = hub.environment | {"HF_HOME": str(tmp_path / "home"), "HF_HUB_OFFLINE": "0"}
     try:
         child("--tasks winoground --model random", **variables).failed_with(WINOGROUND, "hf auth login")

@@ -117,6 +117,17 @@ def gpt2():
     return tf.GPT2LMHeadModel(config), tok
 
 
+def t5():
+    tok = tokenizer(framing="$A </s>")
+    tasks = {
+        f"translation_en_to_{code}": {"prefix": f"translate English to {language}: "}
+        for code, language in (("de", "German"), ("fr", "French"))
+    }
+    sizes = {"d_model": 32, "d_ff": 32, "d_kv": 16, "num_layers": 1, "num_heads": 2}
+    config = tf.T5Config(**text_config(tok, sizes, decoder_start_token_id=1, task_specific_params=tasks))
+    return tf.T5ForConditionalGeneration(config), tok
+
+
 def qwen2_vl():
     marks = ["<|vision_start|>", "<|image_pad|>", "<|vision_end|>", "<|video_pad|>"]
     tok = tokenizer(marks)
