@@ -61,7 +61,8 @@ def observe(
 
     The task's `max_new_tokens` has to exceed them. With `drop=False`, finished rows stay in the batch.
     """
-    seen, encoder_ends = Observed(), []
+    seen = Observed()
+    encoder_ends: list[float] = []
     stock_generate, stock_preprocess = network.generate, processor.image_processor.preprocess
     prepared_on: list[threading.Thread] = []
 

@@ -150,7 +150,7 @@ def encode(network: PreTrainedModel, group: Sequence[Features], visions: Sequenc
 
 def _copied(part: torch.Tensor | Sequence[torch.Tensor]) -> torch.Tensor | list[torch.Tensor]:
     """A view would keep the whole pass's output in memory for as long as one image is kept."""
-    return part.clone() if torch.is_tensor(part) else [each.clone() for each in part]
+    return [each.clone() for each in part] if isinstance(part, Sequence) else part.clone()
 
 
 def feature_argument(network: PreTrainedModel) -> str:
