@@ -162,15 +162,23 @@ def main(arguments):
         print(*RECORDED["failure_log"], sep="\n", flush=True)
         os._exit(1)
 
+    def stop_serving(_):
+        print(*RECORDED["failure_log"], sep="\n", flush=True)
+        Path(address).unlink(missing_ok=True)
+        return 500, {}
+
     print(*RECORDED["start_log"], sep="\n", flush=True)
     if fault == "fails_to_start":
         fail()
-    if fault == "slow_start":
-        time.sleep(0.3)
+    deadline = time.monotonic() + 60
+    while fault == "slow_start" and not Path("go_on").exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
     fake = FakeVllm(arguments[1])
     fake.replies["/version"] = lambda _: (200, {"version": version})
     if fault == "dies":
         fake.replies[CHAT] = fail
+    if fault == "lingers":
+        fake.replies[CHAT] = stop_serving
     if fault != "never_ready":
         fake.listen(socketserver.ThreadingUnixStreamServer, address)
     time.sleep(120)

@@ -16,7 +16,6 @@ from vl_tasks.errors import HarnessError, UsageError, first_few, log
 
 _RETRIES = 8
 _RETRIES_OF_OUR_OWN = 1
-_SECONDS_TO_DIE = 3
 
 
 class Connection:
@@ -51,7 +50,7 @@ class Connection:
                 return self._client.ask(path, {"model": self._name, **body}, headers)
         except HarnessError as error:
             if self._server and not isinstance(error, UsageError):
-                self._server.require_running(_SECONDS_TO_DIE)
+                self._server.require_serving()
             raise
 
     def tokens(self, body: Mapping[str, object]) -> list[int]:

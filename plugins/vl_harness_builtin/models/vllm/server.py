@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal, NoReturn
 
 import httpx2
 
@@ -74,21 +75,27 @@ class Server:
     def wait_until_ready(self) -> None:
         """Returns once it answers. There is no time limit, since it may first download the weights."""
         started = shown = time.monotonic()
-        with httpx2.Client(transport=httpx2.HTTPTransport(uds=str(self.socket), verify=False)) as client:
-            while not _is_healthy(client):
-                self.require_running(patience=0.05)
+        with self._client() as client:
+            while _health(client) != "serving":
+                if self._guard.poll() is not None:
+                    self._fail()
+                time.sleep(0.05)
                 if time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
                     shown = time.monotonic()
                     latest = _PREFIX.sub("", self._lines[-1])[:200] if self._lines else "no output yet"
                     log.info("vLLM is starting (%d s): %s", shown - started, latest)
         log.info("vLLM is ready after %d s.", time.monotonic() - started)
 
-    def require_running(self, patience: float) -> None:
-        """Raises its own errors if it has ended, or ends within so many seconds."""
-        try:
-            self._guard.wait(patience)
-        except subprocess.TimeoutExpired:
-            return
+    def require_serving(self) -> None:
+        """Raises its own errors if it has stopped serving. Its processes may take much longer to end."""
+        with self._client() as client:
+            if _health(client) == "down":
+                self._fail()
+
+    def _client(self) -> httpx2.Client:
+        return httpx2.Client(transport=httpx2.HTTPTransport(uds=str(self.socket), verify=False))
+
+    def _fail(self) -> NoReturn:
         with self._lock:
             self._failure = self._failure or self._why_it_ended()
         raise self._failure
@@ -120,8 +127,10 @@ class Server:
             os.killpg(self._guard.pid, signal.SIGKILL)
 
 
-def _is_healthy(client: httpx2.Client) -> bool:
+def _health(client: httpx2.Client) -> Literal["serving", "busy", "down"]:
     try:
-        return client.get(f"{BASE_URL}/health").is_success
+        return "serving" if client.get(f"{BASE_URL}/health").is_success else "down"
+    except httpx2.TimeoutException:
+        return "busy"
     except httpx2.TransportError:
-        return False
+        return "down"

@@ -17,7 +17,7 @@ from support import fake_vllm
 from support.files import read_jsonl, write, write_task
 from support.served_checkpoints import chat_checkpoint, write_checkpoint
 from vl_harness_builtin.models.vllm.model import VllmModel
-from vl_tasks.errors import UsageError
+from vl_tasks.errors import UsageError, log
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +66,12 @@ def assert_nothing_is_left(start):
 
 
 def test_a_run_starts_a_private_server_and_ends_it_and_a_cached_rerun_runs_no_command(cli, monkeypatch):
+    def go_on_once_progress_is_shown(record):
+        if "s): init engine" in record.getMessage():
+            write("go_on", "")
+        return True
+
+    monkeypatch.setattr(log, "filters", [go_on_once_progress_is_shown])
     monkeypatch.setenv("FAKE_VLLM", "slow_start")
     monkeypatch.setattr("vl_harness_builtin.models.vllm.server._SECONDS_BETWEEN_LINES", 0.1)
     outcome = cli(*command())
@@ -132,14 +138,14 @@ def test_an_upgrade_behind_a_wrapper_never_mixes_two_releases_answers(cli, monke
     assert "1 requests computed" in cli(*command()).succeeded().err
 
 
-@pytest.mark.parametrize("fault", ["fails_to_start", "dies"])
+@pytest.mark.parametrize("fault", ["fails_to_start", "dies", "lingers"])
 def test_a_server_that_stops_ends_the_run_with_its_own_error_and_its_log(cli, monkeypatch, fault):
     monkeypatch.setenv("FAKE_VLLM", fault)
     outcome = cli(*command())
     outcome.failed_with("vLLM has stopped", "SafetensorError", status=1)
-    log = Path(re.search(r"Its log is in (\S+\.log)", outcome.err)[1])
-    assert fake_vllm.RECORDED["start_log"][0] in log.read_text()
-    log.unlink()
+    log_file = Path(re.search(r"Its log is in (\S+\.log)", outcome.err)[1])
+    assert fake_vllm.RECORDED["start_log"][0] in log_file.read_text()
+    log_file.unlink()
     assert_nothing_is_left(starts()[0])
 
 
