@@ -104,7 +104,7 @@ def test_every_kind_counts_the_row_as_wrong_or_says_why_it_cannot():
             continue
         results = evaluate(ChokesOnAnImage(), file, count_failures=True, output_path=name + "_out")
         failed = [line for line in results["samples"][name] if line["counts"].get("failed")]
-        assert len(failed) == {"image_pairs": 2, "ordered_captions": 1}.get(name, 1), name
+        assert len(failed) == (2 if name in ("image_pairs", "caption_matching", "naturalbench") else 1), name
         assert not any(value for line in failed for value in line["scores"].values()), name
         assert score(file, name + "_out")["results"] == results["results"], name
 
