@@ -71,14 +71,15 @@ class Problem:
             tolerance_grad=1e-6,
             line_search_fn="strong_wolfe",
         )
+        exact = torch.float32 if weights.device.type == "mps" else torch.float64  # MPS has no float64
 
         def objective() -> torch.Tensor:
-            loss = decay / 2 * weights.double().square().sum()
+            loss = decay / 2 * weights.to(exact).square().sum()
             weights.grad, bias.grad = decay * weights, torch.zeros_like(bias)
             for block in blocks:
                 features, truth = self.features[block], self.labels[block][:, None]
                 log_probabilities = torch.addmm(bias, features, weights).log_softmax(1)
-                loss -= log_probabilities.gather(1, truth).double().sum() / len(rows)
+                loss -= log_probabilities.gather(1, truth).to(exact).sum() / len(rows)
                 errors = log_probabilities.exp_().scatter_add_(1, truth, features.new_full(truth.shape, -1))
                 weights.grad.addmm_(features.T, errors, alpha=1 / len(rows))
                 bias.grad += errors.sum(0) / len(rows)
