@@ -1,34 +1,32 @@
 """The kind, the dialect and the chat model in the guide to plugins do what it says."""
 
-import re
 import tomllib
 
 import pytest
 
 from conftest import ROOT
+from support.doc_pages import File, steps_of
 from support.files import grounding_rows, grounding_task, image_bytes, jsonl, write, write_task
 from vl_tasks.testing import check_kind
-
-GUIDE = (ROOT / "docs/plugins.md").read_text()
 
 
 @pytest.fixture(autouse=True)
 def _installed(install):
-    [entry_points] = tomllib.loads(re.search(r"```toml\n(.*?)```", GUIDE, re.DOTALL)[1])["project"].values()
-    entry_points["vl_harness.models"]["chat"] = "acme_eval:AcmeChat"
-    install("acme-eval", entry_points, "\n".join(re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)))
+    files = [step for step in steps_of((ROOT / "docs/plugins.md").read_text()) if isinstance(step, File)]
+    project, *module = (file.content for file in files)
+    install("acme-eval", tomllib.loads(project)["project"]["entry-points"], "".join(module))
 
 
 def test_its_kind_gets_a_built_in_metric_and_its_model_checked_options(cli):
     task = write_task("t", "reading", [{"image": "0.png", "text": "1 sign"}], system="Read.")
     check_kind("reading", task)
     assert (
-        cli(f"--tasks {task} --model chat --model_args unit=sign").results()["results"]["t"][
+        cli(f"--tasks {task} --model acme_chat --model_args unit=sign").results()["results"]["t"][
             "exact_match,none"
         ]
         == 1
     )
-    cli(f"--tasks {task} --model chat --model_args unti=sign").failed_with("'unit'")
+    cli(f"--tasks {task} --model acme_chat --model_args unti=sign").failed_with("'unit'")
 
 
 def test_its_dialect_writes_an_example(cli):

@@ -128,7 +128,7 @@ class Reader:
         )
         done = subprocess.run(
             [program, *arguments],
-            env=os.environ | {"PYTHONPATH": paths},
+            env=os.environ | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
             capture_output=True,
             text=True,
             timeout=900,
