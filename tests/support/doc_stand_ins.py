@@ -55,6 +55,10 @@ def brief_copy(checkpoint, folder):
         path.write_text(
             json.dumps(json.loads(path.read_bytes()) | {"exponential_decay_length_penalty": [1, 9]})
         )
+    if (template := folder / "chat_template.jinja").exists():
+        # A released template also takes a turn that is a plain text, as lmms-eval's system turn is.
+        parts = "([{'type': 'text', 'text': m.content}] if m.content is string else m.content)"
+        template.write_text(template.read_text().replace("for c in m.content", f"for c in {parts}"))
     return folder
 
 
