@@ -41,7 +41,8 @@ def write_files(folder: Path, images: int) -> None:
     Each object gets three boxes of varied fit. The other boxes lie anywhere, and half have a category of the
     image. Boxes have two decimals and scores three, so that many scores are equal.
     """
-    rng, annotations, results = numpy.random.default_rng(0), [], []
+    rng, results = numpy.random.default_rng(0), []
+    annotations: list[dict[str, object]] = []
     shares = 1 / numpy.arange(8, CATEGORIES + 8)
     shares[0] = 0.43 * shares[1:].sum()
     shares /= shares.sum()

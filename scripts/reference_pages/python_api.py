@@ -84,5 +84,5 @@ def _members(owner: ast.ClassDef) -> Iterator[str]:
             shown = call.replace("() ->", ":") if is_property else call
             yield row(f"`{shown}`", ast.get_docstring(node) or "")
         elif isinstance(node, ast.AnnAssign) and not ast.unparse(node.target).startswith("_"):
-            has_text = isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant)
-            yield row(f"`{ast.unparse(node)}`", str(following.value.value) if has_text else "")
+            meaning = ast.literal_eval(following.value) if isinstance(following, ast.Expr) else ""
+            yield row(f"`{ast.unparse(node)}`", meaning)

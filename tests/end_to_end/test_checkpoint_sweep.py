@@ -35,7 +35,9 @@ def test_a_damaged_checkpoint_leaves_two_runs_the_plot_and_a_clear_error(cli, ch
     monkeypatch.setattr(Florence2, "load_network", load_alone)
     sweep = f"sweep {FLAGS} --model hf:run/checkpoint-* --output_path out"
     outcome = cli(sweep)
-    outcome.failed_with("1 of 3 models failed", "hf:run/checkpoint-200: Cannot load", "damaged or cut short", status=1)
+    outcome.failed_with(
+        "1 of 3 models failed", "hf:run/checkpoint-200: Cannot load", "damaged or cut short", status=1
+    )
     runs = {path.parent.name: json.loads(path.read_text()) for path in Path("out").glob("*/results.json")}
     assert {name: (each["config"]["step"], each["complete"]) for name, each in runs.items()} == {
         "hf__run__checkpoint-50": (50, True),

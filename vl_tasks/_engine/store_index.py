@@ -15,6 +15,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -121,7 +122,7 @@ class StoreIndex:
             total = sum(self._stamps[name][0] for name in names)
             with progress("Indexing the model's cached outputs", total, in_bytes=True) as advance:
                 for stamps, entries in self._scanned(names, advance):
-                    self._push(self._made(stamps, lambda entries=entries: [entries], 0, len(entries)))
+                    self._push(self._made(stamps, partial(list, [entries]), 0, len(entries)))
 
     def _scanned(
         self, names: Sequence[str], advance: Callable[[int], None]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +88,7 @@ def read_json(path: Path, field: str | None = None, encoding: str | None = None)
         raise UsageError(f"{path}: expected a list of records, or records by id.{hint}")
 
 
-def read_jsonl(path: Path, encoding: str | None = None) -> Iterator[Row]:
+def read_jsonl(path: Path, encoding: str | None = None) -> Generator[Row, None, None]:
     """The records of a file that has one on each line."""
     with open_text(path, encoding) as stream:
         for number, line in enumerate(stream, 1):

@@ -47,7 +47,7 @@ def _character(character: str) -> str:
         return character
     if character in _GREEK:
         return rf"$\{_GREEK[character]}$"
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return rf"\{_ACCENTS[accents[0]]}{{{letter}}}"
     # Only XeTeX and LuaTeX define \Umathcode.

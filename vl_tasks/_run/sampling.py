@@ -128,7 +128,9 @@ def check_sampling(task: Task, data: TaskData, *, is_scored: bool) -> None:
         return
     reason = f"a sample could bias its headline, {task.metrics[0].name}."
     if others := [each.name for each in task.metrics if _holds_on_a_sample(each)]:
-        reason += f" For the metrics that a sample can estimate, pass --task_args 'metrics=[{','.join(others)}]'."
+        reason += (
+            f" For the metrics that a sample can estimate, pass --task_args 'metrics=[{','.join(others)}]'."
+        )
     raise NotSampled(reason)
 
 

@@ -138,7 +138,7 @@ def _values_in_resamples(variation: Variation, batch: Floats) -> list[float | No
     """A task's value in each resample, but for a constant. It has none in one that holds none of its rows."""
     if isinstance(variation, Mean):
         return [float(weights @ variation.influences) for weights in batch]
-    has_rows = batch.any(axis=1)
+    has_rows = numpy.count_nonzero(batch, axis=1) > 0
     if not (variation and has_rows.any()):
         return [None] * len(batch)
     values = iter(values_at(variation, batch[has_rows]))

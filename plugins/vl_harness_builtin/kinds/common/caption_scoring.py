@@ -82,7 +82,10 @@ class CaptionScoring(Kind.Options):
         scored = []
         for row in requests:
             own = [next(scores) for _ in row]
-            details = {"prompt": row[0].prompt, "truncated": any(each.truncated for each in own)}
+            details: dict[str, Json] = {
+                "prompt": row[0].prompt,
+                "truncated": any(each.truncated for each in own),
+            }
             scored.append((own, details | mark(self.score_by)))
         return scored
 

@@ -1,7 +1,8 @@
 """The size at which Qwen2-VL and Qwen2.5-VL see an image. The second writes its boxes in pixels of that."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from vl_harness_builtin.models.chat_inputs import QWEN_CELL, Size, Turn, question_images, qwen_size
 from vl_harness_builtin.models.hf.checkpoint import Checkpoint
@@ -18,9 +19,10 @@ class InputSize:
     def __init__(self, checkpoint: Checkpoint, options: VllmOptions) -> None:
         own = checkpoint.settings("processor_config.json").get("image_processor")
         own = own or checkpoint.settings("preprocessor_config.json")
+        sources: Sequence[Mapping[str, Any]] = (options.image_options, own)
 
         def bound(name: str, edge: str, default: int) -> int:
-            for source in (options.image_options, own):
+            for source in sources:
                 if value := source.get(name) or (source.get("size") or {}).get(edge):
                     return int(value)
             return default
