@@ -42,7 +42,8 @@ NEAR, FAR = st.integers(0, 14), st.integers(16, 31)
 
 def test_every_parser_has_a_property_test():
     general = {"multiple_choice", "yes_no", "json", "regex"}
-    assert {*WRITERS, *general, *LETTER_READERS, *YES_NO_READERS, "verbatim"} == set(PARSERS)
+    of_points = {"molmo", "molmo2"}  # in test_point_dialects.py
+    assert {*WRITERS, *general, *of_points, *LETTER_READERS, *YES_NO_READERS, "verbatim"} == set(PARSERS)
 
 
 @pytest.mark.parametrize("parser", WRITERS)

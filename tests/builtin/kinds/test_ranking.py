@@ -146,7 +146,7 @@ def test_mmebs_published_clip_scores_aggregate_to_the_published_means():
             "data_hash": "",
             **dict.fromkeys(("media_hash", "gallery"), None),
             **{"chances": {}, "published": (), "overrides": {}},
-            **{"commits": {}, "column_hashes": {}, "ranges": {}},
+            **{"commits": {}, "column_hashes": {}, "ranges": {}, "media": None},
         }
         metrics = {each.name: each.metric for each in task.metrics}
         results.add(
