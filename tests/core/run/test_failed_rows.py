@@ -98,6 +98,8 @@ class ChokesOnAnImage(RandomModel):
 def test_every_kind_counts_the_row_as_wrong_or_says_why_it_cannot():
     for file in write_tasks()[1:]:
         name = Path(file).stem
+        if name in ("paraphrase", "aro"):  # the model sees no image, or only a crop
+            continue
         if name in ("retrieval", "rated_retrieval", "candidate_ranking", "correlation"):
             with pytest.raises(HarnessError, match="cannot be counted as wrong"):
                 evaluate(ChokesOnAnImage(), file, count_failures=True)
