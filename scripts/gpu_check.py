@@ -99,7 +99,10 @@ def feeding(subject: Subject) -> tuple[bool, str]:
     if not subject.generates:
         raise Skipped("checked with florence2 and qwen")
     seen = subject.uneven
-    passed = seen.prepared_on_main_thread == 0 and 0 < seen.vision_passes < seen.prepared_ahead
+    # On a CPU, Florence-2 encodes its images one by one on purpose: that is faster there.
+    is_one_by_one = (subject.name, subject.device) == ("florence2", "cpu")
+    most_passes = seen.prepared_ahead if is_one_by_one else seen.prepared_ahead - 1
+    passed = seen.prepared_on_main_thread == 0 and 0 < seen.vision_passes <= most_passes
     return passed, (
         f"{seen.prepared_ahead} images preprocessed ahead and {seen.prepared_on_main_thread} on the main thread; "
         f"vision passes: {seen.vision_passes}"
