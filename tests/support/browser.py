@@ -6,7 +6,11 @@ import threading
 from contextlib import contextmanager
 
 import pytest
+from PIL import Image
 
+from support import fakes
+from support.files import write_task
+from vl_tasks import evaluate
 from vl_tasks._viewer.library import Library
 from vl_tasks._viewer.server import Viewer
 from vl_tasks._viewer.task_data import DataPlaces
@@ -88,3 +92,13 @@ class Tab:
         action()
         self.until(lambda: self.find("#results") not in ([], before) and not self.find("#pending"))
         self.until(lambda: self.browser.execute_script("return document.readyState") == "complete")
+
+
+def run_masks_on_a_turned_photo(folder):
+    """Upright, the true mask is the top left quarter, and the predicted one the bottom right."""
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (100, 200), "black").save("turned.jpg", exif=exif)
+    row = {"image": "turned.jpg", "expression": "it", "mask": [[0, 0, 100, 0, 100, 50, 0, 50]]}
+    task = write_task("masks", "referring_segmentation", [row], prompt="it")
+    evaluate(fakes.saying("[0.5, 0.5, 1, 0.5, 1, 1, 0.5, 1]"), task, output_path=folder)

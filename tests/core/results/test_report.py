@@ -11,7 +11,7 @@ from PIL import Image
 
 from conftest import ROOT
 from support import fakes
-from support.browser import HOSTILE, open_browser, place_in, viewing
+from support.browser import HOSTILE, open_browser, place_in, run_masks_on_a_turned_photo, viewing
 from support.every_kind import write_tasks
 from support.files import foil_task, grounding_rows, grounding_task, write, write_task, write_yaml
 from support.viewer_pages import get
@@ -49,12 +49,7 @@ def test_boxes_lie_where_they_belong_and_the_worst_sample_is_first(browser):
 
 
 def test_masks_are_painted_on_the_upright_photo(browser):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.new("RGB", (100, 200), "black").save("turned.jpg", exif=exif)
-    row = {"image": "turned.jpg", "expression": "it", "mask": [[0, 0, 100, 0, 100, 50, 0, 50]]}
-    task = write_task("masks", "referring_segmentation", [row], prompt="it")
-    evaluate(fakes.saying("[0.5, 0.5, 1, 0.5, 1, 1, 0.5, 1]"), task, output_path="out")
+    run_masks_on_a_turned_photo("out")
     shot = Image.open(io.BytesIO(show(browser, "out/report.html")(".photo")[0].screenshot_as_png)).convert(
         "RGB"
     )

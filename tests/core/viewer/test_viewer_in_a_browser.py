@@ -7,8 +7,8 @@ from PIL import Image
 from selenium.webdriver import Keys
 
 from support import fakes
-from support.browser import HOSTILE, Tab, open_browser, place_in, viewing
-from support.files import grounding_rows, grounding_task, write_task
+from support.browser import HOSTILE, Tab, open_browser, place_in, run_masks_on_a_turned_photo, viewing
+from support.files import grounding_rows, grounding_task
 from vl_tasks import evaluate
 
 ELSEWHERE = "[0.5, 0.1, 0.9, 0.7]"
@@ -104,12 +104,7 @@ def test_users_text_stays_text_and_nothing_leaves_a_narrow_window(browser):
 
 
 def test_masks_are_painted_on_the_upright_photo(browser):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.new("RGB", (100, 200), "black").save("turned.jpg", exif=exif)
-    row = {"image": "turned.jpg", "expression": "it", "mask": [[0, 0, 100, 0, 100, 50, 0, 50]]}
-    task = write_task("masks", "referring_segmentation", [row], prompt="it")
-    evaluate(fakes.saying("[0.5, 0.5, 1, 0.5, 1, 1, 0.5, 1]"), task, output_path="out")
+    run_masks_on_a_turned_photo("out")
     with viewing("out") as url:
         png = Tab(browser, f"{url}/sample?id=0").find(".photo")[0].screenshot_as_png
     shot = Image.open(io.BytesIO(png)).convert("RGB")
