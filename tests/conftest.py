@@ -1,5 +1,6 @@
 import gc
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -66,6 +67,15 @@ def _isolated(tmp_path, monkeypatch, _empty_server):
     monkeypatch.setenv("VL_HARNESS_MIRROR", _empty_server.url)
     # A test that imports lmms-eval as its reference would leave this on for the whole process.
     monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", False)
+
+
+@pytest.fixture(autouse=True)
+def _fresh_logger():
+    """The command sets the logger's level and handler for its process, which the next test shares."""
+    yield
+    log = logging.getLogger("vl_tasks")
+    log.handlers = []
+    log.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(autouse=True)
