@@ -15,6 +15,7 @@ from timing import Contender, Timed
 
 QUESTIONS, IMAGES = 214_354, 40_504
 _SIDE = 96
+_BARE_LOOP = Path(__file__).absolute().parent / "contenders/bare_rows.py"
 
 
 def write_task(folder: Path, factor: float) -> tuple[Path, int]:
@@ -49,16 +50,17 @@ def written(folder: Path) -> dict[str, object]:
 
 
 def measure(factor: float, against: Path | None, data: Path | None) -> tuple[int, Timed]:
-    """Prints the line of one size."""
+    """Prints the lines of one size."""
     with tempfile.TemporaryDirectory() as scratch:
         task, rows = write_task((data or Path(scratch)).absolute() / str(round(QUESTIONS * factor)), factor)
         ours = Contender(
             ["-m", "vl_tasks", "--tasks", task, "--model", "random", "--output_path", "out"], written
         )
         runs = {"this": ours.run()} | ({str(against): ours.run(python_path=against)} if against else {})
-    for version, timed in runs.items():
-        assert timed.answers == runs["this"].answers
-        assert timed.answers["requests"]["scale"] == {"computed": rows, "reused": 0}
+        bare = Contender([_BARE_LOOP, task.with_name("rows.jsonl")]).run()
+    assert all(timed.answers == runs["this"].answers for timed in runs.values())
+    assert runs["this"].answers["requests"]["scale"] == {"computed": bare.answers, "reused": 0}
+    for version, timed in (runs | {"a bare loop": bare}).items():
         cells = f"{rows:,}", version, f"{timed.cpu_seconds:.1f}", f"{1e3 * timed.cpu_seconds / rows:.3f}"
         print("|", " | ".join(cells), f"| {timed.peak_bytes / 1e6:,.0f} |", flush=True)
     return rows, runs["this"]
