@@ -36,19 +36,26 @@ def mean_of(statistic: Cases | ClassMeans, clusters: Indices) -> Mean:
     """
     if isinstance(statistic, ClassMeans):
         return _mean_of_classes(statistic, clusters)
-    values = statistic.values.astype(float)
-    labels, own_clusters = numpy.unique(clusters[statistic.rows], return_inverse=True)
-    mean, count = math.fsum(values) / len(values), len(labels)
+    values = statistic.values.astype(float, copy=False)
+    own_clusters = _without_gaps(clusters[statistic.rows])
+    sizes = numpy.bincount(own_clusters)
+    mean, count = math.fsum(values) / len(values), len(sizes)
     if count < 2:
         return Mean(mean, None, count)
-    deviations, sizes = values - mean, numpy.bincount(own_clusters)
+    deviations = values - mean
     hiding, effective = _hiding(sizes, len(values), count), count
     if hiding.max() > _MOST_HIDING:
         deviations = deviations * hiding[own_clusters]
         effective = max(2, round(len(values) ** 2 / (sizes**2).sum()))
     squares = (numpy.bincount(own_clusters, deviations) ** 2).sum()
-    influences = numpy.bincount(statistic.rows, deviations, len(clusters)) / len(values)
+    influences = numpy.bincount(statistic.rows, deviations, len(clusters))
+    influences /= len(values)
     return Mean(mean, math.sqrt(count / (count - 1) * squares) / len(values), effective, influences)
+
+
+def _without_gaps(numbers: Indices) -> Indices:
+    """Each number's rank among the distinct ones. `numpy.unique` would sort them, in five times the memory."""
+    return (numpy.cumsum(numpy.bincount(numbers) > 0) - 1)[numbers]
 
 
 def _hiding(sizes: Indices, rows: int | Indices, images: int | Indices) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -35,13 +36,18 @@ SKIP_ADVICE = " To go on without such rows, pass --skip_unreadable."
 
 
 class _PathKeptAsText:
-    """A field that gives a `Path`, and holds its text in a quarter of the memory."""
+    """A field that gives a `Path`. A path is mostly a task's folder and the file's name, and then takes no memory."""
 
     def __get__(self, media: Media | None, owner: type | None = None) -> Path | None:
-        return None if media is None or media._file is None else Path(media._file)
+        text = None if media is None else media.path_text
+        return None if text is None else Path(text)
 
     def __set__(self, media: Media, path: Path | None) -> None:
-        media._file = None if path is None else os.fspath(path)
+        text = None if path is None else os.fspath(path)
+        if text is not None and text.endswith(media.name):
+            media._path_start, media._path_end = sys.intern(text.removesuffix(media.name)), media.name
+        else:
+            media._path_start, media._path_end = text, ""
 
 
 @dataclass(eq=False)
@@ -63,14 +69,16 @@ class Media:
     _hashed_state: int | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self._file: str | None
+        self._path_start: str | None
+        self._path_end: str
+        path = self.known_key and self.path_text
         # Set for every object alike, or each would get a dictionary of its own when it is hashed.
-        self._hashed_state = _state_of(os.stat(self._file)) if self.known_key and self._file else None  # noqa: PTH116
+        self._hashed_state = _state_of(os.stat(path)) if path else None  # noqa: PTH116
 
     @property
     def path_text(self) -> str | None:
         """`path` as text, which is quicker to get."""
-        return self._file
+        return None if self._path_start is None else self._path_start + self._path_end
 
     @property
     def unique_name(self) -> str:
@@ -185,9 +193,10 @@ class Media:
 
     @contextmanager
     def _reporting(self) -> Iterator[str]:
-        assert self._file is not None, f"{self.name} was not fetched"
+        path = self.path_text
+        assert path is not None, f"{self.name} was not fetched"
         try:
-            yield self._file
+            yield path
         except MemoryError:
             raise
         except Exception as error:  # Pillow's decoders raise a dozen unrelated types
