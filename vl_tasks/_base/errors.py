@@ -6,6 +6,9 @@ import re
 import traceback
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
+from typing import TypeVar
+
+T = TypeVar("T")
 
 # Control characters other than the tab and line feed, and those that reorder or break a line.
 _OBEYED_BY_TERMINALS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\udc80-\udc9f]")
@@ -61,6 +64,16 @@ def first_few(items: Collection[object], count: int = 5) -> str:
     """A list for a message, such as "a, b and 3 more"."""
     shown = ", ".join(str(item) for item in list(items)[:count])
     return shown if len(items) <= count else f"{shown} and {len(items) - count} more"
+
+
+def by_count(count: int, singular: T, plural: T) -> T:
+    """The wording that agrees with a count, such as "is" or "are"."""
+    return singular if count == 1 else plural
+
+
+def count_of(count: int, singular: str, plural: str | None = None) -> str:
+    """A count with its noun, such as "1 row" or "2 rows". The default plural adds an s."""
+    return f"{count} {by_count(count, singular, plural or singular + 's')}"
 
 
 def option_problem(function: Callable[..., object], given: Collection[str], skip: int = 0) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vl_tasks._analysis.comparing import compare_runs, matching
-from vl_tasks._base.errors import UsageError
+from vl_tasks._base.errors import UsageError, count_of
 from vl_tasks._base.files import write_atomically
 from vl_tasks._base.progress import log
 from vl_tasks._results.comparison_table import print_comparison
@@ -77,7 +77,7 @@ def _label(runs: Sequence[Run], given: Sequence[str]) -> None:
     if len(labels) != len(runs) or not all(labels):
         count = sum(map(bool, labels))
         raise UsageError(
-            f"--labels: expected one for each of the {len(runs)} runs, not {count}. "
+            f"--labels: expected one for each of the {count_of(len(runs), 'run')}, not {count}. "
             "If a label has a comma, repeat the flag for each run."
         )
     for run, label in zip(runs, labels, strict=True):

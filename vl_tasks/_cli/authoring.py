@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from vl_tasks._base.errors import UsageError, escaped, first_few
+from vl_tasks._base.errors import UsageError, by_count, count_of, escaped, first_few
 from vl_tasks._base.files import write_atomically
 from vl_tasks._base.progress import log
 from vl_tasks._base.templates import template
@@ -101,7 +101,7 @@ def validate(
             log.error("%s", error)
             faulty += 1
     if faulty:
-        raise UsageError(f"{faulty} of {len(entries)} tasks failed the check.")
+        raise UsageError(f"{faulty} of {count_of(len(entries), 'task')} failed the check.")
 
 
 def _check_rows(task: Task, data_folders: DataFolders, model: Model, count: int | None) -> Iterator[str]:
@@ -122,9 +122,10 @@ def _check_rows(task: Task, data_folders: DataFolders, model: Model, count: int 
     data.limit_to(count)
     first, rows = data.samples[: count or _ROWS_SHOWN], len(data.samples)
     is_start = data.is_partial and (count or data.table.is_streamed)
-    verdict = f"valid in its first {rows} rows" if is_start else "valid"
+    verdict = f"valid in its first {by_count(rows, 'row', f'{rows} rows')}" if is_start else "valid"
     unfetched = check_data(task, data, model, count)
-    yield f"{verdict}; {rows} rows, {len(data.samples)} with their images at hand"
+    at_hand = len(data.samples)
+    yield f"{verdict}; {count_of(rows, 'row')}, {at_hand} with {by_count(at_hand, 'its', 'their')} images at hand"
     if unfetched:
         yield f"  not at hand, and not checked: {first_few([media.name for media in unfetched], 3)}"
     has_media = bool(data.samples) and all(media.path for media in all_media(data.samples[: len(first)]))

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from vl_tasks._base.errors import count_of
 from vl_tasks._base.progress import in_parallel, log
 from vl_tasks._registry import Registry
 from vl_tasks._results.folder import new_folder_name
@@ -52,4 +53,5 @@ def data(
     for task, loaded in fetch_all(chosen, data_folders, count):
         images = all_media(loaded.samples)
         in_parallel(decode, images, f"{task.name}: checking media")
-        print(f"{task.name}: {len(loaded.samples)} rows and {len(images)} media files are ready")
+        rows, files = count_of(len(loaded.samples), "row"), count_of(len(images), "media file")
+        print(f"{task.name}: {rows} and {files} are ready")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from vl_tasks._base.errors import HarnessError
+from vl_tasks._base.errors import HarnessError, count_of
 from vl_tasks._cli.analysis import report
 from vl_tasks._run import sweeping
 from vl_tasks._run.config import RunConfig
@@ -33,7 +33,7 @@ def _raise_for_failures(outcomes: Sequence[sweeping.Outcome]) -> None:
         if each.error is not None:
             models_by_error.setdefault(each.error, []).append(each.model)
     if count := sum(map(len, models_by_error.values())):
-        lines = [f"{count} of {len(outcomes)} {'model' if len(outcomes) == 1 else 'models'} failed."]
+        lines = [f"{count} of {count_of(len(outcomes), 'model')} failed."]
         lines += [f"{', '.join(models)}: {error}" for error, models in models_by_error.items()]
         lines.append("Once that is put right, the same command goes on from what is in the cache.")
         raise HarnessError("\n".join(lines))

@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from vl_tasks._base.errors import UsageError, excerpt
+from vl_tasks._base.errors import UsageError, count_of, excerpt
 from vl_tasks._readers.text import open_text
 from vl_tasks._types.cells import Row, TextSource
 
@@ -134,7 +134,7 @@ class _Reader:
     def misfit(self, cells: Sequence[str], names: Sequence[str]) -> UsageError:
         advice = f"A cell that holds {self._layout.delimiter!r} needs quotes around it."
         return UsageError(
-            f"{self._place}: {len(cells)} cells for the {len(names)} columns {names}. "
+            f"{self._place}: {count_of(len(cells), 'cell')} for the {count_of(len(names), 'column')} {names}. "
             + (_QUOTE_ADVICE if len(self._lines) > 1 else advice)
         )
 

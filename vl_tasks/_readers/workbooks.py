@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.parsers.expat import ExpatError
 
-from vl_tasks._base.errors import UsageError, first_few, unknown_name
+from vl_tasks._base.errors import UsageError, count_of, first_few, unknown_name
 from vl_tasks._base.progress import log
 from vl_tasks._readers.tables import LINES_LOOKED_AT, as_rows, count_titles, filled_count
 from vl_tasks._readers.workbook_checks import check_workbook
@@ -94,7 +94,9 @@ def _warn_of_dates(path: Path, values: Sequence[Sequence[object]]) -> None:
     kinds = (datetime.date, datetime.time, datetime.timedelta)
     if dates := [value for row in values for value in row if isinstance(value, kinds)]:
         log.warning(
-            "%s: %d cells are dates or times, and are read in the form '%s'. Excel makes one of a typed 1/2 or "
+            "%s: %s read in the form '%s'. Excel makes one of a typed 1/2 or "
             "3:15 too; if that is an answer, format its column as text and type it again.",
-            *(path, len(dates), dates[0]),
+            path,
+            count_of(len(dates), "cell is a date or time, and is", "cells are dates or times, and are"),
+            dates[0],
         )

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
+from vl_tasks._base.errors import by_count, count_of
 from vl_tasks._base.terminal import print_text
 from vl_tasks._results.comparison import Contrast, Flip
 from vl_tasks._results.runs import Run
@@ -164,7 +165,8 @@ def print_comparison(
 
 def _print_slices(first: Run, slices: Sequence[SliceLine], has_several: bool) -> None:
     shown, clear = slices, sum(line["verdict"] is not None for line in slices)
-    note = f"{clear} of {len(slices)} slices differ clearly, with Holm's correction over the slices alone."
+    total, differ = count_of(len(slices), "slice"), by_count(clear, "differs", "differ")
+    note = f"{clear} of {total} {differ} clearly, with Holm's correction over the slices alone."
     if len(slices) > _SLICES_SHOWN:
         shown = sorted(slices, key=lambda line: 2 if line["p_value"] is None else line["p_value"])[
             :_SLICES_SHOWN
@@ -177,7 +179,7 @@ def _print_slices(first: Run, slices: Sequence[SliceLine], has_several: bool) ->
 
 def _name(line: _Tested) -> str:
     if "sampled_rows" in line:
-        return f"{line['task']} (sampled, {line['sampled_rows']} rows)"
+        return f"{line['task']} (sampled, {count_of(line['sampled_rows'], 'row')})"
     return f"{line['task']} (partial)" if line["partial"] else line["task"]
 
 
@@ -201,7 +203,9 @@ def _print_flips(line: Line) -> None:
     flips = line["flips"]
     if not flips:
         return
-    print_text("\n" + plain(f"{line['task']}: the largest of {len(flips)} changes with {line['second']}"))
+    print_text(
+        "\n" + plain(f"{line['task']}: the largest of {count_of(len(flips), 'change')} with {line['second']}")
+    )
     for flip in flips[:_FLIPS_SHOWN]:
         before, after = flip["scores"]
         text = f"  id {flip['id']}: {before:.3g} -> {after:.3g}  {json.dumps(flip['inputs'], ensure_ascii=False)}"

@@ -11,7 +11,7 @@ from typing import NotRequired, TypedDict
 
 import numpy
 
-from vl_tasks._base.errors import describe
+from vl_tasks._base.errors import count_of, describe
 from vl_tasks._base.progress import log
 from vl_tasks._data.spooled_samples import media_of
 from vl_tasks._interfaces.rows import MODEL_ERROR, SampleLine
@@ -121,7 +121,9 @@ class _GalleryMaker:
             own = self._kind.report_merits(self._lines, headline)
             if own is not None:
                 if len(own) != len(self._lines):
-                    raise ValueError(f"it gave {len(own)} merits for {len(self._lines)} rows")
+                    raise ValueError(
+                        f"it gave {count_of(len(own), 'merit')} for {count_of(len(self._lines), 'row')}"
+                    )
                 return [numpy.array(own, dtype=float)]
         scores = estimates[headline].rows
         if scores is None:

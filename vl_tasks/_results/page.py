@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jinja2
 
+from vl_tasks._base.errors import count_of
 from vl_tasks._base.files import json_bytes, write_atomically
 from vl_tasks._results.gallery import Example, Gallery
 from vl_tasks._results.record import Interval, RunRecord, ScoredRecord
@@ -47,6 +48,7 @@ def render(template: str, **values: object) -> str:
     """Fills one of the HTML templates. Every value is escaped."""
     loader = jinja2.FileSystemLoader(TEMPLATES)
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["count_of"] = count_of
     return environment.get_template(template).render(values)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
-from vl_tasks._base.errors import UsageError, excerpt, first_few
+from vl_tasks._base.errors import UsageError, count_of, excerpt, first_few
 from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._readers.formats import read_jsonl
 from vl_tasks._results import layout
@@ -165,7 +165,8 @@ def how_rows_differ(first: Sequence[SampleLine], second: Sequence[SampleLine]) -
     theirs = {str(line["id"]): line for line in second}
     lone = [each for each in ours if each not in theirs] + [each for each in theirs if each not in ours]
     if lone:
-        return f"one has {len(ours)} rows and the other {len(theirs)}; only one has the ids {first_few(lone)}"
+        rows = count_of(len(ours), "row")
+        return f"one has {rows} and the other {len(theirs)}; only one has the ids {first_few(lone)}"
     for identifier, line in ours.items():
         other = theirs[identifier]
         if line["inputs"] != other["inputs"]:

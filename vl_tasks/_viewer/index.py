@@ -13,7 +13,7 @@ import pyarrow
 import pyarrow.compute
 import pyarrow.json
 
-from vl_tasks._base.errors import UsageError
+from vl_tasks._base.errors import UsageError, by_count
 from vl_tasks._interfaces.rows import SampleLine
 from vl_tasks._results.record import TaskRecord
 from vl_tasks._types.statistics import Floats, Indices
@@ -30,7 +30,8 @@ class SampleIndex:
         self._task, self._file = task, LineFile(path)
         if len(self._file) != task.rows:
             raise UsageError(
-                f"{path} has {len(self._file):,} rows, but the run scored {task.rows:,}. Run the task again."
+                f"{path} has {len(self._file):,} {by_count(len(self._file), 'row', 'rows')}, "
+                f"but the run scored {task.rows:,}. Run the task again."
             )
         self._sections = {
             "scores": dict.fromkeys(task.metrics, pyarrow.float64()),

@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 import numpy
 
-from vl_tasks._base.errors import excerpt
+from vl_tasks._base.errors import by_count, count_of, excerpt
 from vl_tasks._results.page import TEMPLATES
 from vl_tasks._results.score_table import footnote
 from vl_tasks._results.slice_table import score_cells
@@ -32,7 +32,7 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
 )
 _environment.globals.update(address=address, score_cells=score_cells, reply_of=Reply.of, VERDICTS=VERDICTS)
-_environment.filters["thousands"] = "{:,}".format
+_environment.filters.update(thousands="{:,}".format, count_of=count_of, by_count=by_count)
 
 
 def render(template: str, **values: object) -> str:
@@ -125,7 +125,8 @@ def _notices(selection: Selection, cards: Sequence[Card]) -> Iterator[str]:
         yield f"These runs differ in more than the model: {'; '.join(differences)}."
         paired = int((selection.rows_by_side[1] >= 0).sum())
         if paired < max(first.record.rows, last.record.rows):
-            yield f"{paired:,} of A's rows are among B's {last.record.rows:,}. Only A's rows are listed."
+            are = by_count(paired, "is", "are")
+        yield f"{paired:,} of A's rows {are} among B's {last.record.rows:,}. Only A's rows are listed."
     if first.record.blind_twin_of:
         yield "The model saw blank images in place of these."
     for side in (side for card in cards for side in card.sides if not side.scene.is_pending):

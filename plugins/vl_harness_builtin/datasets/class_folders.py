@@ -6,7 +6,7 @@ from pathlib import Path
 from vl_harness_builtin.datasets.folder import read_folder
 from vl_harness_builtin.datasets.reading import Row, expecting, text_of
 from vl_tasks.data import load_json
-from vl_tasks.errors import UsageError
+from vl_tasks.errors import UsageError, count_of
 
 
 def read_class_folders(path: Path, labels: Path, classes: Path, templates: Path, key: str) -> Iterator[Row]:
@@ -18,7 +18,8 @@ def read_class_folders(path: Path, labels: Path, classes: Path, templates: Path,
             shared[column] = load_json(file)[key]
     if len(index) != len(shared["classes"]):
         raise UsageError(
-            f"{labels} has {len(index)} labels, but {classes} has {len(shared['classes'])} names."
+            f"{labels} has {count_of(len(index), 'label')}, "
+            f"but {classes} has {count_of(len(shared['classes']), 'name')}."
         )
     for row in read_folder(path):
         if row.get("label") not in index:

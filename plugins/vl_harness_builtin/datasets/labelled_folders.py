@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from vl_harness_builtin.datasets.reading import IMAGE_SUFFIXES, SPLIT_NAMES, text_of
-from vl_tasks.errors import UsageError, excerpt, first_few, log, unknown_name
+from vl_tasks.errors import UsageError, by_count, count_of, excerpt, first_few, log, unknown_name
 
 _CLASS_FILES = ("classes.txt", "classes.names", "obj.names", "_darknet.labels", "labelmap.txt")
 _CVAT_FOLDER = re.compile(r"obj_(.+)_data")
@@ -129,6 +129,8 @@ def warn_of_unlabelled(folder: Path, unlabelled: Sequence[Path], total: int) -> 
     """Tools write no file for an image without objects, and none for one that nobody has looked at."""
     if unlabelled:
         log.warning(
-            "%s: %d of the %d images have no label file, and count as having no objects: %s.",
-            *(folder, len(unlabelled), total, first_few([name_from(folder, each) for each in unlabelled])),
+            "%s: %d of the %s %s no label file, and %s as having no objects: %s.",
+            *(folder, len(unlabelled), count_of(total, "image")),
+            *by_count(len(unlabelled), ("has", "counts"), ("have", "count")),
+            first_few([name_from(folder, each) for each in unlabelled]),
         )

@@ -66,7 +66,7 @@ def read_voc(
     file_of = _files_by_image(folder, files, annotations)
     images = _images_of_split(folder, files, sorted(file_of), split, encoding)
     if not any(file_of[image] for image in images):
-        raise UsageError(f"{folder}: none of the {len(images)} images has an XML file.")
+        raise UsageError(f"{folder}: no image has an XML file.")
     folders.warn_of_unlabelled(folder, [image for image in images if not file_of[image]], len(images))
     for image in images:
         row: Row = dict.fromkeys(("id", "image"), folders.name_from(folder, image))
@@ -99,7 +99,7 @@ def _names_used(folder: Path, annotations: Mapping[Path, _Annotation]) -> list[s
         for each in annotation.objects:
             names.setdefault(_folded(each.name), each.name)
     if not names:
-        raise UsageError(f"{folder}: none of its {len(annotations)} XML files has an <object>.")
+        raise UsageError(f"{folder}: none of its XML files has an <object>.")
     return [names[key] for key in sorted(names)]
 
 

@@ -9,7 +9,7 @@ import yaml
 
 from vl_harness_builtin.datasets import labelled_folders as folders
 from vl_harness_builtin.datasets.reading import SPLIT_NAMES, Row, expecting, text_of
-from vl_tasks.errors import UsageError, excerpt, first_few, log
+from vl_tasks.errors import UsageError, by_count, count_of, excerpt, first_few, log
 from vl_tasks.kind import as_number, as_numbers, as_whole_number
 from vl_tasks.types import Media
 
@@ -80,7 +80,9 @@ def _object(line: str, class_count: int, size: tuple[int, int], has_keypoints: b
     first, *rest = as_numbers(line)
     category, numbers = as_whole_number(first), [as_number(each) for each in rest]
     if not 0 <= category < class_count:
-        raise ValueError(f"there is no class {category}: the {class_count} names are numbered from 0")
+        raise ValueError(
+            f"there is no class {category}: the {count_of(class_count, 'name is', 'names are')} numbered from 0"
+        )
     numbers = numbers[:4] if has_keypoints else numbers
     if len(numbers) < 4 or len(numbers) % 2:
         advice = ". A confidence or a track's id has no place among true labels" if len(numbers) == 5 else ""
@@ -113,7 +115,7 @@ def _label_files(folder: Path, images: Sequence[Path], are_whole_folders: bool) 
             found[image] = label
     if not found:
         raise UsageError(
-            f"{folder}: none of the {len(images)} images has a label file. That of {images[0]} would be "
+            f"{folder}: no image has a label file. That of {images[0]} would be "
             f"{images[0].stem}.txt, beside it or with 'labels' for 'images' in its path."
         )
     folders.warn_of_unlabelled(folder, [image for image in images if image not in found], len(images))
@@ -122,8 +124,10 @@ def _label_files(folder: Path, images: Sequence[Path], are_whole_folders: bool) 
     strays = [each for each in strays if each.stem.lower() not in SPLIT_NAMES]
     if strays and are_whole_folders:
         log.warning(
-            "%s: %d label files have no image of their name, and are left out: %s.",
-            *(folder, len(strays), first_few([folders.name_from(folder, each) for each in strays])),
+            "%s: %s no image of %s name, and %s left out: %s.",
+            *(folder, count_of(len(strays), "label file has", "label files have")),
+            *by_count(len(strays), ("its", "is"), ("their", "are")),
+            first_few([folders.name_from(folder, each) for each in strays]),
         )
     return found
 
@@ -228,7 +232,7 @@ def _described_in(file: Path, encoding: str | None) -> _Description | None:
     with expecting(file, "a YOLO data.yaml"):
         classes = _names_in_order(keys.pop("names"))
         if "nc" in keys and as_whole_number(keys["nc"]) != len(classes):
-            raise ValueError(f"'nc' is {keys['nc']}, but it has {len(classes)} names")
+            raise ValueError(f"'nc' is {keys['nc']}, but it has {count_of(len(classes), 'name')}")
         if not isinstance(root := keys.get("path", ""), str):
             raise ValueError(f"'path' is {excerpt(root)}")
         return _Description(file, _splits_among(keys), classes, root, "kpt_shape" in keys)

@@ -229,7 +229,7 @@ def test_labels_as_people_save_them_give_the_same_objects(files):
         (
             YOLO | {"labels/a.txt": None, "labels/b.txt": None},
             {"format": "yolo"},
-            "none of the 2 images has a label",
+            "no image has a label",
         ),
         (YOLO, {"split": "test"}, "has no splits"),
         (YOLO, {"format": "yolo", "options": {"classes": "crate"}}, "expected a list of names"),
@@ -265,7 +265,7 @@ def test_a_fault_is_named(files, dataset, message):
 def test_an_image_without_a_label_file_has_no_objects_and_is_named(files, folder, caplog):
     assert objects_of(task(files | {f"{folder}/c.png": image_bytes()})) == TRUTH | {"c": []}
     assert (
-        f"1 of the 3 images have no label file, and count as having no objects: {folder}/c.png" in caplog.text
+        f"1 of the 3 images has no label file, and counts as having no objects: {folder}/c.png" in caplog.text
     )
 
 

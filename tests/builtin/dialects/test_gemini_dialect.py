@@ -32,4 +32,4 @@ def test_the_gemini_dialect_asks_for_y_first_and_reads_it():
 def test_the_key_of_the_other_order_is_warned_of_and_overrides_nothing(score, parser, key, is_warned_of):
     outcome = score(task_of("grounding", parser=parser), [json.dumps({key: [200, 50, 600, 200]})])
     assert headline(outcome.results()) == (parser == "gemini")
-    assert (f"have the key {key}" in outcome.err) == is_warned_of
+    assert (f"the key {key}, which" in outcome.err) == is_warned_of

@@ -119,7 +119,7 @@ def test_a_composed_querys_own_video_is_excluded(exclude, ranks):
     [
         ({"candidate_texts": ["a"], "relevant": 0}, "expected query_text"),
         ({"query_text": "q", "candidate_texts": ["a"]}, "'relevant'"),
-        ({"query_text": "q", "candidate_texts": ["a"], "relevant": 1}, "not among its 1 candidates"),
+        ({"query_text": "q", "candidate_texts": ["a"], "relevant": 1}, "not among its 1 candidate"),
         (
             {"query_text": "q", "candidate_texts": ["a"], "candidate_images": ["", ""], "relevant": 0},
             "one length",

@@ -94,4 +94,4 @@ def test_a_tiny_category_in_a_mean_over_categories_is_warned_of(cli):
         {"image": "a.png", "question": "Is it?", "answers": "yes", "set": each} for each in "a" * 11 + "b"
     ]
     task = write_task("sets", "vqa", rows, category_column="set", metrics=["category_mean:exact_match"])
-    assert "the category b has only 1 rows" in cli(f"--tasks {task} --model random").succeeded().err
+    assert "the category b has only 1 row," in cli(f"--tasks {task} --model random").succeeded().err

@@ -85,7 +85,7 @@ def test_groups_of_your_own_count_if_every_row_is_right(caplog):
     ]
     task = write_task("t", "vqa", rows, group_column="twin", metrics=["all_right:exact_match"])
     assert figures(evaluate(fakes.saying("Cat"), task))["all_right:exact_match"] == pytest.approx(2 / 3)
-    assert "1 of 3 groups have a single row" in caplog.text
+    assert "1 of 3 groups has a single row" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -194,7 +194,7 @@ def test_hallusionbench_without_a_grader_scores_by_rule_and_says_so(caplog):
 def test_a_graders_reply_without_a_verdict_is_unclear_and_warned_of(caplog):
     rows = [hallusion_rows()[0] | {"output": "No"}]
     assert figures(scored("hallusionbench", rows, grader=grader_saying(lambda _: "Fine.")))["accuracy"] == 0
-    assert "1 of 1 replies of the grader have no verdict" in caplog.text
+    assert "1 of 1 reply of the grader has no verdict" in caplog.text
 
 
 def test_the_recorded_pope_answers_give_the_published_figures(shared):

@@ -17,6 +17,12 @@ correlation detection"""
 
 
 @pytest.mark.slow
+def test_a_count_of_one_is_singular(cli):
+    cli("new task mine --kind vqa").succeeded()
+    assert "1 row, 1 with its images at hand" in cli("validate mine/mine.yaml --limit 1").succeeded().out
+    assert "1 row and 1 media file are ready" in cli("data mine/mine.yaml --limit 1").succeeded().out
+
+
 @pytest.mark.parametrize("kind", KINDS.split())
 def test_a_new_task_runs_as_it_is_and_fits_its_schema(cli, kind):
     cli(f"new task mine --kind {kind}").succeeded()

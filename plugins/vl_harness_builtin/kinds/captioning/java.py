@@ -11,7 +11,7 @@ from contextlib import redirect_stdout
 from importlib import resources
 from pathlib import Path
 
-from vl_tasks.errors import HarnessError, UsageError
+from vl_tasks.errors import HarnessError, UsageError, count_of
 
 Captions = Mapping[int, list[str]]
 
@@ -53,7 +53,9 @@ def stanford_tokens(texts: Sequence[str]) -> list[list[str]]:
     output = done.stdout.decode(errors="replace").split("\n")[:-1]
     if done.returncode or len(output) != len(texts):
         reason = done.stderr.decode(errors="replace").strip()[-300:]
-        raise HarnessError(f"The Java tokenizer gave {len(output)} lines for {len(texts)} captions: {reason}")
+        raise HarnessError(
+            f"The Java tokenizer gave {count_of(len(output), 'line')} for {count_of(len(texts), 'caption')}: {reason}"
+        )
     return [line.split() for line in output]
 
 

@@ -11,7 +11,7 @@ from vl_harness_builtin.kinds.common.media import MEDIA_COLUMNS, MediaOptions, f
 from vl_harness_builtin.kinds.common.rows import warn_of_repeats
 from vl_harness_builtin.kinds.common.skeletons import squares_task
 from vl_harness_builtin.kinds.common.text import TextKind
-from vl_tasks.errors import UsageError, log
+from vl_tasks.errors import UsageError, by_count, count_of, log
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -130,8 +130,9 @@ def _composition_warnings(lines: Sequence[SampleLine]) -> Iterator[str]:
 
     if count := sum(misses_a_word(line["prediction"] or "", line["target"] or ()) for line in lines):
         yield (
-            f"{count} of {len(lines)} captions have a word that looks like a reference's, but does not match it, "
-            "since its letters are composed differently. Save both in Unicode's form NFC."
+            f"{count} of {count_of(len(lines), 'caption')} {by_count(count, 'has', 'have')} a word that looks like "
+            "a reference's, but does not match it, since its letters are composed differently. "
+            "Save both in Unicode's form NFC."
         )
 
 

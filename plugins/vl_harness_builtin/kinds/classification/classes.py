@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from vl_tasks.errors import did_you_mean, first_few, log
+from vl_tasks.errors import count_of, did_you_mean, first_few, log
 from vl_tasks.types import Sample
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
@@ -35,7 +35,8 @@ class Classes:
         from_source = samples[0].values.get("classes")
         if stated and from_source and len(stated) != len(from_source):
             raise ValueError(
-                f"'classes' has {len(stated)} names, but the dataset has {len(from_source)} classes"
+                f"'classes' has {count_of(len(stated), 'name')}, "
+                f"but the dataset has {count_of(len(from_source), 'class', 'classes')}"
             )
         if isinstance(stated, Mapping):
             return cls(list(stated.values()), _positions(list(stated)), takes_indices=False)
@@ -81,7 +82,7 @@ class Classes:
             return found[0]
         if self.takes_indices and plain.isdecimal() and float(plain) < len(self.names):
             return int(plain)
-        problem = f"the label {label!r} is none of the {len(self.names)} classes"
+        problem = f"the label {label!r} is none of the {count_of(len(self.names), 'class', 'classes')}"
         hint = "" if is_index else did_you_mean(label, self.by_label).rstrip(".")
         raise ValueError(f"{problem}.{hint}" if hint else problem)
 

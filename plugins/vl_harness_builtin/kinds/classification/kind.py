@@ -14,7 +14,7 @@ from vl_harness_builtin.kinds.classification.classes import Classes
 from vl_harness_builtin.kinds.common.skeletons import squares_task
 from vl_harness_builtin.kinds.fine_tuning.recipes import ClassificationRecipe, TrainingPair
 from vl_harness_builtin.kinds.fine_tuning.tuned import TunedModel, tuning_fingerprint
-from vl_tasks.errors import excerpt, first_few, log
+from vl_tasks.errors import count_of, excerpt, first_few, log
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -113,7 +113,8 @@ class _Classifying(Kind):
         in_range = {index for index in indices if 0 <= index < len(self.classes.names)}
         if not indices or len(in_range) != len(indices):
             raise ValueError(
-                f"expected distinct indices of the {len(self.classes.names)} classes, not {excerpt(best)}"
+                f"expected distinct indices of the {count_of(len(self.classes.names), 'class', 'classes')}, "
+                f"not {excerpt(best)}"
             )
         answer.details["class_name"] = self.classes.names[indices[0]]
         return Prediction(indices, {"ties": len(scores) > 1 and scores[0] == scores[1]})

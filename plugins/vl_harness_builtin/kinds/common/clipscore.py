@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import PositiveFloat
 
+from vl_tasks.errors import by_count, count_of
 from vl_tasks.kind import (
     Kind,
     as_number,
@@ -67,6 +68,7 @@ def clamping_warnings(negative: int, rows: int) -> Iterator[str]:
     """A warning, if the clamp ties many of the rows."""
     if negative > _CLAMPED_SHARE_TO_WARN_OF * rows:
         yield (
-            f"{negative} of {rows} cosines are negative. CLIPScore's clamp, which was made for CLIP, ties them at 0; "
+            f"{negative} of {count_of(rows, 'cosine')} {by_count(negative, 'is', 'are')} negative. "
+            "CLIPScore's clamp, which was made for CLIP, ties such cosines at 0; "
             "read the _unclamped figures, or set clamp=false."
         )

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from vl_harness_builtin.kinds.common.regions import regions_as_output
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import count_of, excerpt
 from vl_tasks.kind import (
     Answer,
     GenerationKind,
@@ -93,6 +93,7 @@ class FindingKind(GenerationKind):
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
         if unknown := [line for line in lines if line["counts"].get(NO_SUCH_CLASS)]:
             yield (
-                f"in {len(unknown)} of {len(lines)} rows, such as id {excerpt(unknown[0]['id'])}, no detection has "
-                "the label that was asked for, as when a detector has fixed classes. They count as wrong."
+                f"in {len(unknown)} of {count_of(len(lines), 'row')}, such as id {excerpt(unknown[0]['id'])}, "
+                "no detection has the label that was asked for, as when a detector has fixed classes. "
+                "Such rows count as wrong."
             )

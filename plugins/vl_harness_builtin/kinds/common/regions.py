@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from vl_harness_builtin.dialects import DIALECTS, boxes
-from vl_tasks.errors import UsageError, first_few
+from vl_tasks.errors import UsageError, by_count, count_of, first_few
 from vl_tasks.kind import (
     Column,
     GenerationKind,
@@ -95,6 +95,7 @@ def box_order_warnings(lines: Sequence[SampleLine]) -> Iterator[str]:
         count = sum(1 for text in answers if re.search(rf"\b{key}\b", text))
         if count:
             yield (
-                f"{count} of {len(lines)} answers have the key {key}, which usually means {meaning}. "
+                f"{count} of {count_of(len(lines), 'answer')} {by_count(count, 'has', 'have')} the key {key}, "
+                f"which usually means {meaning}. "
                 f"The parser {name} read them in the other order."
             )

@@ -8,7 +8,7 @@ from vl_harness_builtin.kinds.common.text import TextKind
 from vl_harness_builtin.kinds.hallusionbench.metrics import Graded, Target
 from vl_harness_builtin.kinds.vqa.chance import all_right_by_coin
 from vl_harness_builtin.possible_answers import settings_with_answers
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import by_count, count_of, excerpt
 from vl_tasks.kind import Answer, Column, Prediction, SampleLine, Setup, as_filled_text, as_text
 from vl_tasks.types import Request, Sample
 
@@ -94,7 +94,9 @@ class HallusionBench(TextKind):
 
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
         if count := sum("without_verdict" in line["counts"] for line in lines):
-            yield f"{count} of {len(lines)} replies of the grader have no verdict, and count as unclear."
+            replies = count_of(len(lines), "reply", "replies")
+            has, counts = by_count(count, ("has", "counts"), ("have", "count"))
+            yield f"{count} of {replies} of the grader {has} no verdict, and {counts} as unclear."
 
     def chance_of(self, metric: str, samples: Sequence[Sample]) -> float | None:
         targets = [self.target(sample, Answer(None)) for sample in samples]

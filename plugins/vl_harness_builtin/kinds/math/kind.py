@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from vl_harness_builtin.kinds.common.skeletons import squares_task
 from vl_harness_builtin.kinds.math.reading import AnswerForm
 from vl_harness_builtin.possible_answers import settings_with_answers
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import by_count, count_of, excerpt
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -136,7 +136,8 @@ class MathAnswer(GenerationKind):
         wordy = [line for line in graded if _has_wordy_verdict(line)]
         if len(wordy) > _WORDY_REPLIES_TO_WARN_OF * len(graded):
             yield (
-                f"{len(wordy)} of the grader's {len(graded)} replies are sentences and not bare answers, such as "
+                f"{len(wordy)} of the grader's {count_of(len(graded), 'reply', 'replies')} "
+                f"{by_count(len(wordy), 'is a sentence', 'are sentences')} instead of a bare answer, such as "
                 f"{excerpt(wordy[0]['details']['grader']['reply'])}. They count as wrong or go to the nearest "
                 "option, so the score says little. Use a stronger grader."
             )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from vl_harness_builtin.kinds.multiple_choice.choices import Choices
 from vl_harness_builtin.kinds.multiple_choice.reading import NO_FRAME
 from vl_harness_builtin.parsers.choices import multiple_choice
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import count_of, excerpt
 from vl_tasks.kind import SampleLine
 from vl_tasks.tools import without_reasoning
 
@@ -32,7 +32,8 @@ def misreading_warnings(lines: Sequence[SampleLine], default_letters: str | None
     if misread and len(misread) >= _SHARE_TO_WARN_OF * len(looked_at):
         line, ours = misread[0]
         yield (
-            f"the task's parser and the general one read {len(misread)} of {len(looked_at)} checked answers "
+            f"the task's parser and the general one read {len(misread)} of "
+            f"{count_of(len(looked_at), 'checked answer')} "
             f"differently: {excerpt(line['output'])} counts as {line['prediction'] or 'no option'}, and not as {ours}. "
             "To see what that costs, score again with --task_args parser=multiple_choice."
         )

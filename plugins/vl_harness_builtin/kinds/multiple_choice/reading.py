@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vl_harness_builtin.kinds.multiple_choice.choices import Choices
 from vl_harness_builtin.kinds.multiple_choice.metrics import Reading
 from vl_harness_builtin.parsers.choices import multiple_choice
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import count_of, excerpt
 from vl_tasks.kind import Parse, Prediction, as_number, as_numbers, from_json_text
 from vl_tasks.types import Frame
 
@@ -40,7 +40,9 @@ def as_scores(output: object, count: int) -> list[float]:
     """An output by likelihood. Raises `ValueError` unless it has so many scores."""
     scores = as_numbers(output)
     if not isinstance(scores, list) or len(scores) != count:
-        raise ValueError(f"by likelihood an output is a list of {count} scores, not {excerpt(output)}")
+        raise ValueError(
+            f"by likelihood an output is a list of {count_of(count, 'score')}, not {excerpt(output)}"
+        )
     return [as_number(score) for score in scores]
 
 
@@ -48,7 +50,9 @@ def as_rotated_texts(output: object, count: int) -> list[object]:
     """The output of a row whose options were rotated. Raises `ValueError` unless it has so many texts."""
     texts = from_json_text(output)
     if not isinstance(texts, list) or len(texts) != count:
-        raise ValueError(f"expected a list of {count} texts, one for each rotation, not {excerpt(output)}")
+        raise ValueError(
+            f"expected a list of {count_of(count, 'text')}, one for each rotation, not {excerpt(output)}"
+        )
     return texts
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from vl_harness_builtin.dialects import DIALECTS
+from vl_tasks.errors import by_count, count_of
 from vl_tasks.kind import SampleLine
 from vl_tasks.tools import without_reasoning
 
@@ -43,7 +44,8 @@ def convention_warnings(lines: Sequence[SampleLine]) -> Iterator[str]:
     pointed = [line for line in lines if line["prediction"]]
     outside = sum("out_of_range" in line["counts"] for line in pointed)
     if outside > _MOST_OUTSIDE * len(pointed):
-        yield f"{outside} of {len(pointed)} points lie outside their image, as on another scale. {_ADVICE}"
+        lie = by_count(outside, "lies outside its", "lie outside their")
+        yield f"{outside} of {count_of(len(pointed), 'point')} {lie} image, as on another scale. {_ADVICE}"
     elif corner := _corner_of(pointed):
         yield f"all {len(pointed)} points lie {corner}, as on another scale. {_ADVICE}"
 
@@ -60,7 +62,8 @@ def _foreign_forms(lines: Sequence[SampleLine]) -> Iterator[str]:
         )
         for parser, count in sorted(counts.items()):
             yield (
-                f"{count} of {len(lines)} answers have {form}, which usually means {meaning}. "
+                f"{count} of {count_of(len(lines), 'answer')} {by_count(count, 'has', 'have')} {form}, "
+                f"which usually means {meaning}. "
                 f"The parser {parser} does not read them so."
             )
 

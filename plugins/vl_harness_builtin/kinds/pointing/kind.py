@@ -24,7 +24,7 @@ from vl_harness_builtin.kinds.pointing.targets import (
     share_of_image,
 )
 from vl_tasks import masks
-from vl_tasks.errors import UsageError, excerpt, log
+from vl_tasks.errors import UsageError, count_of, excerpt, log
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -90,8 +90,8 @@ class Pointing(LocatingKind):
         check_stated_sizes(masked)
         if blank := [sample for sample in masked if masks.is_blank(sample["mask"])]:
             log.warning(
-                "%s: the mask is empty, so no point can hit it. That holds for %d of the %d rows.",
-                *(blank[0].where, len(blank), len(samples)),
+                "%s: the mask is empty, so no point can hit it. That holds for %d of the %s.",
+                *(blank[0].where, len(blank), count_of(len(samples), "row")),
             )
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from vl_harness_builtin.kinds.common.media import VideoOptions
 from vl_harness_builtin.kinds.common.ranks import ROWS_ARE_CANDIDATES, TOP_HITS, chance_of_a_hit
 from vl_harness_builtin.kinds.common.skeletons import SQUARES
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import count_of, excerpt
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -120,7 +120,9 @@ class CandidateRanking(Kind):
             elif name.isdecimal() and int(name) < count:
                 position = int(name)
             if position is None:
-                raise ValueError(f"the relevant candidate '{name}' is not among its {count} candidates")
+                raise ValueError(
+                    f"the relevant candidate '{name}' is not among its {count_of(count, 'candidate')}"
+                )
             grades[position] = grade
         if not grades:
             raise ValueError("the column 'relevant' has to name a candidate with a grade above 0")

@@ -12,7 +12,7 @@ from vl_harness_builtin.kinds.common.skeletons import squares_task
 from vl_harness_builtin.kinds.fine_tuning.recipes import RetrievalRecipe, TrainingPair
 from vl_harness_builtin.kinds.fine_tuning.tuned import TunedModel, tuning_fingerprint
 from vl_harness_builtin.kinds.retrieval.sides import Side, rank_sides
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import count_of, excerpt
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -142,7 +142,9 @@ class Retrieval(Kind):
             )
         for name in self.directions:
             if len(output[name]) != (len(sample["captions"]) if name[0] == "t" else 1):
-                raise ValueError(f"{name} has {len(output[name])} ranks, which is not one for each query")
+                raise ValueError(
+                    f"{name} has {count_of(len(output[name]), 'rank')}, which is not one for each query"
+                )
             if any(rank is not None and as_whole_number(rank) < 1 for rank in output[name]):
                 raise ValueError("ranks count from 1")
         prediction = {name: value for name, value in output.items() if name != "ties"}

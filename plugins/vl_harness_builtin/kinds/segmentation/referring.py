@@ -13,7 +13,7 @@ from vl_harness_builtin.kinds.common.regions import (
 )
 from vl_harness_builtin.kinds.common.skeletons import squares_task
 from vl_tasks import masks
-from vl_tasks.errors import log
+from vl_tasks.errors import count_of, log
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -49,8 +49,8 @@ class ReferringSegmentation(LocatingKind):
         check_stated_sizes(samples)
         if blank := [sample for sample in samples if masks.is_blank(sample.values.get("mask"))]:
             log.warning(
-                "%s: the mask is empty, so no answer can match it. That holds for %d of the %d rows.",
-                *(blank[0].where, len(blank), len(samples)),
+                "%s: the mask is empty, so no answer can match it. That holds for %d of the %s.",
+                *(blank[0].where, len(blank), count_of(len(samples), "row")),
             )
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:

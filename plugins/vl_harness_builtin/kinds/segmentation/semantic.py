@@ -16,7 +16,7 @@ from vl_harness_builtin.kinds.common.regions import (
 )
 from vl_harness_builtin.kinds.segmentation.metrics import ClassMasks
 from vl_tasks import masks
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import count_of, excerpt
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -155,8 +155,9 @@ class SemanticSegmentation(Kind):
         strange = values[is_labelled & ((indices < 0) | (indices >= count))]
         if strange.size:
             raise ValueError(
-                f"the label map has the value {strange[0]}, which is none of the {count} classes from "
-                f"first_label {self.options.first_label} on, nor 'unlabelled'"
+                f"the label map has the value {strange[0]}, "
+                f"which is none of the {count_of(count, 'class', 'classes')} "
+                f"from first_label {self.options.first_label} on, nor 'unlabelled'"
             )
         return {"classes": count, "masks": _by_class(numpy.where(is_labelled, indices, -1))}
 

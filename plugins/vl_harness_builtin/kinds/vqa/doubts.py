@@ -7,7 +7,7 @@ from vl_harness_builtin.kinds.vqa import yes_no_metrics
 from vl_harness_builtin.kinds.vqa.group_metrics import MME_TOTALS
 from vl_harness_builtin.kinds.vqa.metrics import normalized_match
 from vl_harness_builtin.kinds.vqa.text_rules import RULES_THAT_COUNT_SPACES
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import by_count, count_of, excerpt
 from vl_tasks.kind import SampleLine
 
 _NEAR_MATCHES_TO_WARN_OF = 0.05
@@ -36,8 +36,9 @@ def _near_matches(lines: Sequence[SampleLine]) -> Iterator[str]:
     near = [line for line, is_match in zip(misses, matches, strict=True) if is_match]
     if near and len(near) >= _NEAR_MATCHES_TO_WARN_OF * len(lines):
         yield (
-            f"exact_match counts {len(near)} of {len(lines)} answers as wrong for their punctuation, articles "
-            f"or way of writing numbers alone, such as {excerpt(near[0]['prediction'])}. The metric "
+            f"exact_match counts {len(near)} of {count_of(len(lines), 'answer')} as wrong "
+            "for their punctuation, articles or way of writing numbers alone, "
+            f"such as {excerpt(near[0]['prediction'])}. The metric "
             f"normalized_match counts them as right, and is {100 * len(near) / len(lines):.1f} points higher."
         )
 
@@ -45,7 +46,7 @@ def _near_matches(lines: Sequence[SampleLine]) -> Iterator[str]:
 def _fallbacks(lines: Sequence[SampleLine]) -> Iterator[str]:
     if unread := [line for line in lines if "fallback" in line["counts"]]:
         yield (
-            f"the parser found no answer in {len(unread)} of {len(lines)} outputs, such as "
+            f"the parser found no answer in {len(unread)} of {count_of(len(lines), 'output')}, such as "
             f"{excerpt(unread[0]['output'])}. By its rule they count as {excerpt(unread[0]['prediction'])}."
         )
 
@@ -59,7 +60,8 @@ def _outer_spaces(lines: Sequence[SampleLine], metric: str) -> Iterator[str]:
     ]
     if changed:
         yield (
-            f"outer spaces change {metric} for {len(changed)} of {len(lines)} answers, such as {changed[0][:40]!r}, "
+            f"outer spaces change {metric} for {len(changed)} of {count_of(len(lines), 'answer')}, "
+            f"such as {changed[0][:40]!r}, "
             "as they do in the official scorer. `parser: default` trims them."
         )
 
@@ -68,7 +70,8 @@ def _neither_yes_nor_no(lines: Sequence[SampleLine]) -> Iterator[str]:
     texts = [line["prediction"] for line in lines if line["prediction"]]
     if others := [text for text in texts if yes_no_metrics.says_yes(text) is None]:
         yield (
-            f"{len(others)} of {len(lines)} answers are not a bare yes or no and count as wrong, such as "
+            f"{len(others)} of {count_of(len(lines), 'answer')} {by_count(len(others), 'is', 'are')} "
+            f"not a bare yes or no and {by_count(len(others), 'counts', 'count')} as wrong, such as "
             f"{excerpt(others[0])}. `parser: yes_no` reads sentences."
         )
 
@@ -76,7 +79,8 @@ def _neither_yes_nor_no(lines: Sequence[SampleLine]) -> Iterator[str]:
 def _lone_rows(lines: Sequence[SampleLine]) -> Iterator[str]:
     sizes = Counter(line["target"]["group"] for line in lines)
     if lone := [group for group, size in sizes.items() if size == 1]:
-        yield f"{len(lone)} of {len(sizes)} groups have a single row, such as {excerpt(lone[0])}."
+        groups, has = count_of(len(sizes), "group"), by_count(len(lone), "has", "have")
+        yield f"{len(lone)} of {groups} {has} a single row, such as {excerpt(lone[0])}."
 
 
 def _lone_category(lines: Sequence[SampleLine]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from vl_harness_builtin.kinds.vqa.text_rules import textvqa_form
 from vl_harness_builtin.kinds.vqa.yes_no_metrics import yes_is_true
 from vl_harness_builtin.parsers.vqa_form import normalised
 from vl_harness_builtin.possible_answers import settings_with_answers
-from vl_tasks.errors import excerpt
+from vl_tasks.errors import count_of, excerpt
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -141,8 +141,8 @@ class Vqa(TextKind):
             (_, most), (smallest, fewest) = sizes[0], sizes[-1]
             if fewest < _FEW_ROWS_IN_A_CATEGORY < most:
                 yield (
-                    f"the category {smallest} has only {fewest} rows, but weighs as much as any other in the mean "
-                    "over categories, whose interval is then too narrow."
+                    f"the category {smallest} has only {count_of(fewest, 'row')}, but weighs as much as any other "
+                    "in the mean over categories, whose interval is then too narrow."
                 )
 
     def report_merits(self, lines: Sequence[SampleLine], headline: str) -> Sequence[float | None] | None:

@@ -13,7 +13,7 @@ import httpx2
 import openai
 
 from vl_harness_builtin.models.openai.endpoint import Endpoint
-from vl_tasks.errors import HarnessError, InputRefused, ServerFailed, UsageError, log
+from vl_tasks.errors import HarnessError, InputRefused, ServerFailed, UsageError, count_of, log
 
 _CONNECT_TIMEOUT = 15
 _STATUSES_OF_ONE_INPUT = (400, 413, 415, 422)
@@ -96,7 +96,7 @@ class Client:
     def _after_retries(self, error: openai.APIError, reason: str) -> str:
         attempts = int(error.request.headers[_RETRY_COUNT]) + 1
         return (
-            f"{self._endpoint.base_url} failed {attempts} times, last with: {reason}. "
+            f"{self._endpoint.base_url} failed {count_of(attempts, 'time')}, last with: {reason}. "
             "The same command goes on from the answers in the cache."
         )
 
