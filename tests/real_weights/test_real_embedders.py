@@ -1,10 +1,13 @@
 """Released embedders against a direct forward pass or their own library."""
 
+import os
+
+import numpy
 import pytest
 
 from support.files import foil_task, write_task
 from support.vectors import QUERIES, assert_vectors_are_direct
-from vl_tasks import UsageError, evaluate
+from vl_tasks import UsageError, evaluate, load_run
 
 pytestmark = pytest.mark.slow
 
@@ -37,3 +40,28 @@ def test_minilms_vectors_equal_those_of_sentence_transformers(vectors_of):
     assert evaluate(f"st:{name}", write_task("t", "candidate_ranking", rows))["counts"]["t"]["truncated"] == 1
     with pytest.raises(UsageError, match="embeds no images"):
         evaluate(f"st:{name}", "demo_retrieval", limit=1)
+
+
+def test_siglips_saved_embeddings_are_those_of_plain_transformers(shared):
+    if not os.environ.get("VL_HARNESS_TEST_ALL"):
+        pytest.skip("loads SigLIP twice; set VL_HARNESS_TEST_ALL=1")
+    import torch
+    from PIL import Image
+    from transformers import AutoModel, AutoProcessor
+
+    name, texts = "google/siglip-base-patch16-224", ["a red bus", "two cats"]
+    photos = sorted((shared / "data/coco/val2017").glob("*.jpg"))[:2]
+    rows = [{"image": str(photo), "captions": [text]} for photo, text in zip(photos, texts, strict=True)]
+    evaluate(f"hf:{name}", write_task("t", "retrieval", rows), output_path="out", save_embeddings=True)
+    saved = load_run("out").embeddings("t").sort_values("id")
+
+    images = [Image.open(photo).convert("RGB") for photo in photos]
+    processor = AutoProcessor.from_pretrained(name)
+    inputs = processor(images=images, text=texts, padding="max_length", return_tensors="pt")
+    with torch.inference_mode():
+        plain = AutoModel.from_pretrained(name)(**inputs)
+    for column, expected in (("image", plain.image_embeds), ("captions", plain.text_embeds)):
+        vectors = numpy.stack(saved[saved["column"] == column]["vector"])
+        assert vectors / numpy.linalg.norm(vectors, axis=1, keepdims=True) == pytest.approx(
+            expected.numpy(), abs=1e-5
+        )

@@ -17,6 +17,7 @@ from support.files import (
     grounding_task,
     image_bytes,
     jsonl,
+    video_bytes,
     write,
     write_task,
 )
@@ -126,3 +127,18 @@ def test_saving_embeddings_needs_a_folder_and_a_model_that_has_some():
     with pytest.raises(UsageError, match="gives no embeddings"):
         evaluate(model, foil_task(), save_embeddings=True, output_path="out")
     assert model.loads == 0
+
+
+@pytest.mark.slow
+def test_two_processes_save_the_vectors_of_one_for_videos_and_their_captions(child):
+    for n in range(4):
+        write(f"{n}.mp4", video_bytes([60 * n] * 4))
+    rows = [{"video": f"{n}.mp4", "captions": [f"clip {n}"]} for n in range(4)]
+    flags = f"--tasks {write_task('clips', 'retrieval', rows, frames=2)} --save_embeddings --batch_size 1"
+    child(f"{flags} --model random --no_cache --output_path one").succeeded()
+    child(f"{flags} --model random --no_cache --output_path two --num_processes 2").succeeded()
+    one, two = (load_run(folder).embeddings("clips") for folder in ("one", "two"))
+    pandas.testing.assert_frame_equal(one, two)
+    videos, texts = (one[one["column"] == column] for column in ("video", "captions"))
+    assert videos[["id", "media"]].to_numpy().tolist() == [[n, f"{n}.mp4"] for n in range(4)]
+    assert texts["text"].tolist() == [f"clip {n}" for n in range(4)]
