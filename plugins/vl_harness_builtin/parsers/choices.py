@@ -54,6 +54,8 @@ _compiled = partial(re.compile, flags=re.MULTILINE)
 
 def multiple_choice(text: str, frame: Frame, choices: str = "ABCD") -> Parsed:
     """The letter of the chosen option: the last one stated as the answer, or else the only one put forward."""
+    if choices == "":  # an open question, whose whole answer is matched
+        return Parsed(text=prose.unframed(text))
     if not (isinstance(choices, str) and choices.isalnum()):
         raise ValueError("choices must be the options' letters, as in ABCD")
     reader, text = _reader_of(choices), prose.without_markup(_SET_OFF.sub(r"\g<0>)", text))

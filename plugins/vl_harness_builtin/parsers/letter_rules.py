@@ -33,12 +33,16 @@ def _if_offered(letter: str | None, choices: str) -> Parsed:
 
 def mmstar(text: str, frame: Frame, choices: str = "ABCD") -> Parsed:
     """MMStar's rule: the first character in either case, or that after a leading "(", "option" or "the answer is"."""
+    if not choices:  # an open question, whose whole answer is matched
+        return Parsed(text=unframed(text))
     found = _MMSTAR.match(unframed(text).lower().replace("\n", " "))
     return _if_offered(found[1].upper() if found else None, choices)
 
 
 def scienceqa(text: str, frame: Frame, choices: str = "ABCDE") -> Parsed:
     """LLaVA's rule for ScienceQA: a bare letter, a start such as "B. ", or the only "The answer is B."."""
+    if not choices:  # an open question, whose whole answer is matched
+        return Parsed(text=unframed(text))
     text = unframed(text)
     if opening := _OPENING_LETTER.match(text):
         return _if_offered(opening[1], choices)
@@ -48,6 +52,8 @@ def scienceqa(text: str, frame: Frame, choices: str = "ABCDE") -> Parsed:
 
 def ai2d(text: str, frame: Frame, choices: str = "ABCD") -> Parsed:
     """lmms-eval's rule for AI2D: a start such as "B.", or a letter alone in either case, without its punctuation."""
+    if not choices:  # an open question, whose whole answer is matched
+        return Parsed(text=unframed(text))
     text = unframed(text)
     letter = text[0] if re.match(r"[A-Z]\.", text) else text.translate(_NO_PUNCTUATION).upper()
     return _if_offered(letter, choices)
@@ -55,12 +61,16 @@ def ai2d(text: str, frame: Frame, choices: str = "ABCD") -> Parsed:
 
 def videomme(text: str, frame: Frame, choices: str = "ABCD") -> Parsed:
     """Video-MME's rule: the first capital that is an option's letter, also inside a word other than "Answer:"."""
+    if not choices:  # an open question, whose whole answer is matched
+        return Parsed(text=unframed(text))
     text = text.replace("Answer:", "")
     return Parsed(text=next((character for character in text if character in choices), None))
 
 
 def vlmevalkit(text: str, frame: Frame, choices: str = "ABCD", options: Sequence[str] = ()) -> Parsed:
     """VLMEvalKit's rule, and MMBench's: the only letter, if near the end; "answer is B"; or the only option's text."""
+    if not choices:  # an open question, whose whole answer is matched
+        return Parsed(text=unframed(text))
     text = unframed(text)
     return Parsed(text=_by_letter(text, choices) or _by_text(text, choices, options))
 

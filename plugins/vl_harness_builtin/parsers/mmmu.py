@@ -27,6 +27,8 @@ def mmmu(text: str, frame: Frame, choices: str = "ABCD", options: Sequence[str] 
 
 def mmmu_pro(text: str, frame: Frame, choices: str = "ABCD", options: Sequence[str] = ()) -> Parsed:
     """MMMU-Pro's rule: the only letter after the last "Answer:", even inside a word; else much as MMMU's."""
+    if not choices:  # an open question, whose whole answer is matched
+        return Parsed(text=text)
     _, marker, tail = text.rpartition("Answer:")
     named = [letter for letter in choices if letter in tail]
     if marker and len(named) == 1:

@@ -123,6 +123,20 @@ def test_options_inside_the_question_are_counted_there_and_other_rows_are_open(s
     assert results["chance"]["quiz"]["accuracy"] == pytest.approx((1 / 3 + 1 / 2) / 3)
 
 
+@pytest.mark.parametrize(
+    "parser",
+    [
+        *("multiple_choice", "mmmu", "mmmu_pro", "blink", "lmms_eval"),
+        *("scienceqa", "ai2d", "mmstar", "vlmevalkit", "videomme"),
+    ],
+)
+def test_an_open_question_gets_its_whole_answer_whichever_rule_reads_the_letters(parser, score):
+    rows = [row(), row(choices=[], answer="Vitamin B"), row(choices=[], answer="B")]
+    results = score(quiz(rows, open_match="exact", parser=parser), ["B", "vitamin B.", "Vitamin B"]).results()
+    assert figures_of(results)["accuracy"] == pytest.approx(2 / 3)
+    assert not results["counts"].get("quiz", {}).get("unparsed")
+
+
 def test_rows_that_list_no_options_anywhere_state_no_chance_level(score):
     results = score(quiz([{"question": "Which?", "answer": "(A)"}], letters="ABCD"), "A").results()
     assert (figures_of(results)["accuracy"], results["chance"].get("quiz", {})) == (1, {})
