@@ -54,6 +54,16 @@ def test_recorded_points_give_the_published_counts_without_images(cli, shared):
     assert "another scale" not in outcome.err
 
 
+def test_the_authors_own_files_have_all_slices(cli):
+    row = {"id": 0, "img_filename": "pc_1.png", "bbox": [900, 50, 50, 50], "data_type": "icon"}
+    rows = write("rows.jsonl", jsonl([row | {"output": [926, 94]}]))
+    keys = {"box_format": "xywh", "box_scale": "pixels", "columns": {"image": "img_filename"}}
+    task = write_yaml("mine", task="mine", include="screenspot_v2", dataset="rows.jsonl", **keys)
+    slices = cli(f"score --tasks {task} --predictions", rows).results()["slices"]["mine"]
+    assert right_of_rows(slices["platform"]) == {"desktop": (1, 1)}
+    assert right_of_rows(slices["cell"]) == {"desktop icon": (1, 1)}
+
+
 def pro_rows(**cells):
     row = {"image": "absent.png", "instruction": "zoom", "bbox": [1000, 500, 1040, 520], "ui_type": "icon"}
     outputs = [[1040, 520], [1041, 520], "[0.4, 0.355]"]
