@@ -118,6 +118,16 @@ def test_a_model_that_scores_is_not_clamped_and_a_baseline_asks_no_model():
         assert model.loads == 0
 
 
+@pytest.mark.parametrize("clamp", [True, False])
+def test_a_caption_task_warns_of_the_clamp_only_while_it_is_on(clamp, caplog):
+    rows = [{"image": f"{n}.png", "references": ["a red circle"]} for n in range(8)]
+    evaluate(
+        "random", write_task("c", "captioning", rows, metrics=["clipscore"], judge="random", clamp=clamp)
+    )
+    assert ("set clamp=false" in caplog.text) == clamp
+    assert "_unclamped" not in caplog.text
+
+
 @pytest.mark.slow
 def test_clipscore_as_a_caption_metric_goes_through_the_cache(checkpoint):
     rows = [

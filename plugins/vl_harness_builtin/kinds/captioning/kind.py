@@ -83,8 +83,9 @@ class Captioning(TextKind):
         return self.options.cosines(samples, captions, with_references="refclipscore" in metrics)
 
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
-        negative = sum(line["details"].get("judge", {}).get("cosine", 0) < 0 for line in lines)
-        yield from clamping_warnings(negative, len(lines))
+        if self.options.clamp:
+            negative = sum(line["details"].get("judge", {}).get("cosine", 0) < 0 for line in lines)
+            yield from clamping_warnings(negative, len(lines), "to keep them apart, set clamp=false")
         if self.options.tokenizer != "unicode":
             yield from _unsplit_caption_warnings(lines)
             yield from _composition_warnings(lines)

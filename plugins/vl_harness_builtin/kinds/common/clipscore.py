@@ -64,11 +64,10 @@ class ClipScoreOptions(Kind.Options):
         return 2 * value * reference / (value + reference)
 
 
-def clamping_warnings(negative: int, rows: int) -> Iterator[str]:
+def clamping_warnings(negative: int, rows: int, advice: str) -> Iterator[str]:
     """A warning, if the clamp ties many of the rows."""
     if negative > _CLAMPED_SHARE_TO_WARN_OF * rows:
         yield (
             f"{negative} of {count_of(rows, 'cosine')} {by_count(negative, 'is', 'are')} negative. "
-            "CLIPScore's clamp, which was made for CLIP, ties such cosines at 0; "
-            "read the _unclamped figures, or set clamp=false."
+            f"CLIPScore's clamp, which was made for CLIP, ties such cosines at 0; {advice}."
         )

@@ -112,7 +112,8 @@ class Correlation(Kind):
         return (-abs(by_score - by_rating)).tolist()
 
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
-        return clamping_warnings(sum("clamped" in line["counts"] for line in lines), len(lines))
+        clamped = sum("clamped" in line["counts"] for line in lines)
+        return clamping_warnings(clamped, len(lines), "read the _unclamped figures, or set clamp=false")
 
     @classmethod
     def task_skeleton(cls) -> Skeleton | None:
