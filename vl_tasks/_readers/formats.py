@@ -7,6 +7,8 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from vl_tasks._base.errors import UsageError, excerpt, unknown_name
 from vl_tasks._readers.features import class_names_in
 from vl_tasks._readers.tables import first_repeat, read_csv
@@ -63,10 +65,28 @@ def _parse_json(text: str, path: Path, line: int | None = None) -> Any:
         raise UsageError(f"{place}: {error}.") from error
 
 
+def _flat_records(text: str) -> list[Row] | None:
+    """A list of flat records, such as a detector's results, read in half the time. `None` for any other text.
+
+    This parser overlooks a repeated key. But there is none if the records have a key for each colon of the text.
+    """
+    if not (text.startswith("[") and text.isascii()):
+        return None
+    colons, objects = text.count(":"), text.count("{")
+    if not objects or colons % objects:  # spares most other files a second parsing
+        return None
+    try:
+        records: list[Row] = from_json(text)
+    except ValueError:
+        return None
+    return records if set(map(type, records)) == {dict} and sum(map(len, records)) == colons else None
+
+
 def load_json(path: Path, encoding: str | None = None) -> Any:
     """The content of a JSON file. A fault, such as a repeated key, is a `UsageError` that names its place."""
     with open_text(path, encoding) as stream:
-        return _parse_json(stream.read(), path)
+        text = stream.read()
+    return _flat_records(text) or _parse_json(text, path)
 
 
 def read_json(path: Path, field: str | None = None, encoding: str | None = None) -> Iterator[Row]:

@@ -137,8 +137,16 @@ class OutputFolder:
 
 def _encoded(line: SampleLine) -> bytes:
     prediction = line["prediction"]
-    is_long = isinstance(prediction, list) and len(prediction) >= _LONG_LIST
-    return encoded_quickly(line, json_bytes) if is_long else json_bytes(line)
+    if not (isinstance(prediction, list) and len(prediction) >= _LONG_LIST):
+        return json_bytes(line)
+    # The output is often the very same list, which is then encoded once.
+    encoded, fields = encoded_quickly(prediction, json_bytes), []
+    for is_prediction, items in itertools.groupby(line.items(), lambda item: item[1] is prediction):
+        if is_prediction:
+            fields += [json_bytes(key) + b": " + encoded for key, _ in items]
+        else:
+            fields.append(encoded_quickly(dict(items), json_bytes)[1:-1])
+    return b"{%b}" % b", ".join(fields)
 
 
 @contextmanager

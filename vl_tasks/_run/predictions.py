@@ -14,7 +14,7 @@ from vl_tasks._data.unasked_columns import columns_for_model_only
 from vl_tasks._interfaces.columns import as_id, from_json_text
 from vl_tasks._interfaces.rows import Answer
 from vl_tasks._readers.formats import format_of, read_rows
-from vl_tasks._readers.tables import StrayQuote, read_csv, with_folded_names
+from vl_tasks._readers.tables import StrayQuote, folded, read_csv, with_folded_names
 from vl_tasks._results.samples import SAMPLES_VERSION
 from vl_tasks._run.file_names import joined_by_file_names
 from vl_tasks._run.mapped_ids import advice_on_positions, by_mapped_ids, with_ids
@@ -144,9 +144,10 @@ def _read_rows(path: Path) -> list[Record]:
         log.warning("%s", doubt)
         rows = list(read_csv(path, quotes=True))
     for number, row in enumerate(rows, 1):
-        if not isinstance(row, Mapping):
+        if type(row) is not dict and not isinstance(row, Mapping):
             raise UsageError(f"{path}: row {number} is {excerpt(row)}, not a record with 'id' and 'output'.")
-    return list(map(with_folded_names, rows))
+    names = map(str, set().union(*rows))
+    return rows if all(folded(name) == name for name in names) else list(map(with_folded_names, rows))
 
 
 def _by_id(task: Task, path: Path, rows: list[Record]) -> tuple[dict[str, Record], bool]:

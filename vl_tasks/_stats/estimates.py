@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy
@@ -155,20 +155,23 @@ def _resampled(statistic: Statistic, clusters: Indices, seed: int, value_range: 
     value = _checked(value, value_range)
     if count < 2:
         return Estimate(value)
-    found = from_draws(value, defined_draws(statistic, clusters, seed), count, value_range)
+    found = from_draws(
+        value, numpy.array(defined_draws(statistic, clusters, seed), float), count, value_range
+    )
     return found if found.stderr is None else replace(found, variation=statistic)
 
 
-def from_draws(value: float, draws: Sequence[float], count: int, value_range: Range | None) -> Estimate:
+def from_draws(value: float, draws: Floats, count: int, value_range: Range | None) -> Estimate:
     """The estimate of a statistic from its values on resamples of `count` clusters."""
-    if len(set(draws)) < 2:  # as when every row is right: resampling then says nothing of the uncertainty
+    if not len(draws) or draws.min() == draws.max():
+        # As when every row is right: resampling then says nothing of the uncertainty.
         return Estimate(value)
     # Hesterberg's expanded percentiles: plain ones are too narrow, by as much as z is below Student's t.
     tail = float(ndtr(-math.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.975)))
     low, middle, high = numpy.quantile(draws, [tail, 0.5, 1 - tail])
     if value_range is None:
-        lowest = 0 if min(draws) >= 0 else -math.inf
-        highest = 1 if max(*draws, value) <= 1 else math.inf
+        lowest = 0 if draws.min() >= 0 else -math.inf
+        highest = 1 if max(draws.max(), value) <= 1 else math.inf
         value_range = lowest, highest
     # Centred on the value, since resamples repeat images, which flatters a metric such as AP.
     low, high = max(value_range[0], low + value - middle), min(value_range[1], high + value - middle)

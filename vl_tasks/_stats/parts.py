@@ -39,7 +39,7 @@ def part_estimates(
         elif count < 2:
             found.append(Estimate(value))
         else:
-            found.append(estimates.from_draws(value, draws[~numpy.isnan(draws)].tolist(), count, value_range))
+            found.append(estimates.from_draws(value, draws[~numpy.isnan(draws)], count, value_range))
     return found
 
 

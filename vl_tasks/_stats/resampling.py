@@ -20,8 +20,9 @@ def batches(clusters: Indices, seed: int, resamples: int) -> Iterator[Floats]:
     count = int(clusters.max()) + 1
     size = max(1, min(_BATCH_SIZE, _MOST_WEIGHTS_IN_A_BATCH // len(clusters)))
     drawn = _kept_counts if count <= _MOST_CLUSTERS_KEPT else _drawn_counts
+    rows_are_clusters = numpy.array_equal(clusters, numpy.arange(count))
     for counts in drawn(count, seed, resamples, size):
-        yield counts.take(clusters, axis=1).astype(float)
+        yield (counts if rows_are_clusters else counts.take(clusters, axis=1)).astype(float)
 
 
 def _drawn_counts(count: int, seed: int, resamples: int, size: int) -> Iterator[NDArray[numpy.uint8]]:

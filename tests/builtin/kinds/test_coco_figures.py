@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import random
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from support.files import write, write_yaml
+from vl_harness_builtin.kinds.detection import curves as coco_curves
 from vl_harness_builtin.kinds.detection import metrics as coco
-from vl_tasks import score
+from vl_tasks import UsageError, score
 
 NAMES = [metric.name for metric in coco.METRICS]
 CATEGORIES = {7: "zebra", 2: "ant", 30: "bee", 4: "unseen"}
@@ -107,8 +109,11 @@ def instances(records):
     return [each | {"box": [x, y, x + w, y + h]} for each in records for x, y, w, h in [each["bbox"]]]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_figures_at_weights_are_those_of_pycocotools_on_the_resampled_images(seed):
+@pytest.mark.parametrize(("seed", "peaks_in_a_block"), [(0, 512), (1, 40), (2, 1)])
+def test_the_figures_at_weights_are_those_of_pycocotools_on_the_resampled_images(
+    seed, peaks_in_a_block, monkeypatch
+):
+    monkeypatch.setattr(coco_curves, "_PEAKS_IN_A_BLOCK", peaks_in_a_block)
     objects, found = scenes(seed)
     targets = [{"image_id": 99 - row, "objects": instances(own)} for row, own in enumerate(objects)]
     curves = coco.evaluated(list(map(instances, found)), targets, None)
@@ -139,6 +144,51 @@ def test_a_recall_that_falls_on_a_level_is_compared_as_pycocotools_does():
     truth, results = files(objects, found, range(100))
     ours = scored(truth, results, metrics=["ap"])["results"]["t"]["ap,none"]
     assert ours == pytest.approx(official(truth, results)[0], abs=1e-12)
+
+
+def test_plain_results_give_the_files_of_results_that_are_read_one_by_one():
+    """A `category_name` takes a result off the quick path."""
+    truth, found = files(*scenes(7, 3), range(3))
+    found = [each | {"bbox": [side / 3 + 170 for side in each["bbox"]]} for each in found]
+    named = [each | {"category_name": CATEGORIES[each["category_id"]]} for each in found]
+    lines = {}
+    for out, results in (("plain", found), ("named", named)):
+        scored(truth, results, out, metrics=["ap"])
+        texts = Path(out, "samples/t.jsonl").read_text().splitlines()
+        assert texts == [json.dumps(json.loads(text)) for text in texts]
+        lines[out] = [json.loads(text) for text in texts]
+    assert all(line["output"] == line["prediction"] for line in lines["plain"])
+    assert lines["plain"][1]["counts"] == {"out_of_range": 260}
+    plain, slow = ([json.dumps(line | {"output": None}) for line in own] for own in lines.values())
+    assert plain == slow
+    assert Path("plain/submissions/t.json").read_bytes() == Path("named/submissions/t.json").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "is_kept"),
+    [
+        ({"score": 1}, True),
+        ({"score": "1.0"}, True),
+        ({"category_id": 7.0}, True),
+        ({"box": [0, 0, 9, 9]}, True),
+        ({"category_id": 8}, False),
+    ],
+)
+def test_a_nearly_plain_output_is_converted(change, is_kept):
+    plain = {"category_id": 7, "score": 1.0, "box": [0.0, 0.0, 9.0, 9.0]}
+    truth, _ = files([[]], [[]], [1])
+    scored(truth, [{"id": 1, "output": [plain, plain | change]}], "out", metrics=["ap"])
+    line = json.loads(Path("out/samples/t.jsonl").read_text())
+    assert json.dumps(line["prediction"]) == json.dumps([plain, plain] if is_kept else [plain])
+
+
+@pytest.mark.parametrize(
+    "change", [{"score": math.nan}, {"box": [0.0, 0.0, 9.0, math.inf]}, {"box": [0.0] * 3}]
+)
+def test_a_nearly_plain_output_with_a_bad_number_is_refused(change):
+    output = [{"category_id": 7, "score": 1.0, "box": [0.0, 0.0, 9.0, 9.0]} | change]
+    with pytest.raises(UsageError, match=r"the output for id 1: expected (a finite number|four numbers)"):
+        scored(files([[]], [[]], [1])[0], [{"id": 1, "output": output}])
 
 
 def test_a_categorys_error_is_that_of_a_task_with_only_that_category():

@@ -144,8 +144,8 @@ def test_crowds_are_counted_and_pointed_out(cli):
     coco_task([{"bbox": BOXES[0], "iscrowd": 0}, {"bbox": BOXES[1], "iscrowd": 1}])
     outcome = scored(cli, [result(1, 1, BOXES[0])])
     assert (ap(outcome), outcome.results()["counts"]["t"]["ignored_crowds"]) == (pytest.approx(1), 1)
-    assert "1 of the 2 objects are crowds" in outcome.err
-    assert "1 of the 2 objects are crowds" in cli("validate t.yaml").succeeded().err
+    assert "1 of 2 objects is a crowd" in outcome.err
+    assert "1 of 2 objects is a crowd" in cli("validate t.yaml").succeeded().err
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_true_masks_without_a_pixel_are_counted_and_pointed_out(cli, blank):
     coco_task([{"segmentation": square}, {"segmentation": blank}], iou_type="segm")
     outcome = scored(cli, [result(1, 1, None, segmentation=square)])
     assert outcome.results()["counts"]["t"]["empty_true_masks"] == 1
-    assert "1 of the 2 objects" in outcome.err
+    assert "1 of 2 objects" in outcome.err
     assert "mask is empty" in cli("validate t.yaml").succeeded().err
 
 
@@ -237,7 +237,7 @@ def test_a_category_name_that_contradicts_its_id_is_warned_of(cli):
     coco_task([{"bbox": BOXES[0]}], [{"id": 1, "name": "bolt"}, {"id": 2, "name": "nut"}])
     outcome = scored(cli, [result(1, 2, BOXES[0], category_name="bolt")])
     assert ap(outcome) == 0
-    assert "category_name of 1 results is that of another category" in outcome.err
+    assert "category_name of 1 result is that of another category" in outcome.err
     assert "category_name" not in scored(cli, [result(1, 1, BOXES[0], category_name="Bolt")]).err
 
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from itertools import pairwise
 
 import numpy
 from numpy.typing import NDArray
@@ -24,6 +23,8 @@ _RECALL_STEPS = 100
 _MOST_BYTES_KEPT = 20_000_000
 """Of one figure's resamples, which its slices and other figures then reuse."""
 _MOST_SUMS_AT_ONCE = 17_000_000
+_PEAKS_IN_A_BLOCK = 512
+"""Enough to pay for NumPy's calls, and few enough for the processor's cache."""
 _AT_50, _AT_75 = 0, 5
 
 
@@ -113,7 +114,8 @@ class _Precisions:
 
     A group is a category, or with `each_image_apart` a category in one image. Only the peaks of a curve matter to
     AP: the hits after which comes a false positive, or nothing. All curves and resamples are walked together, a
-    peak at a time. The longest curves come first, so that those which have an n-th peak are always the first few.
+    step for each peak. The longest curves come first, so that those which have an n-th peak are always the first
+    few. Where only a few are left, several steps form one block, in which a curve that ends repeats its last peak.
     """
 
     def __init__(self, matching: Matching, area: int, each_image_apart: bool = False) -> None:
@@ -145,9 +147,9 @@ class _Precisions:
         is_peak = are_hits & (is_last | ~numpy.roll(are_hits, -1))
         lengths = numpy.bincount(curves[is_peak], minlength=len(THRESHOLDS) * self._objects.shape[0])
         self._curves = numpy.argsort(-lengths, kind="stable")
-        curves_with_more = len(lengths) - numpy.bincount(lengths).cumsum()[:-1]
-        starts = numpy.concatenate([[0], curves_with_more.cumsum()])
-        self._steps = list(pairwise(starts.tolist()))
+        self._block_shapes = _block_shapes(lengths)
+        widths = [width for steps, width in self._block_shapes for _ in range(steps)]
+        starts = numpy.cumsum([0, *widths])
 
         peaks_before = is_peak.cumsum() - is_peak - (lengths.cumsum() - lengths)[curves]
         counts = peaks_before < lengths[curves]
@@ -167,27 +169,55 @@ class _Precisions:
     def _by_threshold(self, weights: Counts) -> Floats:
         """AP by threshold, group and resample."""
         resamples, runs = weights.shape[1], self._runs @ weights
-        hits, detections = self._hits @ runs, self._detections @ runs
-        for (before, _), (start, end) in pairwise(self._steps):
-            hits[start:end] += hits[before : before + end - start]
-            detections[start:end] += detections[before : before + end - start]
-        numpy.maximum(detections, 1e-12, out=detections)
+        hits = self._running_sums(self._hits @ runs, 0)
+        detections = self._running_sums(self._detections @ runs, 1e-12)  # so that nothing is divided by 0
         totals = (self._objects @ weights).astype(float)
         objects = numpy.maximum(totals, 1e-12)[self._curves % len(totals)]
 
         # From the last peak to the first. Where the best precision rises, it does so for all levels up to there.
         best, areas = numpy.zeros((2, len(self._curves), resamples))
-        for start, end in reversed(self._steps):
-            found, so_far = hits[start:end].astype(float), best[: end - start]
-            precision = found / detections[start:end]
-            numpy.maximum(precision, so_far, out=precision)
-            rise = precision - so_far
-            so_far[:] = precision
-            found /= objects[: end - start]
-            rise *= _levels_reached(found)
-            areas[: end - start] += rise
+        for block_hits, block_detections in zip(reversed(hits), reversed(detections), strict=True):
+            width, found = block_hits.shape[1], block_hits.astype(float)
+            rises = _rises(found / block_detections, best[:width])
+            found /= objects[:width]
+            areas[:width] += numpy.einsum("scr,scr->cr", rises, _levels_reached(found))
         by_curve = areas[numpy.argsort(self._curves)].reshape(len(THRESHOLDS), -1, resamples)
         return numpy.where(totals > 0, numpy.minimum(1, by_curve / (_RECALL_STEPS + 1)), numpy.nan)
+
+    def _running_sums(self, counts: Counts, first: float) -> list[Counts]:
+        """Adds up the peaks' counts along each curve, in place. Each block is by step, curve and resample."""
+        before = numpy.full((len(self._curves), counts.shape[1]), first, numpy.float32)
+        blocks = []
+        for steps, width in self._block_shapes:
+            blocks.append(counts[: steps * width].reshape(steps, width, -1))
+            counts, before = counts[steps * width :], before[:width]
+            for step in blocks[-1]:  # `cumsum` is several times as slow along a first axis
+                step += before
+                before = step
+        return blocks
+
+
+def _block_shapes(lengths: Integers) -> list[tuple[int, int]]:
+    """The number of steps and of curves in each block, for curves with these numbers of peaks."""
+    widths = (len(lengths) - numpy.bincount(lengths).cumsum()[:-1]).tolist()
+    shapes, done = [], 0
+    while done < len(widths):
+        steps = min(max(1, _PEAKS_IN_A_BLOCK // widths[done]), len(widths) - done)
+        shapes.append((steps, widths[done]))
+        done += steps
+    return shapes
+
+
+def _rises(precisions: Floats, best: Floats) -> Floats:
+    """How far each step of a block lies above all later ones. `best` holds those after it, and is updated."""
+    later = best
+    for step in precisions[::-1]:
+        later = numpy.maximum(step, later, out=step)
+    rises = numpy.empty_like(precisions)
+    numpy.subtract(precisions[:-1], precisions[1:], out=rises[:-1])
+    numpy.subtract(precisions[-1], best, out=rises[-1])
+    best[:] = later
+    return rises
 
 
 def _outcomes(matching: Matching, area: int, groups: Integers) -> tuple[Integers, Flags, Flags]:

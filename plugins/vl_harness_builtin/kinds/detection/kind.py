@@ -36,7 +36,7 @@ from vl_harness_builtin.kinds.detection.reading import (
 )
 from vl_harness_builtin.kinds.detection.records import Instance, Target, coco_result, outputs_by_image
 from vl_tasks import masks
-from vl_tasks.errors import excerpt, log
+from vl_tasks.errors import count_of, excerpt, log
 from vl_tasks.kind import (
     Answer,
     Column,
@@ -90,6 +90,7 @@ class Detection(Kind):
         self.with_masks = options.iou_type == "segm"
         self.protocols = ("segment", "generate") if self.with_masks else self.protocols
         self._aliases = {folded_label(label): folded_label(name) for label, name in options.aliases.items()}
+        self._latest_ids: tuple[Categories | None, dict[str, int]] = None, {}
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -222,8 +223,13 @@ class Detection(Kind):
         return requests
 
     def _ids_by_label(self, sample: Sample) -> dict[str, int]:
-        ids = {folded_label(name): category for name, category in sample["categories"].items()}
-        return ids | {label: ids[name] for label, name in self._aliases.items()}
+        """Rows share one object of categories, whose names are folded once."""
+        categories, ids = self._latest_ids
+        if categories is not sample["categories"]:
+            ids = {folded_label(name): category for name, category in sample["categories"].items()}
+            ids |= {label: ids[name] for label, name in self._aliases.items()}
+            self._latest_ids = sample["categories"], ids
+        return ids
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         wants_confidence = self.options.confidence == "location_tokens"
@@ -297,8 +303,8 @@ class Detection(Kind):
         yield from box_order_warnings(lines)
         if count := sum(line["counts"].get(NAMED_OTHERWISE, 0) for line in lines):
             yield (
-                f"the category_name of {count} results is that of another category than their category_id. The ids "
-                "were used. If they are the detector's own, write the task's ids into the file."
+                f"the category_name of {count_of(count, 'result')} is that of another category than the category_id. "
+                "The ids were used. If they are the detector's own, write the task's ids into the file."
             )
 
     def export_refusal(self) -> str | None:

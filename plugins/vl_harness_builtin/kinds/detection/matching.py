@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, compress, pairwise
+from operator import itemgetter
 
 import numpy
 from numpy.typing import NDArray
@@ -94,15 +95,16 @@ def _columns(
     by_row: Sequence[Sequence[Instance]], positions: Mapping[int, int], with_masks: bool
 ) -> tuple[Instances, list[Instance]]:
     """The instances of the categories in `positions`, as columns and as they were given."""
-    kept = [[each for each in own if each["category_id"] in positions] for own in by_row]
-    listed = [each for own in kept for each in own]
-    rows = numpy.repeat(numpy.arange(len(kept)), [len(own) for own in kept])
-    categories = numpy.array([positions[each["category_id"]] for each in listed], numpy.intp)
+    listed = list(chain.from_iterable(by_row))
+    rows = numpy.repeat(numpy.arange(len(by_row)), list(map(len, by_row)))
+    categories = numpy.array([positions.get(each["category_id"], -1) for each in listed], numpy.intp)
+    is_kept = categories >= 0
+    listed, rows, categories = list(compress(listed, is_kept.tolist())), rows[is_kept], categories[is_kept]
     if with_masks:
         shapes = numpy.array([each["mask"] for each in listed], object)
         areas = numpy.array([masks.area(each["mask"]) for each in listed], float)
     else:
-        shapes = numpy.array([each["box"] for each in listed], float).reshape(-1, 4)
+        shapes = numpy.fromiter(chain.from_iterable(map(itemgetter("box"), listed)), float).reshape(-1, 4)
         with numpy.errstate(over="ignore", invalid="ignore"):
             shapes[:, 2:] = numpy.maximum(0, shapes[:, 2:] - shapes[:, :2])
             areas = shapes[:, 2] * shapes[:, 3]
@@ -121,21 +123,21 @@ def _overlapping_pairs(
     found: Instances, objects: Instances, is_crowd: Flags
 ) -> tuple[Integers, Integers, Floats]:
     """The detection, the object and the IoU of each pair that reaches the lowest threshold."""
-    cells = numpy.intersect1d(found.cells, objects.cells)
-    ends = [
-        numpy.searchsorted(each.cells, cells, side).tolist()
-        for each in (found, objects)
-        for side in ("left", "right")
-    ]
+    # Boxes cost less than the call that compares them, so an image's are all compared at once.
+    are_masks = objects.shapes.dtype == object
+    groups = [each.cells if are_masks else each.rows for each in (found, objects)]
+    shared = numpy.intersect1d(*groups)
+    ends = [numpy.searchsorted(each, shared, side).tolist() for each in groups for side in ("left", "right")]
     pairs = [(numpy.zeros(0, numpy.intp), numpy.zeros(0, numpy.intp), numpy.zeros(0))]
     for start, end, first, last in zip(*ends, strict=True):
         shapes = found.shapes[start:end], objects.shapes[first:last]
-        given = [each.tolist() if each.dtype == object else each for each in shapes]
+        given = [each.tolist() if are_masks else each for each in shapes]
         ious = coco_masks.iou(*given, is_crowd[first:last].tolist())
         ours, theirs = numpy.nonzero(ious >= THRESHOLDS[0])
         pairs.append((start + ours, first + theirs, ious[ours, theirs]))
     detections, true, ious = map(numpy.concatenate, zip(*pairs, strict=True))
-    return detections, true, ious
+    are_alike = found.categories[detections] == objects.categories[true]
+    return detections[are_alike], true[are_alike], ious[are_alike]
 
 
 def _greedy(

@@ -10,7 +10,7 @@ from typing import Required, TypedDict
 
 from vl_harness_builtin.kinds.common.boxes import corners_of
 from vl_tasks import masks
-from vl_tasks.errors import excerpt, first_few, log, unknown_name
+from vl_tasks.errors import by_count, count_of, excerpt, first_few, log, unknown_name
 from vl_tasks.kind import as_number, as_records, as_text, as_whole_number, from_json_text
 from vl_tasks.types import Box, Sample
 
@@ -185,13 +185,12 @@ def warn_of_odd_objects(samples: Sequence[Sample], box_format: str) -> None:
     _warn_of_crowds(objects)
     if blank := [sample for sample, each in objects if _is_blank(each)]:
         log.warning(
-            "%s: an object's %s, so nothing can match it, and it counts as missed. "
-            "That holds for %d of the %d objects.",
+            "%s: an object's %s, so nothing can match it, and it counts as missed. That holds for %d of %s.",
             blank[0].where,
             "mask is empty"
             if "mask" in objects[0][1]
             else "box has no size, or is in fractions of the image",
-            *(len(blank), len(objects)),
+            *(len(blank), count_of(len(objects), "object")),
         )
     elif box_format == "xywh" and objects and "box" in objects[0][1] and _look_like_corners(objects):
         log.warning(
@@ -207,10 +206,12 @@ def _warn_of_crowds(objects: Sequence[tuple[Sample, Annotation]]) -> None:
     loses_a_category = any(each["category_id"] not in scored for _, each in crowds)
     if loses_a_category or len(crowds) > _USUAL_CROWD_SHARE * len(objects):
         log.warning(
-            "%d of the %d objects are crowds (iscrowd 1) and are ignored: finding or missing one changes no score. "
+            "%d of %s %s ignored: finding or missing one changes no score. "
             "The first is in %s. CVAT marks every brush mask so; for single objects, set iscrowd to 0. "
             "Pascal VOC's difficult objects are crowds too, unless the format has the option `difficult: count`.",
-            *(len(crowds), len(objects), crowds[0][0].where),
+            *(len(crowds), count_of(len(objects), "object")),
+            by_count(len(crowds), "is a crowd (iscrowd 1) and is", "are crowds (iscrowd 1) and are"),
+            crowds[0][0].where,
         )
 
 

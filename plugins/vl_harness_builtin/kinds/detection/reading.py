@@ -3,7 +3,8 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from itertools import chain
 from operator import itemgetter
 
 from vl_harness_builtin.kinds.common.boxes import oddities
@@ -43,6 +44,10 @@ class AnswerReader:
     def prediction(self, ids: Mapping[str, int]) -> Prediction:
         """The detections whose category is known. `ids` has the categories by their folded labels."""
         answer, counts, known = self._answer, self._counts, set(ids.values())
+        if not self._with_masks and _are_plain_detections(answer.output, known):
+            answer.details["unmatched_labels"] = []
+            odd = oddities([each["box"] for each in answer.output], answer)
+            return Prediction(answer.output, odd | {"unmatched_labels": 0})
         if isinstance(answer.output, list):
             records = as_records(answer.output, "score", "mask" if self._with_masks else "box")
             ids = with_other_spellings(ids)
@@ -137,6 +142,20 @@ class AnswerReader:
         parsed = self._parse(outline, shapes="polygons", is_later_round=True)
         self._counts["malformed"] += parsed.malformed
         return [polygon for region in parsed.regions for polygon in region.polygons]
+
+
+def _are_plain_detections(output: object, categories: Set[int]) -> bool:
+    """Whether reading would give an exact copy of the output, as it does for a usual result file's boxes."""
+    if type(output) is not list or set(map(type, output)) != {dict}:
+        return False
+    if set(map(tuple, output)) != {("category_id", "score", "box")}:
+        return False
+    ids, scores, boxes = zip(*map(dict.values, output), strict=True)
+    if set(map(type, boxes)) != {list} or set(map(len, boxes)) != {4}:
+        return False
+    numbers = [*scores, *chain.from_iterable(boxes)]
+    are_finite = set(map(type, numbers)) == {float} and math.isfinite(sum(numbers))
+    return are_finite and set(map(type, ids)) == {int} and set(ids) <= categories
 
 
 def joined_answer(answers: Mapping[str, Answer]) -> Answer:

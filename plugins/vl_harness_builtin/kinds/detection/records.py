@@ -29,17 +29,12 @@ class Target(TypedDict):
 
 def coco_result(image_id: int | str, found: Instance) -> dict[str, object]:
     """A detection as a COCO result file has it. An inverted box has no size."""
-    record: dict[str, object] = {
-        "image_id": image_id,
-        "category_id": found["category_id"],
-        "score": found["score"],
-    }
+    category, score = found["category_id"], found["score"]
     if "mask" in found:
-        record["segmentation"] = found["mask"]
-    else:
-        x1, y1, x2, y2 = found["box"]
-        record["bbox"] = [x1, y1, x2 - x1 if x2 > x1 else 0, y2 - y1 if y2 > y1 else 0]
-    return record
+        return {"image_id": image_id, "category_id": category, "score": score, "segmentation": found["mask"]}
+    x1, y1, x2, y2 = found["box"]
+    box = [x1, y1, x2 - x1 if x2 > x1 else 0, y2 - y1 if y2 > y1 else 0]
+    return {"image_id": image_id, "category_id": category, "score": score, "bbox": box}
 
 
 def outputs_by_image(results: Sequence[Mapping[str, Json]], with_masks: bool) -> dict[str, list[Json]]:
