@@ -16,7 +16,7 @@ _OPENING = """\
 # Keys of task files
 
 `make docs` writes this page from the code.
-[Task files](../tasks.md) explains the keys with examples, and has each kind's columns and metrics.
+[Task files](../tasks.md) explains the keys with examples, and [kinds](../kinds.md) has each kind's columns and metrics.
 """
 _ON_DECODING = "These mean what they do in transformers. `until` lists strings at which an answer is cut.\n"
 _TYPE_NAMES = {

@@ -37,7 +37,8 @@ def test_the_readmes_python_example_runs(capsys):
 
 
 def test_the_task_file_examples_run(cli):
-    examples = [text for text in blocks("docs/tasks.md", "yaml") if re.search(r"(?m)^(task|group): ", text)]
+    shown = blocks("docs/tasks.md", "yaml") + blocks("docs/kinds.md", "yaml")
+    examples = [text for text in shown if re.search(r"(?m)^(task|group): ", text)]
     for number, text in enumerate(examples):
         write(f"mine/{number or 'shop'}.yaml", text)
     write("mine/images/a.png", image_bytes())

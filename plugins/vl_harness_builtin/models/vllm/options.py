@@ -34,7 +34,7 @@ _OWN_FLAGS = {
 
 
 class VllmOptions(Options):
-    """The `--model_args` of `vllm`. `docs/models.md` gives the meaning of each."""
+    """The `--model_args` of `vllm`. `docs/serving.md` gives the meaning of each."""
 
     revision: str | None = None
     dialect: str | None = None
