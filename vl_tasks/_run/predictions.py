@@ -138,7 +138,7 @@ def _keep_answered(path: Path, data: TaskData, answered: Collection[str], as_ski
 
 def _read_rows(path: Path) -> list[Record]:
     try:
-        rows = list(read_rows(path))
+        rows: list[Record] = list(read_rows(path))
     except StrayQuote as doubt:
         # An answer may well hold a table. If rows were swallowed instead, their ids are found missing.
         log.warning("%s", doubt)

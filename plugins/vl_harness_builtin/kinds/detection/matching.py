@@ -125,7 +125,7 @@ def _overlapping_pairs(
     """The detection, the object and the IoU of each pair that reaches the lowest threshold."""
     # Boxes cost less than the call that compares them, so an image's are all compared at once.
     are_masks = objects.shapes.dtype == object
-    groups = [each.cells if are_masks else each.rows for each in (found, objects)]
+    groups = (found.cells, objects.cells) if are_masks else (found.rows, objects.rows)
     shared = numpy.intersect1d(*groups)
     ends = [numpy.searchsorted(each, shared, side).tolist() for each in groups for side in ("left", "right")]
     pairs = [(numpy.zeros(0, numpy.intp), numpy.zeros(0, numpy.intp), numpy.zeros(0))]
