@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from vl_tasks._base.errors import UsageError, excerpt, first_few
+from vl_tasks._base.errors import UsageError, by_count, excerpt, first_few
 from vl_tasks._base.progress import in_parallel
 from vl_tasks._data.downloads import Download, NotTheFile
 from vl_tasks._data.http import DownloadError, NotFound, Unreadable
@@ -185,7 +185,8 @@ def not_fetched(failures: Mapping[Media, Failure], total: int, data_folders: Dat
     for (host, place), lacking in list(by_source.items())[:_SOURCES_SHOWN]:
         failure = failures[lacking[0]]
         parts.append(
-            f"{host} did not give {len(lacking):,} of {total:,} files. {_first_of(lacking)}: {failure.error}"
+            f"{host} did not give {len(lacking):,} of {total:,} {by_count(total, 'file', 'files')}. "
+            f"{_first_of(lacking)}: {failure.error}"
             f"{_others(lacking)}{place.advice() if place else _advice_for(failure.url, data_folders)}"
         )
     if hidden := [host for host, _ in by_source][_SOURCES_SHOWN:]:

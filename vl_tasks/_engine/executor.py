@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
+from vl_tasks._base.errors import count_of
 from vl_tasks._base.progress import Advance, log
 from vl_tasks._engine.answer_checks import checked
 from vl_tasks._engine.batch_size import (
@@ -178,7 +179,7 @@ class Executor:
             raise BrokenProtocol(f"The model's {protocol} must return a list, with an answer for each input.")
         if len(answers := list(answers)) != len(inputs):
             raise BrokenProtocol(
-                f"The model's {protocol} gave {len(answers)} answers for {len(inputs)} inputs."
+                f"The model's {protocol} gave {count_of(len(answers), 'answer')} for {count_of(len(inputs), 'input')}."
             )
         return list(map(checked, requests, answers))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from vl_tasks._base.errors import by_count, count_of
 from vl_tasks._base.progress import log
 from vl_tasks._interfaces.rows import CUT_OFF, SampleLine
 from vl_tasks._spec.task import Task
@@ -13,13 +14,27 @@ _RAISE_THE_LIMIT = "Raise the token limit of the run, as in --gen_kwargs max_new
 def warn_of_losses(name: str, rows: int, counts: Mapping[str, int]) -> None:
     """Warns of the rows that count as wrong without an answer that could be read."""
     if failed := counts.get("failed"):
-        log.warning("%s: the model failed on %d of %d rows, which count as wrong.", name, failed, rows)
+        log.warning(
+            "%s: the model failed on %d of %s, which %s as wrong.",
+            name,
+            failed,
+            count_of(rows, "row"),
+            by_count(failed, "counts", "count"),
+        )
     if unparsed := counts.get("unparsed"):
-        log.warning("%s: %d of %d answers could not be parsed and count as wrong.", name, unparsed, rows)
+        log.warning(
+            "%s: %d of %s could not be parsed and %s as wrong.",
+            name,
+            unparsed,
+            count_of(rows, "answer"),
+            by_count(unparsed, "counts", "count"),
+        )
     if cut_off := counts.get(CUT_OFF):
         log.warning(
-            "%s: %d of %d answers were cut off inside their reasoning, and count as wrong. %s",
-            *(name, cut_off, rows, _RAISE_THE_LIMIT),
+            "%s: %d of %s %s cut off inside %s reasoning, and %s as wrong. %s",
+            *(name, cut_off, count_of(rows, "answer")),
+            *by_count(cut_off, ("was", "its", "counts"), ("were", "their", "count")),
+            _RAISE_THE_LIMIT,
         )
 
 
@@ -37,7 +52,8 @@ def warn_of_answers(task: Task, lines: Sequence[SampleLine], rows: int) -> None:
 def _unfinished_texts(lines: Sequence[SampleLine]) -> Iterator[str]:
     truncated = (line for line in lines if "truncated" in line["counts"] and CUT_OFF not in line["counts"])
     if count := sum("unparsed" in line["counts"] or line["output"] == "" for line in truncated):
-        yield f"{count} of {len(lines)} texts reached the token limit before they gave an answer. {_RAISE_THE_LIMIT}"
+        texts, they = count_of(len(lines), "text"), by_count(count, "it", "they")
+        yield f"{count} of {texts} reached the token limit before {they} gave an answer. {_RAISE_THE_LIMIT}"
 
 
 def _unclosed_reasoning(lines: Sequence[SampleLine]) -> Iterator[str]:
@@ -48,7 +64,11 @@ def _unclosed_reasoning(lines: Sequence[SampleLine]) -> Iterator[str]:
     texts = [line["output"] for line in unmarked if isinstance(line["output"], str) and line["output"]]
     closed = [text for text in texts if reasoning.closes_reasoning(text)]
     if 0 < len(closed) < len(texts) and all(reasoning.template_opens_reasoning([text]) for text in closed):
+        count = len(texts) - len(closed)
+        close, were = by_count(
+            count, ("closes its", "was read as an answer"), ("close their", "were read as answers")
+        )
         yield (
-            f"{len(texts) - len(closed)} of {len(lines)} texts never close their reasoning, as the others do, and were "
-            "read as answers. If they were cut off, start each with <think>, so that it counts as wrong."
+            f"{count} of {len(lines)} texts never {close} reasoning, as the others do, and {were}. "
+            "If they were cut off, start each with <think>, so that it counts as wrong."
         )

@@ -97,7 +97,7 @@ class Conversations:
         others = [each for each in self._examples if each.content != content]
         if len(others) < count:
             raise self._error(
-                f"a row that is scored is also an example, and there are not {count} others to take its place"
+                "a row that is scored is also an example, and there are too few others to take its place"
             )
         return [turn for each in others[:count] for turn in (*each.question, each.reply)]
 

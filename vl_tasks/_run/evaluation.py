@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from vl_tasks._base.errors import HarnessError, UsageError
+from vl_tasks._base.errors import HarnessError, UsageError, count_of
 from vl_tasks._base.files import hash_value
 from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData
@@ -230,7 +230,12 @@ class Evaluation:
 
     def _add(self, result: TaskResult, usage: Usage, facts: Mapping[str, Json]) -> None:
         self._results.add(result, computed=usage.computed, reused=usage.reused, facts=facts)
-        log.info("%s: done (%d requests computed, %d reused)", result.name, usage.computed, usage.reused)
+        log.info(
+            "%s: done (%s computed, %d reused)",
+            result.name,
+            count_of(usage.computed, "request"),
+            usage.reused,
+        )
 
     def _task_run(self, task: Task, data: TaskData, chosen: ChosenModel) -> TaskRun:
         model, seed = chosen.model, self._config.seed

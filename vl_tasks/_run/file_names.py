@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from vl_tasks._base.errors import UsageError, excerpt
+from vl_tasks._base.errors import UsageError, count_of, excerpt
 from vl_tasks._base.progress import log
 from vl_tasks._interfaces.columns import as_id
 from vl_tasks._types.json import Json
@@ -44,15 +44,17 @@ def joined_by_file_names(
         identifier, name = contradicting[0]
         raise UsageError(
             f"{path}: the id {identifier} comes with the file {excerpt(name)}, but in the task that file has the "
-            f"id {min(owners.of(name))}. Id and name disagree for {len(contradicting)} of {len(named)} files. "
+            f"id {min(owners.of(name))}. Id and name disagree for {len(contradicting)} of "
+            f"{count_of(len(named), 'file')}. "
             "Write the task's ids into it or, if its ids are right, leave its file names out."
         )
     if renamed := [(identifier, name) for identifier, name in odd if identifier in images]:
         identifier, name = renamed[0]
         log.warning(
-            "%s: the id %s comes with the file %s, but in the task it is %s. That holds for %d of %d files; "
+            "%s: the id %s comes with the file %s, but in the task it is %s. That holds for %d of %s; "
             "they are joined by id.",
-            *(path, identifier, excerpt(name), excerpt(images[identifier]), len(renamed), len(named)),
+            *(path, identifier, excerpt(name), excerpt(images[identifier]), len(renamed)),
+            count_of(len(named), "file"),
         )
     return records
 

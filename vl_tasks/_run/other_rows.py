@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import replace
 from typing import Literal
 
+from vl_tasks._base.errors import count_of
 from vl_tasks._base.templates import template
 from vl_tasks._data.data_folders import DataFolders
 from vl_tasks._data.loading import TaskData, load_samples
@@ -57,7 +58,8 @@ def load_examples(task: Task, data_folders: DataFolders, variables: Collection[s
     if len(by_question) < fewshot.n:
         raise task.document.error(
             ("fewshot",),
-            f"{fewshot.n} examples are wanted, but {data.table.label} has {len(by_question)} rows that differ.",
+            f"{fewshot.n} examples are wanted, but {data.table.label} has "
+            f"{count_of(len(by_question), 'distinct row')}.",
         )
     data.keep(list(by_question.values()))
     return data

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from vl_tasks._base.errors import UsageError
+from vl_tasks._base.errors import UsageError, count_of
 from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData
 from vl_tasks._interfaces.rows import Answer, SampleMark
@@ -53,8 +53,8 @@ def saved_rows(
             sampling = Sampling(mark["seed"], mark["size"], mark["drawn_from"], mark["precision"])
             return SavedRows(for_a_sample(task), data, answers, partial(as_sampled, task, sampling=sampling))
         log.warning(
-            "%s: %d rows are scored, and the sample had %d, so they count as no random sample.",
-            *(path, len(data.samples), mark["rows"]),
+            "%s: %s scored, and the sample had %d, so this counts as no random sample.",
+            *(path, count_of(len(data.samples), "row is", "rows are"), mark["rows"]),
         )
     return SavedRows(task, data, answers, lambda result: result)
 

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy
 from numpy.typing import NDArray
 
-from vl_tasks._base.errors import HarnessError, UsageError
+from vl_tasks._base.errors import HarnessError, UsageError, count_of
 from vl_tasks._base.files import hash_items
 from vl_tasks._base.progress import log
 from vl_tasks._base.spool import LazyList, Mapped, Spool
@@ -109,7 +109,9 @@ class Scorer:
         """Takes the answers to the samples at these positions."""
         task = self._task
         if len(answers) != len(samples):
-            raise HarnessError(f"{task.name}: {len(answers)} answers for {len(samples)} samples.")
+            raise HarnessError(
+                f"{task.name}: {count_of(len(answers), 'answer')} for {count_of(len(samples), 'sample')}."
+            )
         self._check_context(answers)
         self._opens_reasoning = mark_cut_off(answers, self._opens_reasoning)
         lines = list(map(self._line, rows, samples, answers))

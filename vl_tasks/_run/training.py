@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from vl_tasks._base.errors import count_of
 from vl_tasks._base.progress import in_parallel, log
 from vl_tasks._data.loading import TaskData, load_samples
 from vl_tasks._data.sources import DataFolders, NotDownloaded
@@ -52,7 +53,13 @@ def prepare_training_rows(
         )
     if dropped := len(chosen) - len(training.samples):
         log.warning(
-            "%s: %d training images are also test images, and are not trained on.", task.name, dropped
+            "%s: %s not trained on.",
+            task.name,
+            count_of(
+                dropped,
+                "training image is also a test image, and is",
+                "training images are also test images, and are",
+            ),
         )
 
 

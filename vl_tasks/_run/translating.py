@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from vl_tasks._base.errors import UsageError
+from vl_tasks._base.errors import UsageError, by_count, count_of
 from vl_tasks._base.files import json_bytes, write_atomically
 from vl_tasks._base.progress import log
 from vl_tasks._data.loading import load_samples
@@ -70,7 +70,9 @@ def translate(
     finished = Engine(chosen.model, store, processes, settings.as_batch_size(batch_size)).run(jobs)
     records = [record for _, own, _ in finished for record in own]
     write_atomically(path, b"".join(json_bytes(record) + b"\n" for record in records))
-    print(f"{len(records)} rows are in {path}. Use them with --task_args translations={path}")
+    print(
+        f"{count_of(len(records), 'row is', 'rows are')} in {path}. Use them with --task_args translations={path}"
+    )
 
 
 def _job(task: Task, samples: Sequence[Sample], language: str, model: str) -> Job[list[dict[str, Json]]]:
@@ -81,7 +83,13 @@ def _job(task: Task, samples: Sequence[Sample], language: str, model: str) -> Jo
     texts = list({text: None for cell in cells for text in ([cell] if isinstance(cell, str) else cell)})
     answers = yield [Request("translate", text=text, settings={"language": language}) for text in texts]
     if cut := sum(answer.truncated for answer in answers):
-        log.warning("%s: %d translations into %s were cut off.", task.name, cut, language)
+        log.warning(
+            "%s: %s into %s %s cut off.",
+            task.name,
+            count_of(cut, "translation"),
+            language,
+            by_count(cut, "was", "were"),
+        )
     into = {text: answer.text for text, answer in zip(texts, answers, strict=True)}
     return [
         {"task": task.name, "id": sample.id, "language": language}

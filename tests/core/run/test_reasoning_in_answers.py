@@ -81,7 +81,7 @@ def test_a_pattern_that_never_ends_is_refused(cli, monkeypatch):
 
 def test_a_worked_answer_that_the_limit_ends_is_warned_of(caplog):
     evaluate(fakes.saying(Generation("First, the", truncated=True)), task_of("vqa", parser="multiple_choice"))
-    assert "1 of 1 texts reached the token limit" in caplog.text
+    assert "1 of 1 text reached the token limit" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -110,5 +110,5 @@ def test_a_pattern_that_names_any_reasoning_tag_gets_the_whole_text(score, tag):
 
 def test_a_text_without_a_tag_among_closed_ones_is_warned_of(score):
     task = question_task(["red"] * 2, "exact_match")
-    assert "1 of 2 texts never close" in score(task, ["Hm.</think>red", "Is it red? Let me"]).err
+    assert "1 of 2 texts never closes its" in score(task, ["Hm.</think>red", "Is it red? Let me"]).err
     assert "never close" not in score(task, ["<think>Hm.</think>red", "red"]).err

@@ -274,7 +274,7 @@ def test_score_takes_a_sampled_run_and_samples_a_whole_one(caplog):
         vl_tasks.score(task, "a", sample=6)
     write("cut.jsonl", jsonl(read_jsonl("a/samples/quiz.jsonl")[:6]))
     assert vl_tasks.score(task, "cut.jsonl")["sampled"] == {}
-    assert "count as no random sample" in caplog.text
+    assert "counts as no random sample" in caplog.text
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "f1"])

@@ -135,7 +135,7 @@ def test_an_upgrade_behind_a_wrapper_never_mixes_two_releases_answers(cli, monke
     monkeypatch.setenv("FAKE_VLLM_VERSION", "0.33.0")
     cli(*command(question="Shape?")).failed_with("was vLLM 0.32.0 and is now 0.33.0")
     assert_nothing_is_left(starts()[-1])
-    assert "1 requests computed" in cli(*command()).succeeded().err
+    assert "1 request computed" in cli(*command()).succeeded().err
 
 
 @pytest.mark.parametrize("fault", ["fails_to_start", "dies", "lingers"])
