@@ -269,8 +269,8 @@ def _build(command: str) -> _Parser:
     if command in ("compare", "report", "view"):
         parser.add_argument("runs", nargs="+", metavar="RUN", help="the output folder of a run")
     if command == "new":
-        parser.add_argument("what", choices=("task", "plugin"))
-        parser.add_argument("name", metavar="NAME")
+        parser.add_argument("what", choices=("task", "plugin"), help="what to write")
+        parser.add_argument("name", metavar="NAME", help="its name")
     if command == "cache":
         parser.add_argument("action", nargs="?", default="list", choices=("list", "prune"))
         parser.add_argument(

@@ -125,7 +125,10 @@ def _check_rows(task: Task, data_folders: DataFolders, model: Model, count: int 
     verdict = f"valid in its first {by_count(rows, 'row', f'{rows} rows')}" if is_start else "valid"
     unfetched = check_data(task, data, model, count)
     at_hand = len(data.samples)
-    yield f"{verdict}; {count_of(rows, 'row')}, {at_hand} with {by_count(at_hand, 'its', 'their')} images at hand"
+    summary = f"{verdict}; {count_of(rows, 'row')}"
+    if unfetched or all_media(data.samples):
+        summary += f", {at_hand} with {by_count(at_hand, 'its', 'their')} images at hand"
+    yield summary
     if unfetched:
         yield f"  not at hand, and not checked: {first_few([media.name for media in unfetched], 3)}"
     has_media = bool(data.samples) and all(media.path for media in all_media(data.samples[: len(first)]))

@@ -64,7 +64,9 @@ class BucketObject(RemoteFile):
             yield fsspec.filesystem(protocol, use_listings_cache=False)
         except ImportError as error:
             extra = BUCKET_EXTRAS[protocol]
-            raise UsageError(f"{self._url} needs an extra: pip install 'vl-harness[{extra}]'.") from error
+            raise UsageError(
+                f"{self._url} needs an extra. In the clone, run: pip install '.[{extra}]'"
+            ) from error
         except FileNotFoundError as error:
             raise NotFound(f"{failed}: there is no such object.") from error
         except Exception as error:  # each provider's client raises its own types, after its own retries

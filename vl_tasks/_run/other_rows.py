@@ -1,13 +1,15 @@
 """A task's rows that are not scored: those to train on, and its few-shot examples."""
 
 import copy
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Literal
 
-from vl_tasks._base.errors import count_of
+from vl_tasks._base.errors import HarnessError, count_of
 from vl_tasks._base.templates import template
 from vl_tasks._data.data_folders import DataFolders
+from vl_tasks._data.fetching import SKIP_MISSING_ADVICE
 from vl_tasks._data.loading import TaskData, load_samples
 from vl_tasks._spec.document import Document
 from vl_tasks._spec.task import Task
@@ -63,3 +65,13 @@ def load_examples(task: Task, data_folders: DataFolders, variables: Collection[s
         )
     data.keep(list(by_question.values()))
     return data
+
+
+@contextmanager
+def without_advice_to_skip() -> Iterator[None]:
+    """A context for fetching the examples' media. No flag skips an example, since that would change every prompt."""
+    try:
+        yield
+    except HarnessError as error:
+        error.args = (str(error).replace(SKIP_MISSING_ADVICE, ""),)
+        raise

@@ -20,7 +20,7 @@ from vl_tasks._run.kept_data import KeptData, rows_key
 from vl_tasks._run.lines import target_of
 from vl_tasks._run.looks import Looks
 from vl_tasks._run.matching import prompt_source, protocol_for
-from vl_tasks._run.other_rows import load_examples
+from vl_tasks._run.other_rows import load_examples, without_advice_to_skip
 from vl_tasks._run.parsing import stated_size
 from vl_tasks._run.sampling import NotSampled
 from vl_tasks._run.settings import rows_needed
@@ -187,7 +187,8 @@ class Preparation:
         if uses_images:
             warn_of_dark_images(task.kind.columns, data.samples)
         if data.examples:
-            data.examples.fetch_media(data.examples.samples, skip_missing=False)
+            with without_advice_to_skip():
+                data.examples.fetch_media(data.examples.samples, skip_missing=False)
         if data.training:
             prepare_training_rows(task, data, self.limit, self.seed, self.skip_missing, self.skip_unreadable)
         for sample in data.samples if task.kind.needs_image_size else ():

@@ -17,6 +17,7 @@ from vl_tasks._interfaces.rows import Answer
 from vl_tasks._run.conversations import Conversations
 from vl_tasks._run.lines import target_of
 from vl_tasks._run.matching import protocol_for, setup_for
+from vl_tasks._run.other_rows import without_advice_to_skip
 from vl_tasks._run.parsing import stated_size
 from vl_tasks._run.preparing import check_against_image
 from vl_tasks._run.training import prepare_training_rows, tuning_fingerprint_of
@@ -46,7 +47,8 @@ def check_data(task: Task, data: TaskData, model: Model, limit: int | None) -> l
         unfetched = _check_media(task, data.training)
     if data.examples:
         rows_of_examples = data.examples.samples
-        unfetched += _check_media(task, data.examples)
+        with without_advice_to_skip():
+            unfetched += _check_media(task, data.examples)
         if len(data.examples.samples) == len(rows_of_examples):
             Conversations(
                 task, setup_for(task, model, 0, (), "cpu"), rows_of_examples

@@ -114,7 +114,7 @@ def test_a_missing_package_names_its_extra(cli, monkeypatch, protocol, package, 
     monkeypatch.delitem(REGISTRY, protocol)
     monkeypatch.setitem(sys.modules, package, None)
     outcome = cli(f"--tasks {task(path=f'{protocol}://shop/rows.jsonl')} --model random")
-    outcome.failed_with(f"pip install 'vl-harness[{extra}]'")
+    outcome.failed_with(f"pip install '.[{extra}]'")
 
 
 @pytest.mark.parametrize("start", ["memory://", "simplecache::s3://"])

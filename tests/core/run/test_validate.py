@@ -110,3 +110,13 @@ def test_validate_says_what_it_did_not_check(cli, server):
 @pytest.mark.parametrize("path", ["a/" + "b" * 300, "~draft.csv"])
 def test_a_path_that_no_file_can_have_is_a_usage_error(cli, path):
     cli("validate", foil_task(dataset={"path": f"{path}.csv"})).failed_with("no such file")
+
+
+@pytest.mark.parametrize("command", ["validate", "--model random --skip_missing --tasks"])
+def test_a_missing_image_of_an_example_is_named_without_advice_to_skip_it(cli, command):
+    write("examples.jsonl", '{"image": "gone.png", "question": "Why?", "answers": ["so"]}')
+    rows = [{"image": "a.png", "question": "What?", "answers": ["it"]}]
+    path = write_task("t", "vqa", rows, fewshot={"n": 1, "dataset": "examples.jsonl"})
+    outcome = cli(command, path)
+    outcome.failed_with("gone.png")
+    assert "--skip_missing" not in outcome.err
