@@ -29,7 +29,7 @@ def _drawn_counts(count: int, seed: int, resamples: int, size: int) -> Iterator[
     """A byte holds any count that will ever be drawn: they are about Poisson's with a mean of 1."""
     generator = numpy.random.default_rng(seed)
     for start in range(0, resamples, size):
-        draws = (generator.integers(count, size=count) for _ in range(min(size, resamples - start)))
+        draws = generator.integers(count, size=(min(size, resamples - start), count))
         yield numpy.array([numpy.bincount(each, minlength=count) for each in draws], numpy.uint8)
 
 
