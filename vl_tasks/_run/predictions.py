@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from vl_tasks._base.errors import UsageError, excerpt, first_few
+from vl_tasks._base.errors import UsageError, count_of, excerpt, first_few
 from vl_tasks._base.progress import log
 from vl_tasks._data.loading import TaskData, load_samples
 from vl_tasks._data.sources import DataFolders
@@ -78,7 +78,7 @@ def join_predictions(
     data.rests_on_partial_data = from_partial_run
     if missing := [sample.id for sample in data.samples if str(sample.id) not in records]:
         raise UsageError(
-            f"{path}: no prediction for {len(missing)} of the {len(data.samples)} rows of {task.name} "
+            f"{path}: no prediction for {len(missing)} of the {count_of(len(data.samples), 'row')} of {task.name} "
             f"(ids {first_few(missing)}). To score the others as a partial result, pass --skip_missing."
         )
 
@@ -116,8 +116,8 @@ def _fetch_for_sizes(
             )
             raise type(error)(f"{error}\n{advice}") from error
         log.warning(
-            "%s: images are missing, so the coordinates of %d rows are not checked against their image's size.",
-            *(task.name, len(unsized)),
+            "%s: images are missing, so the coordinates of %s are not checked against their image's size.",
+            *(task.name, count_of(len(unsized), "row")),
         )
         for answer in unsized.values():
             answer.details["image_size"] = None
@@ -128,8 +128,8 @@ def _keep_answered(path: Path, data: TaskData, answered: Collection[str], as_ski
     data.keep(data.usable(lambda sample: str(sample.id) in answered), as_skipped=as_skipped)
     if len(data.samples) < count:
         problem = (
-            f"{path}: {count - len(data.samples)} of its {count} answers cannot be scored, since they count only "
-            "together with rows that it does not answer."
+            f"{path}: {count - len(data.samples)} of its {count_of(count, 'answer')} cannot be scored, "
+            "since they count only together with rows that it does not answer."
         )
         if not data.samples:
             raise UsageError(problem)
