@@ -67,11 +67,26 @@ def numbers_in(output):
     return [value for value in values if isinstance(value, float)]
 
 
-def test_siglip_gives_the_local_cosines(cli, shared):
+def test_two_copies_of_smolvlm_give_the_local_answers(cli, shared):
+    photos = sorted((shared / "data/coco/val2017").glob("*.jpg"))[:2]
+    rows = [
+        {"image": str(path), "question": each} for path in photos for each in ("What is it?", "Is it day?")
+    ]
+    choice = f"--tasks {question_task('asked', rows, generation={'max_new_tokens': 6})}"
+    small = "--max-num-seqs 4 --max-num-batched-tokens 512 --limit-mm-per-prompt.image 1"
+    serving = f"{small},max_model_len=512,data_parallel_size=2"
+    local, served = on_both(cli, choice, "smolvlm", ",do_image_splitting=false", serving)
+    expected = [line["output"] for line in local.samples("asked", "local")]
+    assert [line["output"] for line in served.samples("asked")] == expected
+    assert len(set(expected)) > 2
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_siglip_gives_the_local_cosines_whole_and_split_by_tensor(cli, shared, parts):
     photos = sorted((shared / "data/coco/val2017").glob("*.jpg"))[:3]
     texts = [("A Red Bus, parked!", "two cats"), ("a kitchen " * 60, "a"), ("Crème brûlée", "a dog's bowl")]
     rows = [{"image": str(path), "caption": a, "foil": b} for path, (a, b) in zip(photos, texts, strict=True)]
-    small = "--max-num-seqs 4 --max-num-batched-tokens 256"
+    small = f"--max-num-seqs 4 --max-num-batched-tokens 256,tensor_parallel_size={parts}"
     local, served = on_both(cli, f"--tasks {write_task('pairs', 'foil', rows)}", "siglip", serving=small)
     expected, actual = (
         np.array([numbers_in(line["output"]) for line in lines])
