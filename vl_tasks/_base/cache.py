@@ -3,6 +3,7 @@
 import errno
 import tempfile
 import threading
+from itertools import chain
 from pathlib import Path
 
 from vl_tasks._base import in_use
@@ -35,7 +36,7 @@ def opened_cache() -> Path | None:
 
 def can_keep(path: Path) -> bool:
     """Whether this file or folder of the cache can be written. The first "no" of a run comes with a notice."""
-    nearest = next(folder for folder in (path, *path.absolute().parents) if folder.is_dir())
+    nearest = next(folder for folder in chain([path], path.absolute().parents) if folder.is_dir())
     with _lock:
         if nearest not in _is_writable:
             accepts_files = _accepts_files(nearest)

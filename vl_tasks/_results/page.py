@@ -22,6 +22,11 @@ GALLERY_VERSION = 1
 MAX_GALLERY_BYTES = 8 << 20
 """For all tasks together."""
 
+_environment = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+_environment.filters["count_of"] = count_of
+
 
 @dataclass(frozen=True)
 class _Bar:
@@ -46,10 +51,7 @@ class _Chart:
 
 def render(template: str, **values: object) -> str:
     """Fills one of the HTML templates. Every value is escaped."""
-    loader = jinja2.FileSystemLoader(TEMPLATES)
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["count_of"] = count_of
-    return environment.get_template(template).render(values)
+    return _environment.get_template(template).render(values)
 
 
 def save_gallery(folder: Path, task: str, gallery: Gallery) -> None:

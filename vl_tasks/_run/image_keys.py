@@ -28,18 +28,17 @@ def image_keys(task: Task, data: TaskData, samples: Sequence[Sample]) -> list[li
     distinct = list(dict.fromkeys(media for own in by_row for media in own))
     absent = [media.name for media in distinct if media.path is None and not is_url(media.name)]
     paths, addresses = _look_for(absent, data.table.media_roots)
-    keys: dict[Media, str] = {}
+    at_hand = [media for media in distinct if media.path is not None or media.name in paths]
+    keys = {media: hash_value(addresses.get(media.name, media.name)) for media in {*distinct} - {*at_hand}}
 
     def identify(media: Media) -> None:
         if media.path is not None:
             # Through a copy, so that only the files that a model got have a known key.
             keys[media] = media.known_key or _key_of(media, media.path)
-        elif media.name in paths:
-            keys[media] = _key_of(media, paths[media.name])
         else:
-            keys[media] = hash_value(addresses.get(media.name, media.name))
+            keys[media] = _key_of(media, paths[media.name])
 
-    in_parallel(identify, distinct, f"{task.name}: hashing images")
+    in_parallel(identify, at_hand, f"{task.name}: hashing images")
     return [[keys[media][:_KEY_LENGTH] for media in own] for own in by_row]
 
 
