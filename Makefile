@@ -3,7 +3,8 @@ BIN := .venv/bin
 INSTALL ?= $(BIN)/pip install
 # One thread for each worker: torch's threads slow each other badly when they outnumber the cores.
 # Bytecode is kept, or each process that a test starts would compile its imports again.
-PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
+# A file stays on one worker, which builds its fixtures once. tests/conftest.py puts the long files first.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo docs test test-quick pytest lint gpu-check
 

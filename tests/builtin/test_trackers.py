@@ -9,7 +9,7 @@ from support.files import grounding_task, write
 from support.trackers import keep_wandb_offline, tensorboard_scalars, wandb_runs
 from vl_tasks import Suite
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("training")]
+pytestmark = pytest.mark.slow
 SCORE = "boxes/accuracy@0.5"
 
 

@@ -19,7 +19,7 @@ from support.training import SCORE, clip_trainer, clip_with_dropout
 from vl_harness_builtin.training import SuiteCallback
 from vl_tasks import HarnessError, Suite, UsageError, evaluate
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("training")]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from support.browser import Tab, open_browser, place_in, viewing
 from support.microsoft_layout import save_in_microsoft_layout
 from vl_harness_builtin.datasets.scenes import make_scene
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("trained")]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
