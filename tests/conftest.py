@@ -16,6 +16,7 @@ from support import kernels, reuse, warm_start
 from support.files import jsonl, read_jsonl, write
 from support.hub import Hub
 from support.server import Server
+from vl_tasks._base import in_use
 from vl_tasks._cli import collect_garbage_rarely, main
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -44,7 +45,9 @@ def _no_repeated_work(tmp_path_factory):
     address = tmp_path_factory.getbasetemp() / "warm"
     with pytest.MonkeyPatch.context() as monkeypatch:
         reuse.remember_built_in_tasks(monkeypatch, ROOT / "task_yamls")
+        reuse.remember_installed_packages(monkeypatch)
         reuse.remember_entry_points(monkeypatch)
+        reuse.remember_drawn_scenes(monkeypatch)
         monkeypatch.setenv("PYTHONPATH", str(STARTUP), prepend=os.pathsep)
         with warm_start.serving(address):
             monkeypatch.setenv("WARM_START", str(address))
@@ -53,7 +56,7 @@ def _no_repeated_work(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _empty_server():
-    server = Server()
+    server = Server(closing_seconds=0.5)  # it wakes that often, and takes the interpreter from the test
     yield server
     server.close()
 
@@ -76,6 +79,18 @@ def _fresh_logger():
     log = logging.getLogger("vl_tasks")
     log.handlers = []
     log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(autouse=True)
+def _as_before():
+    """Libraries set variables and the root logger's level, which the next test and its children would get."""
+    variables, level = dict(os.environ), logging.root.level
+    yield
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables.items() - os.environ.items())
+    logging.root.setLevel(level)
+    in_use.unmark_all()  # or a thread renews the marks of every past test's cache, each minute
 
 
 @pytest.fixture(autouse=True)

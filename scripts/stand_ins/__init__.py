@@ -4,6 +4,7 @@ import copy
 import json
 import tempfile
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,12 @@ _CLASSES = {
 
 def restated(name: str) -> Files:
     """The files of one of the checkpoints in `released.yaml`."""
-    return yaml.safe_load(Path(__file__).with_name("released.yaml").read_bytes())[name]
+    return copy.deepcopy(_all_restated()[name])
+
+
+@cache
+def _all_restated() -> dict[str, Files]:
+    return yaml.safe_load(Path(__file__).with_name("released.yaml").read_bytes())
 
 
 def read_files(folder: Path) -> Files:

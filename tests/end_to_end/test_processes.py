@@ -15,16 +15,16 @@ from vl_tasks._registry import Registry
 def test_every_kind_gives_the_same_samples_on_1_2_and_3_processes_and_on_two_machines(child):
     tasks = write_tasks()
     command = f"--tasks {','.join(tasks)} --model random --batch_size 2"
-    one = child(f"{command} --no_cache --output_path one")
+    one = child(f"{command} --no_cache --num_processes 1 --output_path one")
     results = one.results("one")
     # Fine-tuning needs a model with weights: see test_fine_tuning.py.
     kinds = {kind for kind in Registry().kinds if not kind.startswith("fine_tuned")}
     assert {config["kind"] for config in results["configs"].values()} == kinds
     assert results["n-samples"]["lone"]["effective"] == 1
-    # No warm start, so that each process has a hash seed of its own.
     runs = {
-        f"many{n}": child(f"{command} --no_cache --num_processes {n} --output_path many{n}", WARM_START="")
-        for n in (2, 3)
+        # No warm start, so that each process has a hash seed of its own.
+        "many2": child(f"{command} --no_cache --num_processes 2 --output_path many2", WARM_START=""),
+        "many3": child(f"{command} --no_cache --num_processes 3 --output_path many3"),
     }
     runs["out0"], second = on_two_machines(child, command)
     assert (second.succeeded().out, Path("out1").exists()) == ("", False)

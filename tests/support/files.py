@@ -19,13 +19,15 @@ def image_bytes(seed=0, size=(200, 100), format="PNG"):
     return stream.getvalue()
 
 
-def video_bytes(levels, *, times=None, format="mp4", codec="libx264", size=(64, 48), rate=10):
+def video_bytes(levels, *, times=None, format="mp4", codec="libx264", size=(64, 48), rate=10, **options):
     """A flat grey frame for each level, under a white top left corner. `times` are in tenths of a second."""
     import av
 
     stream = io.BytesIO()
     with av.open(stream, "w", format=format) as container:
-        video = container.add_stream(codec, rate=rate, width=size[0], height=size[1], options={"crf": "10"})
+        video = container.add_stream(
+            codec, rate=rate, width=size[0], height=size[1], options={"crf": "10"} | options
+        )
         for index, level in enumerate(levels):
             image = Image.new("RGB", size, (level,) * 3)
             image.paste((255, 255, 255), (0, 0, 16, 16))

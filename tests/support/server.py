@@ -10,7 +10,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 
 class Server:
-    def __init__(self, handler=None):
+    def __init__(self, handler=None, closing_seconds=0.01):
+        self._closing_seconds = closing_seconds
         self.files = {}
         self.repositories = {}
         self.faults = defaultdict(list)
@@ -28,7 +29,7 @@ class Server:
         http = _Listener(("127.0.0.1", 0), handler)
         http.owner = self
         self._listeners.append(http)
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=http.serve_forever, args=(self._closing_seconds,), daemon=True).start()
         return f"http://127.0.0.1:{http.server_port}"
 
     def close(self):

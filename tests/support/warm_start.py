@@ -1,10 +1,11 @@
-"""Runs programs in forks of a process that has imported torch, which saves each of them three seconds.
+"""Runs programs in forks of a process that has imported torch and the harness, which saves each of them seconds.
 
 `startup/sitecustomize.py` sends a starting program's arguments, environment and streams here, and then ends as
-the fork ends. Nothing of the harness or of Hugging Face is imported ahead, since those read the environment.
+the fork ends. Nothing of Hugging Face is imported ahead, since its libraries read the environment on import.
 Forks share one hash seed, so a test of what separate processes agree on sets WARM_START to "".
 """
 
+import gc
 import json
 import os
 import runpy
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import import_module, invalidate_caches
 
 PRELOADED = (
@@ -24,6 +26,11 @@ PRELOADED = (
     "torchvision",
     "scipy.stats",
     "sklearn.metrics",
+    "aiohttp",
+    "av",
+    "httpcore2",
+    "pyarrow.dataset",
+    "vl_tasks._cli.commands",
 )
 
 
@@ -41,13 +48,23 @@ def serving(address):
             server.kill()
 
 
+@cache
+def preload():
+    gc.disable()
+    for name in PRELOADED:
+        import_module(name)
+    import_module("vl_harness_builtin.hooks").vl_kinds()
+    assert "huggingface_hub" not in sys.modules
+    gc.freeze()  # or a fork's collector would walk, and so copy, all of this process's memory
+    gc.enable()
+
+
 def next_connection(listener):
     """Returns only in a fork, once for each program."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         connection, _ = listener.accept()
-        for name in PRELOADED:
-            import_module(name)
+        preload()
         if os.fork() == 0:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             listener.close()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.doc_stand_ins import host_with_one_task
 from support.files import foil_task, grounding_task, image_bytes, parquet_bytes, read_jsonl, write, write_yaml
 from vl_tasks import UsageError, evaluate
 
@@ -37,6 +38,12 @@ def host(command, model, arguments, tasks, *more):
     assert files, done.stdout[-3000:] + done.stderr[-3000:]  # lmms-eval exits with 0 after a failure
     samples = {task: read_jsonl(next(Path("host").rglob(f"*samples_{task}*.jsonl"))) for task in tasks}
     return json.loads(files[0].read_bytes())["results"], samples
+
+
+def leave_out_its_own_tasks(package, monkeypatch):
+    """Another test runs the same host as it is installed."""
+    host_with_one_task(package, Path("hosts"))
+    monkeypatch.setenv("PYTHONPATH", str(Path("hosts").absolute()), prepend=os.pathsep)
 
 
 def assert_equal_to_ours(hosted, outcome, tasks, tolerance=1e-12):
@@ -135,6 +142,7 @@ class Patched(LlavaHf):
     choice += f" --gen_kwargs max_new_tokens=8 {rows}"
     child(f"export {choice} --to lmms-eval --output_path export").succeeded()
     ours = child(choice)
+    leave_out_its_own_tasks("lmms_eval", monkeypatch)
     hosted = host("lmms-eval", "patched", arguments, [f"vl_{t}" for t in TASKS])
     assert_equal_to_ours(hosted, ours, TASKS)
     assert "Postprocess" not in ours.out
@@ -185,9 +193,10 @@ def test_our_models_run_in_lm_eval_on_our_tasks_and_on_its_own(cli, rows):
 
 
 @pytest.mark.slow
-def test_lm_evals_own_language_model_gives_our_summed_likelihoods(cli, rows, checkpoint):
+def test_lm_evals_own_language_model_gives_our_summed_likelihoods(cli, rows, checkpoint, monkeypatch):
     choice = f"--tasks valse_relations --model hf:{checkpoint('gpt2')} --task_args likelihood=sum {rows}"
     cli(f"export {choice} --to lm-eval --output_path export").succeeded()
+    leave_out_its_own_tasks("lm_eval", monkeypatch)
     hosted = host("lm-eval", "hf", f"pretrained={checkpoint('gpt2')},dtype=float32", ["vl_valse_relations"])
     assert_equal_to_ours(hosted, cli(choice), ["valse_relations"], tolerance=1e-4)
 

@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 import torch
 import transformers as tf
-from PIL import Image
+from PIL import Image, ImageOps
 from safetensors.torch import load_file
 
 from support.digits import digits_task
 from support.files import image_bytes, jsonl, write, write_yaml
 from support.machines import on_two_machines
+from vl_harness_builtin.datasets.scenes import make_scene
 from vl_harness_builtin.kinds.fine_tuning.trainer import Trainer
 from vl_tasks import HarnessError, UsageError, evaluate
 
@@ -36,12 +37,29 @@ def scenes_task(kind="fine_tuned_retrieval", count=40, name="tuned", **recipe):
     return write_yaml(name, include=base, task=name, kind=kind, train=train, recipe=recipe, **extra)
 
 
+def small_scenes(count):
+    """At the size that the model sees, so that no step spends its time on decoding and shrinking them."""
+    scenes = [make_scene("training", index) for index in range(count)]
+    for index, scene in enumerate(scenes):
+        ImageOps.cover(scene.image, (32, 32)).save(f"{index}.png")
+    rows = ({"image": f"{index}.png", "captions": scene.caption} for index, scene in enumerate(scenes))
+    return {"path": str(write("scenes.jsonl", jsonl(rows))), "format": "jsonl", "options": None}
+
+
 def test_fine_tuning_beats_the_frozen_model_at_retrieval_and_leaks_into_no_other_task(checkpoint):
     model, metrics = f"hf:{checkpoint('clip')}", {"metrics": ["t2i_recall@10", "i2t_recall@10"]}
-    frozen = evaluate(model, "demo_retrieval", task_args=metrics, no_cache=True)
-    results = evaluate(
-        model, [scenes_task(count=600, steps=200, **FAST), "demo_retrieval"], task_args=metrics
+    options = {"task_args": metrics, "batch_size": FAST["batch_size"]}  # a step in parts is encoded twice
+    train, recipe = {"dataset": small_scenes(600)}, FAST | {"steps": 200}
+    tuned = write_yaml(
+        "tuned",
+        include="demo_retrieval",
+        task="tuned",
+        kind="fine_tuned_retrieval",
+        train=train,
+        recipe=recipe,
     )
+    frozen = evaluate(model, "demo_retrieval", no_cache=True, **options)
+    results = evaluate(model, [tuned, "demo_retrieval"], **options)
     print("retrieval", frozen["results"], results["results"]["tuned"])
     for name in metrics["metrics"]:
         assert (
@@ -50,7 +68,7 @@ def test_fine_tuning_beats_the_frozen_model_at_retrieval_and_leaks_into_no_other
         )
     assert results["samples"]["demo_retrieval"] == frozen["samples"]["demo_retrieval"]
     assert results["facts"]["tuned"]["tuned_fingerprint"] not in (None, results["model"]["fingerprint"])
-    assert evaluate(model, "demo_retrieval", task_args=metrics)["samples"] == frozen["samples"]
+    assert evaluate(model, "demo_retrieval", **options)["samples"] == frozen["samples"]
 
 
 def test_a_model_in_memory_is_not_changed(checkpoint):

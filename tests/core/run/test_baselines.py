@@ -45,7 +45,8 @@ def test_blind_blanks_videos_too(cli):
 
 
 @pytest.mark.slow
-def test_random_models_average_the_stated_chance_levels():
+def test_random_models_average_the_stated_chance_levels(monkeypatch):
+    monkeypatch.setattr("vl_tasks._stats.estimates.RESAMPLES", 2)  # no interval is read
     rows = [
         {"image": f"{n}.png", "captions": [f"{n} {k}" for k in range(1 + n % 3)], "label": f"c{n % 6}"}
         for n in range(12)

@@ -117,7 +117,8 @@ def test_a_ten_minute_clip_takes_the_memory_of_a_one_minute_clip(monkeypatch):
         pytest.skip("reads the peak memory from /proc")
     peaks = []
     for minutes in (1, 10):
-        path = write("a.mp4", video_bytes([n % 200 for n in range(300 * minutes)], size=(320, 240), rate=5))
+        levels = [n % 200 for n in range(300 * minutes)]
+        path = write("a.mp4", video_bytes(levels, size=(320, 240), rate=5, preset="superfast"))
         peaks.append(int(subprocess.check_output([sys.executable, "-c", program, path])))
     print("peak KiB", peaks)
     assert peaks[1] < 1.05 * peaks[0]  # keeping every frame would add 600 MB

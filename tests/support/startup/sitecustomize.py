@@ -6,11 +6,12 @@ import os
 import re
 import sys
 
-# Matches the arguments of the programs that import torch in any case.
+# Matches the arguments of the programs that import torch in any case, or only start others that do.
 NEEDS_TORCH = re.compile(
     r"-m (vl_tasks\._worker|torch\.distributed\.run|accelerate\.commands\.launch) "
-    r"|-m vl_tasks .*--model (hf|lmms):"
+    r"|-m vl_tasks .*(--model (hf|lmms):|--num_processes )"
     r"|\S*/(lmms-eval|lm-eval|vl-harness-lm-eval|transformers) "
+    r"|\S*/(gpu_check|train_small_florence2|two_rank_loop)\.py "
 )
 
 
@@ -19,9 +20,9 @@ def run_in_a_warm_fork(address, arguments):
     import json
     import socket
 
-    is_module = arguments[0] == "-m"
     here = os.getcwd()  # noqa: PTH109
-    path = [here, *sys.path] if is_module and not sys.flags.safe_path else sys.path
+    first = here if arguments[0] == "-m" else os.path.dirname(os.path.realpath(arguments[0]))  # noqa: PTH120
+    path = sys.path if sys.flags.safe_path else [first, *sys.path]
     program = {"arguments": arguments, "environment": dict(os.environ), "folder": here, "path": path}
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(address)

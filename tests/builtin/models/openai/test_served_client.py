@@ -1,5 +1,6 @@
 """Where `openai:` departs from the SDK. Each test first shows what the bare SDK does."""
 
+import gc
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -83,6 +84,7 @@ def test_all_threads_keep_to_one_retry_after(cli, api):
     def requests_during_the_wait(seen):
         return sum(0.1 < each.time - seen[0].time < 0.6 for each in seen)
 
+    gc.collect(1)  # a collection can take as long as the wait
     api.reply = lambda _: time.sleep(0.2) or completion("a")
     api.scripted = [(429, {"Retry-After": 0.6}, {})]
     assert requests_during_the_wait(ask_bare_sdk(api, times=3)) == 1
