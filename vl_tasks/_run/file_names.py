@@ -19,12 +19,16 @@ Record = Mapping[str, Json]
 _NAME_KEYS = ("file_name", "filename", "image_name", "image_path", "image")
 
 
+def with_file_names(rows: Sequence[Record]) -> list[Record]:
+    """The rows that have a column of file names. No other matters to `joined_by_file_names`."""
+    return [row for row in rows if not row.keys().isdisjoint(_NAME_KEYS)]
+
+
 def joined_by_file_names(
     path: Path, rows: Sequence[Record], records: dict[str, Record], samples: Sequence[Sample], column: str
 ) -> dict[str, Record]:
     """The records by their rows' ids. Names decide only if no id is a row's; a contradiction is an error."""
-    with_names = (row for row in rows if not row.keys().isdisjoint(_NAME_KEYS))
-    named = list(dict.fromkeys(pair for row in with_names if (pair := _id_and_name(row))))
+    named = list(dict.fromkeys(pair for row in with_file_names(rows) if (pair := _id_and_name(row))))
     with_image = (each for each in samples if isinstance(each.values.get(column), Media))
     images = {str(each.id): each[column].name for each in with_image} if named else {}
     if not images:

@@ -16,7 +16,7 @@ from vl_tasks._interfaces.rows import Answer
 from vl_tasks._readers.formats import format_of, read_rows
 from vl_tasks._readers.tables import StrayQuote, folded, read_csv, with_folded_names
 from vl_tasks._results.samples import SAMPLES_VERSION
-from vl_tasks._run.file_names import joined_by_file_names
+from vl_tasks._run.file_names import joined_by_file_names, with_file_names
 from vl_tasks._run.mapped_ids import advice_on_positions, by_mapped_ids, with_ids
 from vl_tasks._run.parsing import stated_size
 from vl_tasks._run.saved_inputs import SavedInputs
@@ -32,6 +32,7 @@ def join_predictions(
     """The task's rows that the file answers, and the answer to each."""
     rows = with_ids(task, _read_rows(path))
     records, is_submission = _by_id(task, path, rows)
+    rows = with_file_names(rows)  # frees the others, of which a detector's results have half a million
     # A partial run took the first rows, so a stream need not be read past the last one that it names.
     from_partial_run = not is_submission and all(record.get("partial") is True for record in records.values())
     is_sampled = any("sampled" in record for record in records.values())
