@@ -48,8 +48,7 @@ def mean_of(statistic: Cases | ClassMeans, clusters: Indices) -> Mean:
         deviations = deviations * hiding[own_clusters]
         effective = max(2, round(len(values) ** 2 / (sizes**2).sum()))
     squares = (numpy.bincount(own_clusters, deviations) ** 2).sum()
-    influences = numpy.bincount(statistic.rows, deviations, len(clusters))
-    influences /= len(values)
+    influences = numpy.bincount(statistic.rows, deviations, len(clusters)) / len(values)
     return Mean(mean, math.sqrt(count / (count - 1) * squares) / len(values), effective, influences)
 
 
