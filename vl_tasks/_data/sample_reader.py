@@ -44,6 +44,8 @@ class SampleReader:
         """A row may lack the `dispensable` columns, even if the kind requires them or the task maps them."""
         self.task, self.table, self.data_folders = task, table, data_folders
         self.columns = {n: c for n, c in task.kind.columns.items() if with_targets or not c.is_target}
+        for name in _sides_of_something_else(task, table):
+            self.columns.pop(name, None)
         self.variables = sorted(
             {*variables, *optional_variables} - {*task.kind.columns, *task.kind.prompt_variables}
         )
@@ -241,6 +243,16 @@ class SampleReader:
     def _count_namesakes(self, media: Media) -> None:
         media.namesakes = self.files_by_name[media.name]
         self.files_by_name[media.name] += 1
+
+
+def _sides_of_something_else(task: Task, table: Table) -> set[str]:
+    """The size columns that a mapping such as `box: [x, y, width, height]` takes, and that are not the image's."""
+    listed = {
+        folded(path) for source in table.columns.values() if isinstance(source, list) for path in source
+    }
+    optional = {name for name, column in task.kind.columns.items() if not column.required}
+    unmapped = set(task.kind.size_columns) - table.columns.keys()
+    return listed & optional & unmapped
 
 
 def _renders(source: str, row: Row) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import PositiveFloat
 
 from vl_tasks.kind import Answer, Kind, as_four_numbers
-from vl_tasks.types import Box, Frame
+from vl_tasks.types import Box, Frame, Sample
 
 
 class BoxOptions(Kind.Options):
@@ -46,6 +46,23 @@ def in_pixels(box: Box, scale: Literal["pixels"] | float, image_size: Sequence[i
             f"{list(box)} is no plausible box in an image of {width} x {height}; check box_scale"
         )
     return pixels
+
+
+def check_sides_are_the_images(samples: Sequence[Sample]) -> None:
+    """Raises `ValueError` if `width` and `height` are those of each row's `box`. Without images, nothing else tells."""
+    is_shifted = False
+    for sample in samples:
+        if not all(sample.values.get(name) for name in ("box", "width", "height")):
+            return
+        x1, y1, x2, y2 = sample["box"]
+        if max(abs(x2 - x1 - sample["width"]), abs(y2 - y1 - sample["height"])) > 1:
+            return
+        is_shifted |= max(x1, y1) > 1
+    if is_shifted:
+        raise ValueError(
+            "the columns 'width' and 'height' are read as the image's size, but in every row they are the box's. "
+            "Rename them, or map the image's own in 'columns'"
+        )
 
 
 def _is_within_first_pixel(box: Box) -> bool:

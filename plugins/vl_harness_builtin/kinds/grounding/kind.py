@@ -4,7 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from vl_harness_builtin.dialects.prompts import asks_for_a_label
-from vl_harness_builtin.kinds.common.boxes import BoxOptions, corners_of, in_pixels, oddities
+from vl_harness_builtin.kinds.common.boxes import (
+    BoxOptions,
+    check_sides_are_the_images,
+    corners_of,
+    in_pixels,
+    oddities,
+)
 from vl_harness_builtin.kinds.common.regions import (
     SIZE_COLUMNS,
     LocatingKind,
@@ -53,6 +59,10 @@ class Grounding(LocatingKind):
             "box": Column(partial(corners_of, box_format=self.options.box_format), is_target=True),
             **SIZE_COLUMNS,
         }
+
+    def inspect_rows(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        super().inspect_rows(samples, is_whole)
+        check_sides_are_the_images(samples)
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         if isinstance(answer.output, list):

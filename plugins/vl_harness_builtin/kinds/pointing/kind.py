@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import PositiveFloat
 
 from vl_harness_builtin.dialects.prompts import POINT_PROMPT, asks_for_a_label, asks_only_for_a_box
-from vl_harness_builtin.kinds.common.boxes import corners_of, in_pixels
+from vl_harness_builtin.kinds.common.boxes import check_sides_are_the_images, corners_of, in_pixels
 from vl_harness_builtin.kinds.common.masks import check_stated_sizes
 from vl_harness_builtin.kinds.common.regions import SIZE_COLUMNS, LocatingKind, example_frame
 from vl_harness_builtin.kinds.common.skeletons import squares_task
@@ -86,6 +86,7 @@ class Pointing(LocatingKind):
         for sample in samples:
             if sample.values.get("box", ()) is None and "mask" not in sample.values:
                 raise ValueError(f"{sample.where}: the row has neither a box nor a mask")
+        check_sides_are_the_images(samples)
         masked = [sample for sample in samples if "mask" in sample.values]
         check_stated_sizes(masked)
         if blank := [sample for sample in masked if masks.is_blank(sample["mask"])]:
