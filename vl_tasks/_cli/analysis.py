@@ -47,7 +47,7 @@ def report(
     if len(opened) == 1:
         write_report(opened[0].folder, opened[0].record)
         log.info("The report is %s", opened[0].folder / "report.html")
-        if not (output_path or metric or labels):
+        if not (output_path or tasks or metric or labels):
             return
     names = dict.fromkeys(name for run in opened for name in run.record.scored)
     board = Leaderboard(

@@ -2,7 +2,7 @@
 
 import typing
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -275,10 +275,19 @@ def validate(schema: type[Schema], document: Document, also_known: tuple[str, ..
         known = [*_schema_at(schema, tuple(parents)).model_fields, *(() if parents else also_known)]
         raise document.error(key, foreign_key(name, key[:-1]) or unknown_name("key", name, known))
     if problem["type"] == "missing":
-        name = problem["loc"][-1]
-        raise document.error(key, f"the key '{name}' is missing.{_HINTS.get(str(name), '')}")
+        *parents, name = problem["loc"]
+        hint = _HINTS.get(str(name)) or _choices_of(_schema_at(schema, tuple(parents)), str(name))
+        raise document.error(key, f"the key '{name}' is missing.{hint}")
     reason = problem["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
     raise document.error(key, f"{reason}, not {excerpt(problem['input'])}.")
+
+
+def _choices_of(schema: type[BaseModel], name: str) -> str:
+    """A sentence with the values of a key that takes only a few."""
+    annotation = schema.model_fields[name].annotation if name in schema.model_fields else None
+    if get_origin(annotation) is not Literal:
+        return ""
+    return f" It takes one of: {', '.join(map(str, get_args(annotation)))}."
 
 
 def _written_part(location: Key, data: Any) -> Key:

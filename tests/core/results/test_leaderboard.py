@@ -76,6 +76,9 @@ def test_columns_rows_and_labels_are_as_asked(cli):
     cli("report a b --labels x").failed_with("each of the 2 runs, not 1")
     cli("report a b --labels x,x").failed_with("'x' is given to more than one")
     cli("report a b --metric mean_iuo").failed_with("Did you mean 'mean_iou'")
+    cli("report a --tasks one").succeeded()
+    assert "one" in Path("leaderboard/leaderboard.md").read_text()
+    assert "two" not in Path("leaderboard/leaderboard.md").read_text()
 
 
 def test_a_metric_that_a_groups_mean_lacks_is_shown_for_its_members(cli):
