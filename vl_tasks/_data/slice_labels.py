@@ -38,10 +38,15 @@ class SliceLabels:
         self._by_id[identifier] = self._distinct.setdefault(labels, labels)
 
     def finish(self) -> None:
-        """Says which columns give no slices, once the rows are read."""
+        """Says which columns give no slices, or doubtful ones, once the rows are read."""
         for column in self._columns:
             if problem := column.problem:
                 log.warning("%s: the slices by '%s' are left out: %s", self._task_name, column.name, problem)
+            elif twins := column.differing_in_case():
+                log.warning(
+                    "%s: %s and %s are separate slices of '%s', although they differ only in letter case.",
+                    *(self._task_name, *map(excerpt, twins), column.name),
+                )
 
     def of(self, identifier: int | str) -> dict[str, list[str]]:
         """A row's labels, in each column that gives slices."""
@@ -68,6 +73,14 @@ class _Column:
         return (
             f"it is empty in every row read from {self._table.label}." if self._is_present else self._absence
         )
+
+    def differing_in_case(self) -> tuple[str, str] | None:
+        """Two of its labels that are probably one, typed in two ways."""
+        first_spellings: dict[str, str] = {}
+        for label in sorted(self._values):
+            if (first := first_spellings.setdefault(label.casefold(), label)) != label:
+                return first, label
+        return None
 
     def labels(self, row: Row, where: str) -> Labels:
         if self._fault:

@@ -111,6 +111,13 @@ def test_a_column_that_gives_no_slices_is_left_out_with_a_notice(cli, monkeypatc
     assert notice in outcome.err
 
 
+def test_labels_that_differ_only_in_case_stay_apart_with_a_warning(caplog):
+    rows = [row | {"place": ["Indoor", "indoor", "out"][n % 3]} for n, row in enumerate(rows_of_topics())]
+    slices = run(yes_or_no_task(rows, group_by="place"))["slices"]["quiz"]["place"]
+    assert sorted(slices) == ["Indoor", "indoor", "out"]
+    assert "'Indoor' and 'indoor' are separate slices of 'place'" in caplog.text
+
+
 def test_a_metric_that_fails_on_a_slice_is_undefined_there(caplog):
     slices = run(yes_or_no_task(rows_of_topics(), group_by="answer"))["slices"]["quiz"]["answer"]
     assert slices["no"]["yeses,none"] is None
