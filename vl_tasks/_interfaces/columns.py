@@ -14,8 +14,8 @@ from vl_tasks._base.errors import excerpt
 from vl_tasks._types.cells import Cell
 
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9]+,[0-9]+([eE][-+]?[0-9]+)?\s*")
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
-_LIST_OF_QUOTED = re.compile(rf"\[(?:[\s,]|{_QUOTED.pattern})*+\]")
+_QUOTED = re.compile(r"""'(?>(?:[^'\\]++|\\.)*)'|"(?>(?:[^"\\]++|\\.)*)\"""")
+_LIST_OF_QUOTED = re.compile(rf"\[(?>(?:[\s,]++|{_QUOTED.pattern})*)\]")
 _MEANT_AS_LIST = re.compile(r"""\[(\s*['"\u201c\u2018].*|[^][,;]*[,;][^][]*\])""", re.DOTALL)
 _BRACKETED_NUMBERS = re.compile(r"\[[][\d\s.,;/%eE+\u2212\u221e-]*\]")
 

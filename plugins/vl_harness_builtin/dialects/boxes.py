@@ -13,7 +13,7 @@ KOSMOS_GRID = 32
 PALIGEMMA_BINS = 1024
 
 _DIGITS = re.compile(r"-?(?:[0-9]{1,9}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})")
-_SPACE = r"(?:\s|\\[,; ]){0,40}+"  # also LaTeX's
+_SPACE = r"(?>(?:\s|\\[,; ]){0,40})"  # also LaTeX's
 _NUMBER = f"{_SPACE}{_DIGITS.pattern}{_SPACE}"
 _LIST = re.compile(rf"[\[(]{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER}(?:\\right|\\|,{_SPACE})?[\])]")
 _CORNERS = re.compile(rf"\({_NUMBER},{_NUMBER}\)\s{{0,40}},\s{{0,40}}\({_NUMBER},{_NUMBER}\)")

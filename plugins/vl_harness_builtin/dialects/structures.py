@@ -17,13 +17,14 @@ SHAPE_KEY = re.compile(
 LABEL_KEYS = ("label", "class_name", "category_name", "category", "class", "name", "object_name", "object")
 """The first of these that an object has is its label."""
 
-_STRING = r"""(?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
+_STRING = r"""(?P<string>"(?>(?:[^"\\\n]++|\\.)*)"|'(?>(?:[^'\\\n]++|\\.)*)')"""
 # A string starts only where a key or a value can, so that an apostrophe in prose opens none.
 QUOTED = re.compile(rf"(?<=[{{\[(,:])\s*+{_STRING}")
 _TOKEN = re.compile(rf"[{{}}]|{QUOTED.pattern}(?P<colon>\s*+:)?")
 _VALUE = re.compile(rf"\s*+(?:{_STRING}|(?P<number>[0-9]++(?=\s*+[,}}])))")
 _LABEL_LIST = re.compile(
-    rf"""["'](?:labels|class_names|categories|classes|names)["']\s*+:\s*+(?P<items>\[(?:\s*+{_STRING}\s*+,?)++\s*+\])"""
+    r"""["'](?:labels|class_names|categories|classes|names)["']\s*+:\s*+"""
+    rf"""(?P<items>\[(?>(?:\s*+{_STRING}\s*+,?)+)\s*+\])"""
 )
 _PYTHON_ESCAPE = re.compile(r"""\\(?:[\\'"nrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})""")
 

@@ -17,7 +17,7 @@ _WORDS = rf"(?:{_TENS.replace(' ', '|')})(?:[- ](?:{_ONES}))?|{_SMALL.replace(' 
 
 # It also finds what is no count, such as 2.5 or "a dozen", so that no part of that is taken for one.
 _NUMBER = re.compile(
-    rf"(?<!\w)(?:[-\u2212.]?[0-9]++(?:[.,/][0-9]++)*+|{_WORDS}|hundreds?|thousands?|millions?|dozens?)(?!\w)",
+    rf"(?<!\w)(?:[-\u2212.]?[0-9]++(?>(?:[.,/][0-9]++)*)|{_WORDS}|hundreds?|thousands?|millions?|dozens?)(?!\w)",
     re.IGNORECASE,
 )
 _DIGITS = re.compile(r"([0-9]{1,9}|[0-9]{1,3}(?:,[0-9]{3}){1,2})(?:\.0+)?")
