@@ -126,7 +126,7 @@ def _notices(selection: Selection, cards: Sequence[Card]) -> Iterator[str]:
         paired = int((selection.rows_by_side[1] >= 0).sum())
         if paired < max(first.record.rows, last.record.rows):
             are = by_count(paired, "is", "are")
-        yield f"{paired:,} of A's rows {are} among B's {last.record.rows:,}. Only A's rows are listed."
+            yield f"{paired:,} of A's rows {are} among B's {last.record.rows:,}. Only A's rows are listed."
     if first.record.blind_twin_of:
         yield "The model saw blank images in place of these."
     for side in (side for card in cards for side in card.sides if not side.scene.is_pending):

@@ -131,6 +131,16 @@ def test_runs_of_other_rows_are_paired_only_where_the_row_is_the_same():
         assert "not comparable: the rows differ" in get(url, "/").text
 
 
+def test_runs_of_the_same_rows_with_other_settings_say_only_that():
+    evaluate(fakes.saying("no"), questions(), output_path="a")
+    evaluate(fakes.saying("yes"), questions(), gen_kwargs="max_new_tokens=2", output_path="b")
+    with viewing("a", "b") as url:
+        page = get(url, "/samples")
+    [notice] = page.notices
+    assert "differ in more than the model" in notice
+    assert len(page.ids) == 6
+
+
 def test_a_samples_file_saved_in_another_style_or_read_in_many_blocks_gives_the_same_rows(url, monkeypatch):
     monkeypatch.setattr("vl_tasks._viewer.line_file._BLOCK_BYTES", 700)
     path = Path("a/samples/quiz.jsonl")
