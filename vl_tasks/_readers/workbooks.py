@@ -67,9 +67,9 @@ def _chosen_sheet(path: Path, workbook: CalamineWorkbook, name: str | int | None
     if name is not None:
         if str(name) not in workbook.sheet_names:
             raise UsageError(f"{path}: {unknown_name('sheet', name, workbook.sheet_names)}")
-        return workbook.get_sheet_by_name(str(name))
+        return workbook.get_sheet_by_name(str(name), load_merged_cells=False)
     visible = (
-        workbook.get_sheet_by_name(each.name)
+        workbook.get_sheet_by_name(each.name, load_merged_cells=False)
         for each in workbook.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
     )
@@ -79,7 +79,7 @@ def _chosen_sheet(path: Path, workbook: CalamineWorkbook, name: str | int | None
             "%s has the sheets %s, and only '%s' is read. For a dataset, name one with `options: {sheet: NAME}`.",
             *(path, first_few(workbook.sheet_names), tables[0].name),
         )
-    return tables[0] if tables else workbook.get_sheet_by_index(0)
+    return tables[0] if tables else workbook.get_sheet_by_index(0, load_merged_cells=False)
 
 
 def _text_of(value: object) -> str:
