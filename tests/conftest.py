@@ -114,6 +114,21 @@ def server(monkeypatch):
 
 
 @pytest.fixture
+def _offline_wandb(monkeypatch):
+    """Nothing leaves the machine, and nothing is written outside the working folder."""
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    monkeypatch.setenv("WANDB_CONSOLE", "off")
+    monkeypatch.setenv("WANDB__DISABLE_STATS", "true")
+    monkeypatch.setenv("WANDB__DISABLE_META", "true")
+    for name in ("DIR", "CACHE_DIR", "CONFIG_DIR", "DATA_DIR"):
+        monkeypatch.setenv(f"WANDB_{name}", str(Path.cwd()))
+    yield
+    if wandb := sys.modules.get("wandb"):
+        wandb.teardown()  # it keeps the environment that it first saw
+
+
+@pytest.fixture
 def model_hub(tmp_path):
     """A Hub that serves models. Its `variables` send a child process there, with an empty model cache."""
     hub = Hub()

@@ -6,7 +6,7 @@ import pytest
 
 from support.fakes import saying
 from support.files import grounding_task, write
-from support.trackers import keep_wandb_offline, tensorboard_scalars, wandb_runs
+from support.trackers import tensorboard_scalars, wandb_runs
 from vl_tasks import Suite
 
 pytestmark = pytest.mark.slow
@@ -14,13 +14,10 @@ SCORE = "boxes/accuracy@0.5"
 
 
 @pytest.fixture(autouse=True)
-def _offline(monkeypatch):
-    wandb = pytest.importorskip("wandb")
+def _task(_offline_wandb):
+    pytest.importorskip("wandb")
     pytest.importorskip("tensorboard")
-    keep_wandb_offline(monkeypatch, Path.cwd())
     grounding_task()
-    yield
-    wandb.teardown()  # it keeps the environment that it first saw
 
 
 def test_wandb_args_work_as_in_lm_eval(cli):

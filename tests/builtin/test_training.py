@@ -14,7 +14,7 @@ import transformers as tf
 
 from conftest import ROOT
 from support.files import foil_rows, foil_task, grounding_task, write_yaml
-from support.trackers import keep_wandb_offline, tensorboard_scalars, wandb_runs
+from support.trackers import tensorboard_scalars, wandb_runs
 from support.training import SCORE, clip_trainer, clip_with_dropout
 from vl_harness_builtin.training import SuiteCallback
 from vl_tasks import HarnessError, Suite, UsageError, evaluate
@@ -206,10 +206,10 @@ def logged(trainer, name):
     return [(entry["step"], entry[name]) for entry in trainer.state.log_history if name in entry]
 
 
-def test_a_trainer_logs_each_score_and_learns_as_it_would_without(checkpoint, monkeypatch, request):
+@pytest.mark.usefixtures("_offline_wandb")
+def test_a_trainer_logs_each_score_and_learns_as_it_would_without(checkpoint):
     pytest.importorskip("tensorboard")
-    request.addfinalizer(pytest.importorskip("wandb").teardown)
-    keep_wandb_offline(monkeypatch, Path.cwd())
+    pytest.importorskip("wandb")
     evaluating = {"eval_strategy": "steps", "eval_steps": 2}
     plain = clip_trainer(checkpoint("clip"), **evaluating)
     plain.train()

@@ -83,7 +83,7 @@ def _only_loopback(hub, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def reader(hub, model, install, monkeypatch, capsys, _only_loopback):
+def reader(hub, model, install, monkeypatch, capsys, _only_loopback, _offline_wandb):
     def press_ctrl_c(_):
         raise KeyboardInterrupt
 
@@ -91,8 +91,8 @@ def reader(hub, model, install, monkeypatch, capsys, _only_loopback):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)  # a page may replace a module within a second
     with ExitStack() as servers:
         chat_server = servers.enter_context(ChatServer())
-        variables = {"OPENAI_BASE_URL": chat_server.url, "OPENAI_API_KEY": "none", "WANDB_MODE": "offline"}
-        for name, value in (variables | {"COLUMNS": "100"}).items():
+        variables = {"OPENAI_BASE_URL": chat_server.url, "OPENAI_API_KEY": "none", "COLUMNS": "100"}
+        for name, value in variables.items():
             monkeypatch.setenv(name, value)
         reader = Reader(hub, chat_server, model, install, monkeypatch, capsys, servers)
         yield reader

@@ -39,17 +39,6 @@ class Notebook:
         return {"notebook": page}
 
 
-def keep_wandb_offline(monkeypatch, folder):
-    """Nothing leaves the machine, and nothing is written outside the folder."""
-    monkeypatch.setenv("WANDB_MODE", "offline")
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
-    monkeypatch.setenv("WANDB_CONSOLE", "off")
-    monkeypatch.setenv("WANDB__DISABLE_STATS", "true")
-    monkeypatch.setenv("WANDB__DISABLE_META", "true")
-    for name in ("DIR", "CACHE_DIR", "CONFIG_DIR", "DATA_DIR"):
-        monkeypatch.setenv(f"WANDB_{name}", str(folder))
-
-
 def wandb_runs(folder):
     """The `run` record and the logged rows of each offline run, read with W&B's own classes."""
     import wandb

@@ -170,7 +170,7 @@ def test_a_row_is_never_its_own_example():
     [
         ({}, "--num_fewshot 2", "no rows to take examples from"),
         ({}, "--num_fewshot two", "--num_fewshot: expected a whole number"),
-        ({"fewshot": {"n": 4, "dataset": "examples.jsonl"}}, "", "has 3 rows"),
+        ({"fewshot": {"n": 4, "dataset": "examples.jsonl"}}, "", "has 3 distinct rows"),
         ({"fewshot": {"n": 1, "dataset": "quiz.jsonl"}}, "", "is also an example"),
         ({"fewshot": {"n": 1, "dataset": "absent.jsonl"}}, "", "absent.jsonl"),
         ({"fewshot": {"n": 1, "dataset": "examples.jsonl", "reply": "{{ why }}"}}, "", "'why'"),
