@@ -25,6 +25,14 @@ _OWN_HEADERS = {
 }  # fmt: skip
 
 
+class _BrokenOff(httpx2.TransportError):
+    """The server sent status 200 with the text so far, as vLLM does when it is told to stop. The SDK retries this."""
+
+
+class _BrokenOffByError(_BrokenOff):
+    """As with status 500, the input may be the cause."""
+
+
 class Client:
     """One server's connections, which all threads share. The key is in no error that it raises."""
 
@@ -65,7 +73,8 @@ class Client:
         except openai.APIStatusError as error:
             raise self._error_for(path, error) from None
         except openai.APIConnectionError as error:
-            raise HarnessError(self._after_retries(error, _connection_fault(error))) from None
+            error_type = ServerFailed if isinstance(error.__cause__, _BrokenOffByError) else HarnessError
+            raise error_type(self._after_retries(error, _connection_fault(error))) from None
 
     def _before_request(self, request: httpx2.Request) -> None:
         # The SDK sends any host the keys, headers and account ids that the environment holds for OpenAI.
@@ -102,15 +111,26 @@ class Client:
 
 
 def _check_response(response: httpx2.Response) -> None:
-    """The SDK retries a quota that is used up, and does not retry a gateway's page in place of an answer."""
+    """The SDK retries a quota that is used up, and takes a gateway's page or half an answer for an answer."""
     response.read()
     if response.is_success:
         try:
-            response.json()
+            answer = response.json()
         except ValueError:
             raise httpx2.DecodingError("not JSON") from None
+        reason = _finish_reason(answer)
+        if reason == "abort":
+            raise _BrokenOff(reason)
+        if reason == "error":
+            raise _BrokenOffByError(reason)
     elif _is_out_of_quota(response):
         response.headers["x-should-retry"] = "false"
+
+
+def _finish_reason(answer: Any) -> Any:
+    with suppress(TypeError, LookupError):
+        return answer["choices"][0]["finish_reason"]
+    return None
 
 
 def _is_out_of_quota(response: httpx2.Response) -> bool:
@@ -131,4 +151,6 @@ def _connection_fault(error: openai.APIConnectionError) -> str:
         return "a timeout"
     if isinstance(error.__cause__, httpx2.DecodingError):
         return "an answer that is not JSON"
+    if isinstance(error.__cause__, _BrokenOff):
+        return "an answer that it broke off"
     return f"no connection ({type(error.__cause__).__name__})"

@@ -80,6 +80,24 @@ def test_a_page_in_place_of_an_answer_is_retried(cli, api):
     cli(command(), "--model_args", "max_retries=1").failed_with("failed 2 times", "not JSON", status=1)
 
 
+@pytest.mark.parametrize("reason", ["abort", "error"])
+def test_an_answer_that_the_server_broke_off_is_asked_for_again(cli, api, reason):
+    half = completion("[10, 2")
+    half[2]["choices"][0]["finish_reason"] = reason
+    api.scripted = [half]
+    assert len(ask_bare_sdk(api)) == 1
+    api.scripted = [half]
+    assert [line["output"] for line in cli(command()).samples("boxes")] == ["a"]
+
+
+def test_an_answer_that_always_ends_in_an_error_fails_only_its_row(cli, api):
+    half = completion("[10, 2")
+    half[2]["choices"][0]["finish_reason"] = "error"
+    api.scripted = [half, half]
+    outcome = cli(command(2), "--count_failures", "--model_args", "max_retries=1,concurrency=1")
+    assert outcome.results()["counts"]["boxes"]["failed"] == 1
+
+
 def test_all_threads_keep_to_one_retry_after(cli, api):
     def requests_during_the_wait(seen):
         return sum(0.1 < each.time - seen[0].time < 0.6 for each in seen)

@@ -195,6 +195,20 @@ def test_an_answer_may_end_at_the_tasks_limit_but_not_at_the_servers(run, vllm):
     assert "after 1 of 9 tokens" in outcome.err
 
 
+@pytest.mark.parametrize("task", [quiz, partial(pair, "a")])
+def test_what_a_stopping_server_breaks_off_is_neither_scored_nor_cached(run, vllm, monkeypatch, task):
+    def broken_off(body):
+        status, reply = vllm.complete(body)
+        reply["choices"][0]["finish_reason"], reply["choices"][0]["message"]["content"] = "abort", " R"
+        return status, reply | {"prompt_logprobs": None}
+
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.0001)
+    vllm.replies[CHAT] = broken_off
+    run(task(), "--count_failures").failed_with("an answer that it broke off", status=1)
+    vllm.replies[CHAT] = vllm.complete
+    assert "computed, 0 reused" in run(task()).succeeded().err
+
+
 def test_a_prompt_that_is_too_long_fails_its_row_alone_in_the_servers_words(run, vllm):
     vllm.replies[CHAT] = lambda body: recorded("too_long" if "Long?" in texts(body)[0] else "chat")
     outcome = run(quiz("Long?", "A?", "B?"))
