@@ -18,7 +18,7 @@ from vl_harness_builtin.models.vllm.installation import Installation, gpu_count
 from vl_harness_builtin.models.vllm.options import VllmOptions
 from vl_harness_builtin.models.vllm.replicas import REQUESTS_FOR_EACH
 from vl_tasks.errors import UsageError
-from vl_tasks.model import Model
+from vl_tasks.model import Model, hash_files
 from vl_tasks.tools import is_launched
 from vl_tasks.types import Embedding, Generation, Input, Score, Settings
 
@@ -85,6 +85,8 @@ class VllmModel(Model):
         if isinstance(self._source, Endpoint):
             return identity | {"base_url": self._source.base_url, "served_name": options.served_name}
         started = options.model_dump(mode="json", include={"dtype", "server_args", "trust_remote_code"})
+        if files := options.files_in_server_args:
+            started["server_files"] = hash_files(files, self._cache_dir)
         return identity | started | {"vllm": self._source.version}
 
     def check(self, protocol: str, prompt: str | None, settings: Settings) -> None:

@@ -1,5 +1,6 @@
 """The `--model_args` of the vllm plugin."""
 
+import os
 import shlex
 from collections.abc import Mapping
 from typing import Literal
@@ -28,7 +29,7 @@ _OWN_FLAGS = {
     "--revision": "Use the option revision.",
     "--model": "Name the checkpoint in --model.",
     "--mm-processor-kwargs": f"Use the options {', '.join(sorted(_IMAGE_OPTIONS))}.",
-    "--config": "The cache would not see a change to that file. Give its flags here.",
+    "--config": "That file could undo the run's own flags. Give its flags here.",
     "--hf-token": "These flags are recorded. The token belongs in $HF_TOKEN.",
 }
 
@@ -77,6 +78,12 @@ class VllmOptions(Options):
             if flag in _OWN_FLAGS:
                 return f"server_args cannot hold {flag}. {_OWN_FLAGS[flag]}"
         return None
+
+    @property
+    def files_in_server_args(self) -> list[str]:
+        """The files that those flags name, such as a chat template."""
+        values = [word.partition("=")[2] if word.startswith("-") else word for word in self.server_args]
+        return list(filter(os.path.isfile, values))
 
     @property
     def image_options(self) -> dict[str, Json]:

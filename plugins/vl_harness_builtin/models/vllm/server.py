@@ -27,6 +27,7 @@ _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _PREFIX = re.compile(r"^(\(\w+ pid=\d+\) )?([A-Z]+ [\d-]+ [\d:]+ \[\S+\] )?")
 _ERROR = re.compile(r"[\w.]*(Error|Exception): |vllm( serve)?: error: |\s*Value error, ")
 _TOO_LARGE = re.compile("out of memory|KV cache|cache blocks|free memory", re.IGNORECASE)
+_SOCKET_PATH_TOO_LONG = re.compile("AF_UNIX path too long|ipc path .* is longer than")
 
 
 class Server:
@@ -116,6 +117,8 @@ class Server:
             message += (
                 " If the model does not fit, set tensor_parallel_size or max_model_len in --model_args."
             )
+        if any(map(_SOCKET_PATH_TOO_LONG.search, errors)):
+            message += " Its sockets lie in the temporary folder, so set $TMPDIR to a shorter path."
         return HarnessError(message)
 
     def stop(self) -> None:

@@ -130,6 +130,18 @@ def test_what_can_change_an_answer_is_not_served_from_the_cache(cli):
     assert len(starts()) == 4
 
 
+@pytest.mark.parametrize("words", ["--chat-template own.jinja", "--chat-template=own.jinja"])
+def test_a_change_to_a_file_that_server_args_names_is_not_served_from_the_cache(cli, words):
+    for template, computed in (("first", 1), ("first", 0), ("second", 1)):
+        write("own.jinja", template)
+        assert cli(*command(f",server_args={words}")).results()["requests"]["quiz"]["computed"] == computed
+
+
+def test_a_temporary_folder_too_deep_for_a_socket_is_named_as_the_cause(cli, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(write(f"{'x' * 100}/file", "").parent.absolute()))
+    cli(*command()).failed_with("path too long", "TMPDIR", status=1)
+
+
 def test_an_upgrade_behind_a_wrapper_never_mixes_two_releases_answers(cli, monkeypatch):
     cli(*command()).succeeded()
     monkeypatch.setenv("FAKE_VLLM_VERSION", "0.33.0")
