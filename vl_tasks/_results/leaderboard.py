@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 
 from vl_tasks._base.errors import HarnessError, UsageError, describe, first_few, unknown_name
 from vl_tasks._base.progress import log
+from vl_tasks._results.common_rows import on_common_rows
 from vl_tasks._results.comparison import Comparison, Recompute
 from vl_tasks._results.comparison_table import SIGNIFICANCE_LEVEL
 from vl_tasks._results.protocol_facts import is_unofficial
@@ -27,6 +29,8 @@ NOTES = {
     UNTESTED: "could not be tested against the best",
 }
 
+_MOST_DECIMALS = 6
+
 Column = tuple[str, str]
 """A task or group, and a metric."""
 
@@ -40,7 +44,9 @@ class Cell:
     scale: float
     marks: str
     """The signs of the notes that apply."""
+    decimals: int = 1
     rank: int | None = None
+    is_best: bool = False
     corrected_p_value: float | None = None
     """Of its paired difference from the best."""
 
@@ -51,14 +57,14 @@ class Cell:
 
     @property
     def shown(self) -> str:
-        return f"{self.scale * self.value:.1f}"
+        return f"{self.scale * self.value:.{self.decimals}f}"
 
     @property
     def ends(self) -> str:
         if self.interval is None:
             return ""
         low, high = self.interval
-        return f"{self.scale * low:.1f} to {self.scale * high:.1f}"
+        return f"{self.scale * low:.{self.decimals}f} to {self.scale * high:.{self.decimals}f}"
 
     @property
     def spread(self) -> str:
@@ -90,7 +96,7 @@ class Leaderboard:
         keep_order: bool = False,
     ) -> None:
         self.columns = _columns(runs, names, metrics)
-        by_column = [_cells(runs, column) for column in self.columns]
+        by_column = [_cells(runs, column, recompute) for column in self.columns]
         for column, cells in zip(self.columns, by_column, strict=True):
             _test_against_best(cells, column, seed, recompute)
         series = series_of(runs)
@@ -152,11 +158,12 @@ def _defined_metrics(runs: Sequence[Run], name: str) -> list[str]:
     return [metric for each in scored for metric, score in each.metrics.items() if score.value is not None]
 
 
-def _cells(runs: Sequence[Run], column: Column) -> dict[Run, Cell]:
+def _cells(runs: Sequence[Run], column: Column, recompute: Recompute) -> dict[Run, Cell]:
     """The first whole run, or else the first, sets the rows and protocol that are ranked."""
     name, metric = column
     values = {run: value for run in runs if (value := run.record.value(name, metric)) is not None}
     standard = min(values, key=lambda run: run.record.scored[name].is_partial)
+    decimals = _decimals(standard.record.scored[name].metrics[metric].table_scale, values.values())
     cells: dict[Run, Cell] = {}
     for run, value in values.items():
         scored = run.record.scored[name]
@@ -165,14 +172,46 @@ def _cells(runs: Sequence[Run], column: Column) -> dict[Run, Cell]:
             marks += PARTIAL
         if any(is_unofficial(run.record.task(task)) for task in run.record.task_shares(scored)):
             marks += UNOFFICIAL
-        if any(standard.differences(run, name)):
+        if not _are_alike(standard, run, column, recompute):
             marks += UNRANKED
-        cells[run] = Cell(value, scored.metrics[metric].interval, scored.metrics[metric].table_scale, marks)
+        score = scored.metrics[metric]
+        cells[run] = Cell(value, score.interval, score.table_scale, marks, decimals)
     ranked = [cell for cell in cells.values() if UNRANKED not in cell.marks]
     sign = 1 if standard.record.scored[name].metrics[metric].higher_is_better else -1
     for cell in ranked:
         cell.rank = 1 + sum(sign * other.value > sign * cell.value for other in ranked)
+        # A score that none of the others can be held against has beaten none of them.
+        cell.is_best = cell.rank == 1 and (len(ranked) > 1 or len(cells) == 1)
     return cells
+
+
+def _decimals(scale: float, values: Iterable[float]) -> int:
+    """One, as in papers. A column of small numbers on their own scale, such as errors, gets three digits."""
+    largest = max(map(abs, values))
+    if scale != 1 or not 0 < largest < 10:
+        return 1
+    return min(_MOST_DECIMALS, 2 - math.floor(math.log10(largest)))
+
+
+def _are_alike(first: Run, other: Run, column: Column, recompute: Recompute) -> bool:
+    try:
+        first, other = _paired(first, other, column, recompute)
+    except (HarnessError, OSError):
+        return False
+    return not any(first.differences(other, column[0]))
+
+
+def _paired(first: Run, other: Run, column: Column, recompute: Recompute) -> tuple[Run, Run]:
+    """`--precision` gives each model a sample of its own size. Such runs are paired on the rows that both have."""
+    name, metric = column
+    samplings = (
+        run.record.task(task).sampling
+        for run in (first, other)
+        for task in run.record.task_shares(run.record.scored[name])
+    )
+    if any(each and each.precision for each in samplings) and any(first.differences(other, name)):
+        return on_common_rows(first, other, [name], metric, recompute)
+    return first, other
 
 
 def _test_against_best(cells: dict[Run, Cell], column: Column, seed: int, recompute: Recompute) -> None:
@@ -188,7 +227,8 @@ def _test_against_best(cells: dict[Run, Cell], column: Column, seed: int, recomp
     p_values: list[float | None] = []
     for run in below:
         try:
-            [contrast] = Comparison(best, run, seed, recompute).contrasts([name], metric, ())
+            pair = _paired(best, run, column, recompute)
+            [contrast] = Comparison(*pair, seed, recompute).contrasts([name], metric, ())
             p_values.append(contrast.difference.p_value)
         except (HarnessError, OSError) as error:
             reason = describe(error).partition("\nChoose other tasks")[0]  # advice on the flags of `compare`

@@ -66,7 +66,7 @@ def _lines_by_column(board: Leaderboard) -> Iterator[list[str]]:
         heading = f"{name} ({metric})"
         for row in board.rows:
             if cell := row.cells[place]:
-                standing = "best" if cell.rank == 1 else "near best" if cell.is_near_best else ""
+                standing = "best" if cell.is_best else "near best" if cell.is_near_best else ""
                 step = _step_cells(board, row.step)
                 yield [
                     heading,
@@ -98,7 +98,7 @@ def _table(
 
 def _as_markdown(board: Leaderboard) -> str:
     def score(cell: Cell) -> str:
-        emphasis = "**" if cell.rank == 1 else "_" if cell.is_near_best else ""
+        emphasis = "**" if cell.is_best else "_" if cell.is_near_best else ""
         return f"{emphasis}{cell.shown}{emphasis}{_for_markdown(cell.marks)} {cell.spread}".strip()
 
     header, *rows = _table(
@@ -114,7 +114,7 @@ def _as_latex(board: Leaderboard) -> str:
 
     def score(cell: Cell) -> str:
         text = cell.shown
-        if cell.rank == 1:
+        if cell.is_best:
             text = rf"\vlbest{{{text}}}"
         elif cell.is_near_best:
             text = rf"\vlnear{{{text}}}"

@@ -13,7 +13,7 @@ from scipy.stats import ttest_rel
 
 from support import fakes
 from support.files import grounding_rows, grounding_task, write, write_yaml
-from vl_tasks import evaluate
+from vl_tasks import Metric, compare, evaluate, hookimpl
 from vl_tasks._results.latex import for_latex
 
 ROWS = 20
@@ -59,6 +59,50 @@ def test_a_score_that_cannot_be_tested_says_so(cli):
     outcome = cli("report a b").succeeded()
     assert "b is not tested against the best" in outcome.err
     assert " 75.0¶ " in outcome.out
+
+
+def test_a_score_that_no_other_can_be_held_against_is_not_the_best(cli):
+    run("a", 2), run("b", 16, gen_kwargs="max_new_tokens=9")
+    outcome = cli("report a b").succeeded()
+    assert " 10.0 " in outcome.out
+    assert " 80.0† " in outcome.out
+    assert r"\vlbest{10.0}" not in text("tex")
+    assert "<b>10.0" not in text("html")
+
+
+def test_samples_that_precision_has_sized_are_ranked_and_joined(cli):
+    task = grounding_task(rows=grounding_rows(400), prompt="{{ expression }}")
+    for step, share in enumerate((0, 5, 10)):
+        model = fakes.saying(lambda item, share=share: fakes.RIGHT_BOX * (int(item.prompt[-1]) < share))
+        evaluate(model, task, precision=7, step=step, output_path=f"s{step}")
+    rows = [json.loads(Path(f"s{step}/results.json").read_text())["n-samples"]["boxes"] for step in (0, 1)]
+    assert rows[0]["effective"] < rows[1]["effective"]
+    cli("report s0 s1 s2").succeeded()
+    assert [line["rank"] for line in lines()] == ["3", "2", "1"]
+    [tested] = compare("s2", "s1")["comparisons"]
+    assert float(lines()[1]["corrected_p_value"]) == pytest.approx(tested["p_value"])
+    assert [len(each.get("points").split()) for each in plot().iter(f"{SVG}polyline")] == [3]
+
+    evaluate(model, task, precision=7, gen_kwargs="max_new_tokens=9", output_path="unlike")
+    cli("report s1 unlike --keep_order").succeeded()
+    assert [line["rank"] for line in lines()] == ["1", ""]
+
+
+def test_a_small_error_keeps_its_digits_and_the_lowest_is_best(cli):
+    def error(predictions, _):
+        return [0.001 if each else 0.041 for each in predictions]
+
+    class Plugin:
+        @hookimpl
+        def vl_metrics(self):
+            options = {"higher_is_better": False, "table_scale": 1}
+            return [Metric(name="error", kinds=["grounding"], compute=error, **options)]
+
+    for folder, right in (("far", 0), ("best", 15)):
+        run(folder, right, plugins=[Plugin()], task_args="metrics=error")
+    outcome = cli("report far best").succeeded()
+    assert " **0.0110** " in outcome.out
+    assert " 0.0410 " in outcome.out
 
 
 def test_columns_rows_and_labels_are_as_asked(cli):
