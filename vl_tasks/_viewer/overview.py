@@ -18,8 +18,8 @@ class Entry:
     depth: int
     records: Sequence[ScoredRecord | None]
     notes: Sequence[str]
-    obstacle: str | None
-    """With two runs, why their scores are not of the same thing, if so."""
+    obstacles: Sequence[str | None]
+    """For each run, why its scores are not of the same thing as those of the first that has any, if so."""
 
     @property
     def first(self) -> ScoredRecord:
@@ -40,20 +40,24 @@ class Entry:
     def difference(self, scores: Sequence[MetricRecord | None]) -> str:
         """The second run's score less the first's, in the table's units."""
         first, second = scores
-        if self.obstacle or not (first and second) or first.value is None or second.value is None:
+        if any(self.obstacles) or not (first and second) or first.value is None or second.value is None:
             return ""
         return f"{first.table_scale * (second.value - first.value):+.2f}"
 
-    def breakdowns(self) -> Iterator[tuple[str, dict[str, int], list[str]]]:
-        """Each column, with the rows of each of its values and the metrics that are defined on any."""
-        for column, slices in (self.first.slices or {}).items():
-            defined = {
-                name
-                for each in slices.values()
-                for name, score in each.metrics.items()
-                if score.value is not None
-            }
-            rows = {value: each.rows for value, each in slices.items()}
+    @property
+    def has_slices(self) -> bool:
+        return any(each and each.slices for each in self.records)
+
+    def breakdowns(self) -> Iterator[tuple[str, dict[str, dict[int, int]], list[str]]]:
+        """Each column, the rows of each of its values by the run's number, and the metrics that are defined on any."""
+        by_run = [(each and each.slices) or {} for each in self.records]
+        for column in dict.fromkeys(column for own in by_run for column in own):
+            rows: dict[str, dict[int, int]] = {}
+            defined: set[str] = set()
+            for number, own in enumerate(by_run, 1):
+                for value, part in own.get(column, {}).items():
+                    rows.setdefault(value, {})[number] = part.rows
+                    defined.update(name for name, score in part.metrics.items() if score.value is not None)
             yield column, rows, [name for name in self.metrics if name in defined]
 
 
@@ -68,6 +72,7 @@ def entries(runs: Sequence[Run]) -> list[Entry]:
         records = [run.record.scored.get(name) for run in runs]
         pairs = zip(runs, records, strict=True)
         notes = [", ".join(notes_on(run.record, each)) if each else "" for run, each in pairs]
-        obstacle = next(runs[0].differences(runs[1], name), None) if len(runs) == 2 and all(records) else None
-        found.append(Entry(name, depth, records, notes, obstacle))
+        having = [run for run in runs if name in run.record.scored]
+        obstacles = [next(having[0].differences(run, name), None) if run in having else None for run in runs]
+        found.append(Entry(name, depth, records, notes, obstacles))
     return found

@@ -127,6 +127,8 @@ def _notices(selection: Selection, cards: Sequence[Card]) -> Iterator[str]:
         if paired < max(first.record.rows, last.record.rows):
             are = by_count(paired, "is", "are")
             yield f"{paired:,} of A's rows {are} among B's {last.record.rows:,}. Only A's rows are listed."
+    if selection.b and selection.metric and not selection.b_has_scores:
+        yield f"B has no scores for {selection.metric}, so it is not known which rows flipped."
     if first.record.blind_twin_of:
         yield "The model saw blank images in place of these."
     for side in (side for card in cards for side in card.sides if not side.scene.is_pending):

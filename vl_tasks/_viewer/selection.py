@@ -91,13 +91,18 @@ class Selection:
         """How much better each row is in B."""
         return (self.scores[-1] - self.scores[0]) * (self.scale.sign if self.scale else 1)
 
+    @cached_property
+    def b_has_scores(self) -> bool:
+        """Whether there is a run B, and it scores rows by the chosen metric."""
+        return bool(self.b) and not numpy.isnan(self.sides[-1].index.scores(self.metric or "")).all()
+
     @property
     def verdicts(self) -> Mapping[str, str]:
         return VERDICTS if self.scale and self.scale.has_verdicts else {}
 
     @property
     def flips(self) -> Mapping[str, str]:
-        return FLIPS if self.b and self.metric else {}
+        return FLIPS if self.b_has_scores else {}
 
     @property
     def orders(self) -> dict[str, str]:
@@ -140,7 +145,7 @@ class Selection:
 
     def _filters(self) -> Iterable[Mask]:
         for key, scores in (("is", self.scores[0]), ("b_is", self.scores[-1])):
-            choices = self.verdicts if key == "is" or self.b else ()
+            choices = self.verdicts if key == "is" or self.b_has_scores else ()
             if (verdict := self._choice(key, choices)) and self.scale:
                 yield self.scale.having(verdict, scores)
         if flip := self._choice("flip", self.flips):

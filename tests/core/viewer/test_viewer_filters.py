@@ -1,6 +1,7 @@
 """Which rows an address gives."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -162,3 +163,32 @@ def test_the_best_rank_is_right_although_lower_is_better():
     with viewing("out") as url:
         assert get(url, "/samples?is=right").ids == ["1", "3"]
         assert get(url, "/samples?order=worst").ids == ["0", "2", "1", "3"]
+
+
+def test_the_table_of_three_runs_says_which_is_unlike_and_each_ones_rows():
+    evaluate(fakes.saying("no"), questions(), output_path="a")
+    evaluate(fakes.saying("yes"), questions(), gen_kwargs="max_new_tokens=2", output_path="b")
+    evaluate(fakes.saying("yes"), questions(), limit=2, output_path="c")
+    with viewing("a", "b", "c") as url:
+        page = get(url, "/")
+    unlike = re.findall(r'(\d)</span> not comparable with <span class="run">1</span>: (.{15})', page.text)
+    assert unlike == 2 * [("2", "'generation.max"), ("3", "the rows differ")]  # the slices repeat it
+    assert page.all(r'<td class="number"[^>]*>([\d /]+)</td>') == ["6 / 6 / 2", "4 / 4 / 1", "2", "2 / 2 / 1"]
+
+
+def test_slices_that_only_the_second_run_has_are_shown_and_lead_to_its_rows():
+    evaluate(fakes.saying("no"), questions(), task_args="group_by=[]", output_path="a")
+    evaluate(fakes.saying("yes"), questions(), output_path="b")
+    with viewing("a", "b") as url:
+        [link] = get(url, "/").all(r'href="([^"]*by.tags=y)"')
+        assert get(url, link).ids == ["2", "5"]
+
+
+def test_a_run_without_the_metric_is_not_said_to_have_no_flips():
+    evaluate(fakes.saying("no"), questions(), output_path="a")
+    evaluate(fakes.saying("yes"), questions(), task_args="metrics=exact_match", output_path="b")
+    with viewing("a", "b") as url:
+        page = get(url, "/samples")
+        assert page.notices == ["B has no scores for vqa_accuracy, so it is not known which rows flipped."]
+        assert "0 better in B" not in page.text
+        assert get(url, "/samples", flip="any").status == 404
