@@ -4,6 +4,8 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
@@ -39,6 +41,26 @@ def _stderr() -> "Console":
     return Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
+@dataclass
+class _PlaceInSweep:
+    later_models: int
+    started: float | None = None
+    """When the present model began its work. The data, which only the first model waits for, was ready by then."""
+
+
+_PLACE_IN_SWEEP: ContextVar[_PlaceInSweep | None] = ContextVar("place_in_sweep", default=None)
+
+
+@contextmanager
+def in_a_sweep(later_models: int) -> Iterator[None]:
+    """The clocks that are made inside it add the later models, each as long as the present one."""
+    token = _PLACE_IN_SWEEP.set(_PlaceInSweep(later_models))
+    try:
+        yield
+    finally:
+        _PLACE_IN_SWEEP.reset(token)
+
+
 class RunClock:
     """Tells the time that a whole run has left, from its pace since its first block of work began."""
 
@@ -47,11 +69,14 @@ class RunClock:
         """How much work comes after the present block."""
         self._started: float | None = None
         self._done = self._left_in_block = 0
+        self._sweep = _PLACE_IN_SWEEP.get()  # now, since a bar is drawn by another thread
 
     def begin(self, amount: int) -> None:
         self._left_in_block = amount
         if self._started is None:
             self._started = time.monotonic()
+        if self._sweep and self._sweep.started is None:
+            self._sweep.started = self._started
 
     def advance(self, amount: int) -> None:
         self._done += amount
@@ -61,9 +86,11 @@ class RunClock:
         """Empty until there is a pace."""
         if self._started is None or not self._done:
             return ""
-        pace = (time.monotonic() - self._started) / self._done
-        seconds = round(pace * (max(0, self._left_in_block) + self.later))
-        return f"about {timedelta(seconds=seconds)} left in the run"
+        now = time.monotonic()
+        seconds = (now - self._started) / self._done * (max(0, self._left_in_block) + self.later)
+        if self._sweep and self._sweep.started is not None:
+            seconds += self._sweep.later_models * (now - self._sweep.started + seconds)
+        return f"about {timedelta(seconds=round(seconds))} left in the {'sweep' if self._sweep else 'run'}"
 
 
 @contextmanager

@@ -35,8 +35,11 @@ class Run:
         try:
             self.record = layout.decode(self.file.read_bytes())
         except OSError as error:
+            advice = ""
+            if any(self.folder.glob("*/results.json")):  # as after a sweep, whose folder has other files too
+                advice = f" To name all runs in {self.folder}, write {self.folder}/*/ with its last slash."
             raise UsageError(
-                f"{path} is not the output folder of a run: {self.file}: {error.strerror}."
+                f"{path} is not the output folder of a run: {self.file}: {error.strerror}.{advice}"
             ) from error
         except layout.DamagedResults as error:
             raise UsageError(f"{self.file} was not written by vl-harness, or is damaged: {error}.") from None

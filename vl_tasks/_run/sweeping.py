@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 
 from vl_tasks._base.errors import UsageError, describe
 from vl_tasks._base.files import json_bytes, write_atomically
-from vl_tasks._base.progress import log
+from vl_tasks._base.progress import in_a_sweep, log
 from vl_tasks._engine.batch_size import free_device_memory
 from vl_tasks._engine.processes import Processes
 from vl_tasks._results.folder import OutputFolder
@@ -58,7 +58,8 @@ def sweep(config: RunConfig, models: Sequence[SweptModel]) -> list[Outcome] | No
             own = replace(
                 config, model=model.name, step=model.step, output_path=config.output_path / model.folder
             )
-            record, error = _attempt(runner, own, processes)
+            with in_a_sweep(later_models=len(models) - number):
+                record, error = _attempt(runner, own, processes)
             _free_memory()
             outcomes.append(Outcome(model.name, model.step, model.folder, error))
             if processes.rank == 0:

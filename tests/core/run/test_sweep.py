@@ -2,11 +2,14 @@
 
 import gc
 import json
+import re
 from pathlib import Path
 
 import pytest
 
+from support.checkpoint_fake import Skilled
 from support.files import grounding_task, read_jsonl, write
+from vl_tasks._base import progress
 from vl_tasks._run.sweep_models import swept_models
 
 SWEEP = "sweep --tasks boxes.yaml --output_path out"
@@ -54,6 +57,29 @@ def scores():
 
 def loads():
     return [each["model"] for each in read_jsonl("loads.jsonl")]
+
+
+def test_the_time_left_is_that_of_all_models(cli, monkeypatch):
+    now, generate = [0], Skilled.generate
+
+    def slowly(self, batch):
+        now[0] += 20
+        return generate(self, batch)
+
+    monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr(Skilled, "generate", slowly)
+    save({1: 1, 2: 2, 3: 3})
+    outcome = cli(SWEEP, "--model", "skilled:run/checkpoint-*", "--batch_size", "1").succeeded()
+    assert re.findall(r"about (\S+) left in the sweep", outcome.err) == [
+        f"0:{seconds // 60:02}:{seconds % 60:02}" for seconds in range(220, -1, -20)
+    ]
+
+
+def test_naming_the_sweeps_folder_as_a_run_says_how_to_name_its_runs(cli):
+    save({1: 1, 2: 2})
+    cli(SWEEP, "--model", "skilled:run/checkpoint-*").succeeded()
+    cli("report out").failed_with("write out/*/")
+    cli("compare", *sorted(Path("out").iterdir())).failed_with("write out/*/")
 
 
 def test_checkpoints_run_by_step_on_data_that_is_read_once(cli):
