@@ -94,6 +94,28 @@ def test_changed_weights_give_new_answers(clip, processor):
     assert outputs(suite.run(clip)) == pytest.approx(-before, abs=1e-6)
 
 
+def test_the_callers_autocast_reaches_neither_the_scores_nor_the_cache(clip, processor, checkpoint):
+    task, saved = foil_task(), f"hf:{checkpoint('clip')}"
+    suite = Suite(task, model_args={"processor": processor})
+    expected = outputs(suite.run(clip))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert outputs(suite.run(clip)) == pytest.approx(expected, abs=1e-6)
+        Suite(task).run(saved)
+        assert torch.is_autocast_enabled("cpu")
+    assert outputs(evaluate(saved, task)) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_network_in_mixed_precision_never_answers_with_its_earlier_weights(clip, processor):
+    layer = clip.visual_projection
+    layer.forward = torch.autocast("cpu", torch.bfloat16)(layer.forward)
+    suite = Suite(foil_task(), model_args={"processor": processor})
+    with torch.autocast("cpu", torch.bfloat16):
+        before = outputs(suite.run(clip))
+        layer(torch.ones(layer.in_features))  # as a training step would
+        layer.weight.data.neg_()
+        assert outputs(suite.run(clip)) == pytest.approx(-before, abs=1e-6)
+
+
 @pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
 def test_an_error_leaves_everything_as_it_was(clip, processor, error):
     def fail(*_):
