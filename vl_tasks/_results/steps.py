@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from vl_tasks._results.runs import Run
 
@@ -19,10 +20,17 @@ def series_of(runs: Sequence[Run]) -> dict[Run, str]:
     """The name of each run's training, for those that have a step: the model's name without that step.
 
     Where that would give one training a step twice, the folder above each run tells the trainings apart.
+    Within one folder the numbers after the step do, as in `checkpoint-500_seed2`.
     """
-    names = {
-        run: _without_step(run.record.model.name, step) for run in runs if (step := step_of(run)) is not None
-    }
+    steps = {run: step for run in runs if (step := step_of(run)) is not None}
+    names = {run: _without_step(run.record.model.name, step) for run, step in steps.items()}
+    models: dict[tuple[str, int, Path], set[str]] = defaultdict(set)
+    for run, step in steps.items():
+        models[names[run], step, run.folder.parent].add(run.record.model.name)
+    mixed = {name for (name, _, _), own in models.items() if len(own) > 1}
+    for run, step in steps.items():
+        if names[run] in mixed:
+            names[run] = _without_step(run.record.model.name, step, keep_later_numbers=True)
     sizes = Counter(names.values())
     for run, name in names.items():
         if sizes[name] == 1:  # as in `model-500`, where no word says that the number is the step
@@ -32,7 +40,7 @@ def series_of(runs: Sequence[Run]) -> dict[Run, str]:
     return {run: f"{name} ({run.folder.parent})" if name in shared else name for run, name in names.items()}
 
 
-def _without_step(name: str, step: int) -> str:
+def _without_step(name: str, step: int, keep_later_numbers: bool = False) -> str:
     """Also without an epoch, or a number after the step such as a loss, since those change with the step."""
     after_a_word = rf"(?i)(?:steps?|iter|iteration|checkpoint|ckpt|epoch)[-_=]?(0*{step})(?!\d)"
     # A number elsewhere may equal one checkpoint's step by chance, as in `vit-b-32`.
@@ -42,4 +50,6 @@ def _without_step(name: str, step: int) -> str:
     before, after = name[: found[-1].start(1)], name[found[-1].end(1) :]
     part, slash, rest = after.partition("/")
     before = re.sub(r"(?i)(epoch[-_=]?)\d+(?=[^/]*$)", r"\1*", before)
-    return before + "*" + re.sub(r"\d+(\.\d+)?", "*", part) + slash + rest
+    if not keep_later_numbers:
+        part = re.sub(r"\d+(\.\d+)?", "*", part)
+    return before + "*" + part + slash + rest

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,8 +14,10 @@ from vl_tasks._base.files import hash_value
 
 _LONGEST_FOLDER_NAME = 120
 # Not any number: that in `seed-3` or `vit-b-32` is no step, and that in `step-10k` is not the step.
+# Nor is the first of two whole numbers, as in `step_1_000` or `checkpoint-2-500`.
+_END = r"(?![a-z\d]|\.\d)"
 _STEPS = [
-    re.compile(rf"(?<![a-z])(?:{words})[-_=]?(\d{{1,18}})(?![a-z\d]|\.\d)", re.IGNORECASE)
+    re.compile(rf"(?<![a-z])(?:{words})[-_=]?(\d{{1,18}}){_END}(?![-_]\d+{_END})", re.IGNORECASE)
     for words in ("steps?|iter|iteration", "checkpoint|ckpt", "epoch")
 ]
 
@@ -36,8 +39,12 @@ def swept_models(choices: Sequence[str]) -> list[SweptModel]:
     """In the order of the flags, except that the checkpoints of a training run come together, by step."""
     by_series: dict[str, list[SweptModel]] = {}
     taken: set[str] = set()
-    for name in dict.fromkeys(name.rstrip("/") for choice in choices for name in _expanded(choice)):
-        step, series = _step_and_series(name)
+    names = dict.fromkeys(name.rstrip("/") for choice in choices for name in _expanded(choice))
+    points = {name: _step_and_series(name) for name in names}
+    mixed = {series for (_, series), count in Counter(points.values()).items() if count > 1}
+    for name, (step, series) in points.items():
+        if series in mixed:  # a training has no step twice, so the other numbers are such as a seed
+            step, series = _step_and_series(name, keep_later_numbers=True)
         folder = _as_folder_name(name)
         if folder.casefold() in taken:
             folder += f"_{hash_value(name)[:8]}"
@@ -75,14 +82,15 @@ def _in_natural_order(text: str) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", text))]
 
 
-def _step_and_series(name: str) -> tuple[int | None, str]:
+def _step_and_series(name: str, keep_later_numbers: bool = False) -> tuple[int | None, str]:
     """From the last part of the path, or else from the one before, as in `checkpoint-500/merged`."""
     if not any(os.path.lexists(os.path.expanduser(path)) for _, path in _as_prefix_and_path(name)):  # noqa: PTH111
         return None, name  # a published model may be called `step3`
     for part in reversed(list(re.finditer(r"[^/\\:]+", name))[-2:]):
         if found := next(filter(None, (pattern.search(part[0]) for pattern in _STEPS)), None):
             # Any other number in that part, such as an epoch or a loss, changes with the step.
-            without_numbers = re.sub(r"[-_=]?\d+(\.\d+)?", "", part[0][found.start() :])
+            count = 1 if keep_later_numbers else 0
+            without_numbers = re.sub(r"[-_=]?\d+(\.\d+)?", "", part[0][found.start() :], count=count)
             before = re.sub(r"(?i)(epoch)[-_=]?\d+", r"\1", part[0][: found.start()])
             return int(found[1]), name[: part.start()] + before + without_numbers + name[part.end() :]
     return None, name

@@ -82,6 +82,25 @@ def test_naming_the_sweeps_folder_as_a_run_says_how_to_name_its_runs(cli):
     cli("compare", *sorted(Path("out").iterdir())).failed_with("write out/*/")
 
 
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [("step_1_000", None), ("checkpoint-2-500", None), ("ckpt-2024-05-01", None), ("step=500-0.31", 500)],
+)
+def test_the_first_of_two_whole_numbers_is_no_step(cli, name, step):
+    write(f"run/{name}/skill.txt", "1")
+    cli(SWEEP, "--model", "skilled:run/*").succeeded()
+    assert [each["step"] for each in listed()] == [step]
+
+
+def test_trainings_that_differ_only_after_the_step_are_not_one_curve(cli):
+    save({"900_seed1": 1, "1000_seed1": 2, "900_seed2": 3, "1000_seed2": 4})
+    cli(SWEEP, "--model", "skilled:run/*", "--tracker", "lines").succeeded()
+    curves = [[point[1:] for point in series] for series in read_jsonl("tracked.jsonl")]
+    assert curves == [[[900, 0.25], [1000, 0.5]], [[900, 0.75], [1000, 1]]]
+    legend = re.findall(r'class="legend".*?(checkpoint.*?)<', Path("out/leaderboard.svg").read_text())
+    assert legend == ["checkpoint-*_seed1", "checkpoint-*_seed2"]
+
+
 def test_checkpoints_run_by_step_on_data_that_is_read_once(cli):
     save({1000: 4, 50: "1 eats_the_rows", 200: 2})
     outcome = cli(f"{SWEEP} --model skilled:run/checkpoint-*").succeeded()
