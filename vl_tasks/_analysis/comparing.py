@@ -96,7 +96,10 @@ def compare_runs(
         by_slice = SliceComparison(comparison)
         found_in_slices += [each for name in names for each in by_slice.contrasts(name, metric)]
     if not found and metric:
-        known = {name for scored in first.record.scored.values() for name in scored.metrics}
+        chosen = (first.record.scored[name] for name in matching(tasks, first.record.scored))
+        known = {name for scored in chosen for name in scored.metrics}
+        if metric in known:
+            raise UsageError(f"--metric: no task has a value of '{metric}' in both runs.")
         raise UsageError(f"--metric: {unknown_name('metric', metric, known)}")
     if not found:
         raise UsageError("The runs have no scores.")

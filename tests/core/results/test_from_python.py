@@ -26,6 +26,15 @@ from vl_tasks import UsageError, compare, evaluate, load_run
 RELEASED = Path(__file__).resolve().parents[2] / "released/v1"
 
 
+def test_a_metric_that_cannot_be_compared_is_not_offered_in_its_own_place():
+    evaluate("random", [grounding_task(), foil_task()], output_path="a")
+    evaluate("random", [grounding_task(metrics=["accuracy@0.5"]), foil_task()], output_path="b")
+    with pytest.raises(UsageError, match="no task has a value of 'mean_iou' in both runs"):
+        compare("a", "b", metric="mean_iou")
+    with pytest.raises(UsageError, match=r"Choose from: .*pairwise_accuracy"):
+        compare("a", "b", tasks="pairs", metric="mean_iou")
+
+
 def test_a_run_loads_as_data_frames():
     task = grounding_task(prompt="{{ expression }}", group_by=["expression"])
     model = fakes.saying(lambda item: fakes.RIGHT_BOX if item.prompt < "thing 3" else "no idea")
