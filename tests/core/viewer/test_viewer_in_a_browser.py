@@ -63,6 +63,18 @@ def test_from_the_table_to_a_flipped_sample_whose_boxes_lie_where_they_belong(br
     assert browser.get_log("browser") == []
 
 
+def test_the_filters_follow_the_metric(browser):
+    task = grounding_task()
+    evaluate(fakes.saying(), task, output_path="a")
+    evaluate(fakes.saying(ELSEWHERE), task, task_args="metrics=mean_iou", output_path="b")
+    with viewing("a", "b") as url:
+        tab = Tab(browser, f"{url}/samples")
+        assert tab.find("[name=flip]") == []
+        tab.choose("metric", "mean_iou")
+        tab.choose("flip", "worse")
+        assert ids(tab) == [0, 1, 2, 3]
+
+
 def test_the_keyboard_alone_searches_opens_steps_and_goes_back(browser, pair):
     tab = Tab(browser, f"{pair}/samples")
     tab.changing(lambda: tab.press("n"))

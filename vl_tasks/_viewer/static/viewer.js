@@ -31,11 +31,13 @@ function settle() {
   }
 }
 
-function apply(form) {
+function apply(form, changed) {
   const pairs = [...new FormData(form)].filter(([, value]) => value !== "");
   const address = `/samples?${new URLSearchParams(pairs)}`;
   if (address !== location.pathname + location.search) history.pushState(null, "", address);
-  swap(address, form.id === "runs" ? ["pages", "runs", "filters", "results"] : ["results"]);
+  if (form.id === "runs") swap(address, ["pages", "runs", "filters", "results"]);
+  else if (changed === "metric") swap(address, ["filters", "results"]); // it decides which filters there are
+  else swap(address, ["results"]);
 }
 
 document.addEventListener("submit", (event) => {
@@ -45,7 +47,7 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("change", ({ target }) => {
   if (TOGGLES.includes(target.id)) sessionStorage.setItem(target.id, target.checked ? "on" : "off");
-  if (target.tagName === "SELECT") apply(target.form);
+  if (target.tagName === "SELECT") apply(target.form, target.name);
 });
 
 // A form would otherwise keep what was chosen last, and not what the address says.
