@@ -9,6 +9,7 @@ from vl_harness_builtin.datasets.reading import IMAGE_SUFFIXES, SPLIT_NAMES, tex
 from vl_tasks.errors import UsageError, by_count, count_of, excerpt, first_few, log, unknown_name
 
 _CLASS_FILES = ("classes.txt", "classes.names", "obj.names", "_darknet.labels", "labelmap.txt")
+_YEAR = re.compile(r"(?:19|20)[0-9]{2}$")
 _CVAT_FOLDER = re.compile(r"obj_(.+)_data")
 _LABEL_MAP_COLOUR = re.compile(r":[\d,\s]*:[^:]*:[^:]*$")
 
@@ -73,12 +74,12 @@ def _folded_split(name: str) -> str:
 
 
 def files_of_split(folder: Path, files: Sequence[Path], split: str | None) -> Sequence[Path]:
-    """Those that lie in the split's folder, as in `test/images`, `images/test` or CVAT's `obj_test_data`."""
+    """Those that lie in the split's folder, as in `test/images`, `images/val2017` or CVAT's `obj_test_data`."""
     known = {*SPLIT_NAMES, _folded_split(split or "")}
     by_split: dict[str, list[Path]] = {}
     for file in files:
         names = (_CVAT_FOLDER.sub(r"\1", part) for part in file.relative_to(folder).parts[:-1])
-        if own := next((name for name in names if name.lower() in known), None):
+        if own := next((name for name in names if known & {name.lower(), _YEAR.sub("", name.lower())}), None):
             by_split.setdefault(own, []).append(file)
     if split is None and len(by_split) < 2:
         return files
@@ -106,7 +107,7 @@ def listed_classes(files: Sequence[Path], encoding: str | None) -> list[str] | N
 def _classes_in(file: Path, encoding: str | None) -> list[str]:
     if file.name.lower() == "labelmap.txt":  # CVAT's, which adds a colour to each name, and a background
         names = [_LABEL_MAP_COLOUR.sub("", line) for _, line in filled_lines(file, encoding)]
-        return names[1:] if names[:1] == ["background"] else names
+        return [name for name in names if name != "background"]
     names = [line.strip() for line in text_of(file, encoding).rstrip().split("\n")]
     if "" in names:
         raise UsageError(

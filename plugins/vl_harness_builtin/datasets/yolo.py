@@ -1,7 +1,8 @@
 """YOLO folders: a text file of objects for each image, in fractions of its size."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
@@ -9,12 +10,14 @@ import yaml
 
 from vl_harness_builtin.datasets import labelled_folders as folders
 from vl_harness_builtin.datasets.reading import SPLIT_NAMES, Row, expecting, text_of
+from vl_tasks.data import load_json
 from vl_tasks.errors import UsageError, by_count, count_of, excerpt, first_few, log
 from vl_tasks.kind import as_number, as_numbers, as_whole_number
 from vl_tasks.types import Media
 
 _OVERSHOOT = 0.01
 """How far outside the image a fraction may lie, as in Ultralytics' own check."""
+_LABEL_FOLDER = re.compile(r"(?:labels|obj_[^/]+_data)/")
 _DIGITS = 6
 """Of a pixel. More would only show the rounding errors of the arithmetic."""
 
@@ -34,7 +37,10 @@ class _Description:
 def is_yolo_folder(folder: Path, files: Sequence[Path]) -> bool:
     """Whether text files are named like its images, and it has a list of classes or a folder `labels`."""
     stems = {image.stem for image in folders.images_among(files)}
-    texts = [file for file in files if file.suffix.lower() == ".txt" and file.stem in stems]
+    texts = [file for file in files if file.suffix.lower() == ".txt"]
+    if not stems:  # CVAT and Label Studio export none unless asked to, which the reader then says
+        return any(_LABEL_FOLDER.match(folders.name_from(folder, file)) for file in texts)
+    texts = [file for file in texts if file.stem in stems]
     is_described = any(file.name.lower() in ("data.yaml", "dataset.yaml", "obj.data") for file in files)
     has_labels_folder = any("labels" in folders.name_from(folder, file).lower().split("/") for file in texts)
     return bool(texts) and (is_described or has_labels_folder or bool(folders.class_files(files)))
@@ -55,33 +61,63 @@ def read_yolo(
         if not all_images:
             raise UsageError(f"{folder} holds no images. Export them together with the labels.")
         images, are_whole_folders = list(folders.files_of_split(folder, all_images, split)), True
-    names = description.classes if classes is None else folders.given_classes(classes)
-    names = names or folders.listed_classes(folders.class_files(folders.files_under(folder)), encoding)
-    if not names:
-        raise UsageError(
-            f"{folder} has no data.yaml, classes.txt or obj.names that names its classes. "
-            "List them in the order of their numbers, as in `options: {classes: [cat, dog]}`."
-        )
+    listed = description.classes if classes is None else folders.given_classes(classes)
+    names = dict(enumerate(listed)) if listed else _classes_in(folder, encoding)
+    categories = [{"id": number, "name": name} for number, name in names.items()]
     labels = _label_files(folder, images, are_whole_folders)
+    repeats = []
     for image in images:
         row: Row = dict.fromkeys(("id", "image"), folders.name_from(folder, image))
         row["width"], row["height"] = size = Media(row["image"], image).size
-        row["categories"], row["objects"] = names, []
+        row["categories"], row["objects"] = categories, []
+        seen = set()
         for number, line in folders.filled_lines(labels[image], encoding) if image in labels else ():
             try:
-                row["objects"].append(_object(line, len(names), size, description.has_keypoints))
+                found = _object(line, names, size, description.has_keypoints)
             except ValueError as error:
                 raise UsageError(f"{labels[image]}:{number}: {error}.") from error
+            if (key := repr(found)) in seen:  # Ultralytics drops it too: no detector could find both
+                repeats.append(f"{folders.name_from(folder, labels[image])}:{number}")
+            else:
+                seen.add(key)
+                row["objects"].append(found)
         yield row
+    if repeats:
+        log.warning("%s: lines that repeat an object are left out: %s.", folder, first_few(repeats))
 
 
-def _object(line: str, class_count: int, size: tuple[int, int], has_keypoints: bool) -> Row:
+def _classes_in(folder: Path, encoding: str | None) -> dict[int, str]:
+    """The names by number, of a folder that no `data.yaml` or `obj.data` describes."""
+    if numbered := _label_studios_numbers(folder / "notes.json"):
+        return numbered
+    if names := folders.listed_classes(folders.class_files(folders.files_under(folder)), encoding):
+        return dict(enumerate(names))
+    raise UsageError(
+        f"{folder} has no data.yaml, classes.txt or obj.names that names its classes. "
+        "List them in the order of their numbers, as in `options: {classes: [cat, dog]}`."
+    )
+
+
+def _label_studios_numbers(file: Path) -> dict[int, str] | None:
+    """A project may number its labels itself. `classes.txt` is then not in that order, and only this file tells."""
+    notes = load_json(file) if file.is_file() else None
+    if not (isinstance(notes, dict) and "categories" in notes):
+        return None
+    with expecting(file, "Label Studio's list of categories"):
+        names = {as_whole_number(each["id"]): str(each["name"]) for each in notes["categories"]}
+        if len(names) < len(notes["categories"]):
+            raise ValueError("two of them have one id")
+    return None if list(names) == list(range(len(names))) else dict(sorted(names.items()))
+
+
+def _object(line: str, classes: Collection[int], size: tuple[int, int], has_keypoints: bool) -> Row:
     """A class with a box's centre and size, or with the corners of a polygon."""
     first, *rest = as_numbers(line)
     category, numbers = as_whole_number(first), [as_number(each) for each in rest]
-    if not 0 <= category < class_count:
+    if category not in classes:
         raise ValueError(
-            f"there is no class {category}: the {count_of(class_count, 'name is', 'names are')} numbered from 0"
+            f"there is no class {category}: the {count_of(len(classes), 'name is', 'names are')} "
+            f"numbered from {min(classes)}"
         )
     numbers = numbers[:4] if has_keypoints else numbers
     if len(numbers) < 4 or len(numbers) % 2:
@@ -175,14 +211,15 @@ def _images_of(
 def _found(written: str, roots: Sequence[Path], where: str) -> Path:
     """The place that a path means. Exports are seldom read from where their paths assume.
 
-    Roboflow starts them with `../` and CVAT with `data/`, and an absolute one may be of another machine.
+    Roboflow starts them with `../` or the export's own name, and CVAT with `data/`. An absolute one may be of
+    another machine.
     """
     path = PureWindowsPath(written)
     parts = path.parts
     readings = [Path(written.replace("\\", "/"))]
     if parts[:1] == ("..",):
         readings.insert(0, Path(*parts[1:]))
-    elif parts[:1] == ("data",):
+    elif parts[:1] in (("data",), (roots[-1].name,)):
         readings.append(Path(*parts[1:]))
     elif path.anchor:  # a last folder alone, such as `images`, could be that of any split
         shortest = 1 if path.suffix.lower() == ".txt" else 2
@@ -190,7 +227,10 @@ def _found(written: str, roots: Sequence[Path], where: str) -> Path:
     for place in (root / reading for reading in readings for root in roots):
         if os.path.exists(place):  # noqa: PTH110 - which takes a name that is too long
             return Path(os.path.normpath(place))
-    raise UsageError(f"{where}: found no {excerpt(written)} in {roots[-1]}.")
+    problem = f"{where}: found no {excerpt(written)} in {roots[-1]}."
+    if not folders.images_among(folders.files_under(roots[-1])):
+        problem += " That folder holds no images. Export them together with the labels."
+    raise UsageError(problem)
 
 
 def _is_yaml(file: Path) -> bool:

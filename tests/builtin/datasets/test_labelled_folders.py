@@ -61,6 +61,11 @@ LAYOUTS = {
         },
         {"split": "valid"},
     ),
+    "roboflow's download by its Python package": (
+        {f"Yard-1/{name}": each for name, each in placed("valid/images", "valid/labels").items()}
+        | {"Yard-1/data.yaml": "names:\n- crate\n- barrel\ntest: ../test/images\nval: Yard-1/valid/images\n"},
+        {"path": "data/Yard-1", "split": "val"},
+    ),
     "another machine's paths": (
         placed("test/images", "test/labels")
         | {"data.yaml": "test: D:\\sets\\test\\images\nnames: [crate, barrel]"},
@@ -233,6 +238,19 @@ def test_labels_as_people_save_them_give_the_same_objects(files):
         ),
         (YOLO, {"split": "test"}, "has no splits"),
         (YOLO, {"format": "yolo", "options": {"classes": "crate"}}, "expected a list of names"),
+        (YOLO | {"images/a.png": None, "images/b.png": None}, {}, "holds no images"),
+        (
+            LAYOUTS["cvat ultralytics"][0] | {"images/Test/a.png": None, "images/Test/b.png": None},
+            {},
+            "holds no images",
+        ),
+        (
+            placed("images/val2017", "labels/val2017")
+            | decoy("images/train2017", "labels/train2017/a.txt")
+            | {"classes.txt": NAMES},
+            {},
+            "holds the splits train2017, val2017",
+        ),
         (LAYOUTS["roboflow"][0], {}, "holds the splits test, train, val"),
         (LAYOUTS["roboflow voc"][0], {}, "holds the splits train, valid"),
         (LAYOUTS["voc devkit"][0], {"split": "test"}, "unknown split 'test'"),
@@ -272,6 +290,27 @@ def test_an_image_without_a_label_file_has_no_objects_and_is_named(files, folder
 def test_a_yolo_label_file_without_an_image_is_named(caplog):
     assert objects_of(task(YOLO | {"labels/gone.txt": TEXTS["a"]})) == TRUTH
     assert "left out: labels/gone.txt" in caplog.text
+
+
+@pytest.mark.parametrize("ids", [("1", "0"), ("1", "5")])
+def test_label_studios_own_numbers_name_the_classes(ids):
+    notes = {"categories": [{"id": ids[0], "name": "crate"}, {"id": ids[1], "name": "barrel"}]}
+    labels = {
+        f"labels/{stem}.txt": "\n".join(yolo_line(int(ids[name == "barrel"]), box, SIZE) for name, box in own)
+        for stem, own in TRUTH.items()
+    }
+    assert objects_of(task(YOLO | labels | {"notes.json": json.dumps(notes)})) == TRUTH
+
+
+def test_a_repeated_yolo_line_is_one_object(caplog):
+    assert objects_of(task(YOLO | {"labels/b.txt": TEXTS["b"] * 2})) == TRUTH
+    assert "repeat an object are left out: labels/b.txt:2" in caplog.text
+
+
+def test_a_detector_is_not_asked_for_cvats_background_wherever_it_is_listed():
+    detector = fakes.Recording(lambda _: [], "detect")
+    evaluate(detector, task(VOC | {"labelmap.txt": "Barrel:4,5,6::\nbackground:0,0,0::\ncrate:1,2,3::\n"}))
+    assert list(detector.inputs[0].settings["labels"]) == ["Barrel", "crate"]
 
 
 def test_class_names_stay_text():
