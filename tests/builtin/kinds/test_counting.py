@@ -45,6 +45,15 @@ def predictions(results):
         ("There are 3 dogs. The 3 are in a 2D drawing.", 3),
         ("I see 2 on the left and 3 on the right, for a total of 5.", 5),
         ("1. a dog\n2. a dog\nThe answer is 2.", 2),
+        ("2 on the left and 3 on the right. In total, there are five dogs.", 5),
+        ("There are 3 brown and 4 white, so 7 dogs in total.", 7),
+        ("There are 7 wine glasses in total: 3 full and 4 empty.", 7),
+        ("There are 7 dogs total: 3 brown and 4 white.", None),
+        ("3 brown, 4 white. In total: 7", 7),
+        *(
+            (f"I see {each} in total.", None)
+            for each in ("3 cats and 4 dogs", "6 or 7", "6-7", "2 rows, over 7")
+        ),
         ("2 + 3 = \\boxed{5}", 5),
         ("4\nQuestion: Are there 2 cats?", 4),
         *(

@@ -24,7 +24,15 @@ _DIGITS = re.compile(r"([0-9]{1,9}|[0-9]{1,3}(?:,[0-9]{3}){1,2})(?:\.0+)?")
 _PRONOUN = re.compile(
     r"\b(?:each|every|the|this|that|which|no|any) one\b|\bone (?:another|of)\b", re.IGNORECASE
 )
-_STATED = re.compile(rf"{STATEMENT}|(?i:\btotal(?: count| number)?(?: of| {IS}| ?[:=]) ?)", re.MULTILINE)
+_STATED = re.compile(
+    rf"{STATEMENT}|(?i:\btotal(?: count| number)?(?: of| {IS}| ?[:=]) ?"
+    r"|\bin total,? (?:there (?:are|is)|I (?:see|count)) )",
+    re.MULTILINE,
+)
+_TOTAL_AFTER = re.compile(
+    rf"(?: (?!(?:{_WORDS})\b)[a-z]{{1,20}}){{0,3}} total(?=[.!:]|$)", re.IGNORECASE | re.MULTILINE
+)
+_JOINED = re.compile(r"(?:\b(?:and|or|to|plus) |[-\u2013+] ?)$", re.IGNORECASE)
 _BOUND_BEFORE = re.compile(
     r"(?:\b(?:not|than|least|most|over|under|up to)|n't|[<>\u2264\u2265]) ?$", re.IGNORECASE
 )
@@ -43,10 +51,22 @@ def count_in(answer: str) -> int | None:
     text = _PRONOUN.sub("it", before_next_turn(text) or text)
     if text.rstrip(".").casefold() == "none":
         return 0
-    stated = [found for lead in _STATED.finditer(text) if (found := _NUMBER.match(text, lead.end()))]
-    numbers = stated[-1:] or _NUMBER.finditer(text)
+    numbers = _stated_numbers(text)[-1:] or _NUMBER.finditer(text)
     counts = {_value(number) if _stands_alone(number, text) else None for number in numbers}
     return counts.pop() if len(counts) == 1 else None
+
+
+def _stated_numbers(text: str) -> list[re.Match[str]]:
+    """Those after words such as "answer is" or "total:", or else those before "in total"."""
+    before_total, taken = [], set()
+    for number in _NUMBER.finditer(text):
+        is_part = _JOINED.search(text, max(0, number.start() - 6), number.start())  # as in "6 or 7 in total"
+        if not is_part and (tail := _TOTAL_AFTER.match(text, number.end())):
+            taken.add(tail.end() - len("total"))  # what follows "7 in total:" is only a part of the 7
+            if tail[0].casefold().endswith(" in total"):
+                before_total.append(number)
+    leads = (lead for lead in _STATED.finditer(text) if lead.start() not in taken)
+    return [found for lead in leads if (found := _NUMBER.match(text, lead.end()))] or before_total
 
 
 def _stands_alone(number: re.Match[str], text: str) -> bool:
