@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 
-from vl_harness_builtin.dialects.labels import labels_of
+from vl_harness_builtin.dialects.labels import labels_of, without_labels
 from vl_harness_builtin.parsers.prose import tagged_span
 from vl_tasks.errors import UsageError
 from vl_tasks.types import Box, Frame, Parsed, Region
 
 KOSMOS_GRID = 32
 PALIGEMMA_BINS = 1024
+_LONGEST_EMPTY_ANSWER = 100
 
 _DIGITS = re.compile(r"-?(?:[0-9]{1,9}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})")
 _SPACE = r"(?>(?:\s|\\[,; ]){0,40})"  # also LaTeX's
@@ -21,6 +22,10 @@ _LIST_OR_CORNERS = re.compile(f"{_LIST.pattern}|{_CORNERS.pattern}")
 _FINAL_ANSWER = re.compile(
     r"(?:^|(?<=[.,] ))[*# ]{0,6}(?:(?:the |my )?final answer(?: is)?\b|answer\**+:)",
     re.IGNORECASE | re.MULTILINE,
+)
+_FINALLY_NOTHING = re.compile(
+    rf"{_FINAL_ANSWER.pattern}[\s:*`]{{0,20}}(?:json\s{{1,9}})?(?:\[\s{{0,9}}\]|none)[\s.*`]{{0,20}}\Z",
+    _FINAL_ANSWER.flags,
 )
 _PALIGEMMA = re.compile(r"((?:<loc[0-9]{4}>\s?)+)(?:<seg[0-9]{3}>)*([^<;]*)")
 _PALIGEMMA_BIN = re.compile("<loc([0-9]{4})>")
@@ -42,12 +47,17 @@ _BOX_OR_POINT = re.compile(f"(?P<box>{_LIST_OR_CORNERS.pattern})|{_PAIR}|{_NAMED
 Scale = Callable[[Frame], tuple[float, float]]
 
 
+def ends_in_empty_answer(text: str) -> bool:
+    """As in "Final answer: []", which takes back any shape before it."""
+    return bool(_FINALLY_NOTHING.search(text, max(0, len(text) - _LONGEST_EMPTY_ANSWER)))
+
+
 def _labelled(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, re.Match[str]]]:
     """The shapes of the final answer, if the text sets one apart, and else all."""
     # GLM's tags set one answer apart. Where they recur, each holds an object.
     start, end = (0, len(text)) if text.count("<|begin_of_box|>") > 1 else tagged_span(text)
     shapes = list(pattern.finditer(text, start, end))
-    if not shapes:
+    if not shapes or ends_in_empty_answer(text[start:end]):
         return iter(())
     leads = _FINAL_ANSWER.finditer(text, start, shapes[-1].start())
     start = max((lead.end() for lead in leads), default=start)
@@ -84,7 +94,12 @@ def _numeric(scale: Scale, summary: str, is_y_first: bool = False) -> Callable[.
 
 
 def _boxes_and_points(text: str, frame: Frame, scale: Scale, is_y_first: bool) -> Iterator[Region]:
-    for label, match in _labelled(text, _BOX_OR_POINT):
+    found, wordless = list(_labelled(text, _BOX_OR_POINT)), without_labels(text)
+    # A label may repeat an instruction such as "select cell (1, 2)", whose numbers are no answer.
+    outside_labels = [
+        (label, match) for label, match in found if wordless.startswith(match[0], match.start())
+    ]
+    for label, match in outside_labels or found:
         if match["x"]:
             numbers = _in_pixels([float(match["x"]), float(match["y"])], frame, scale, is_y_first=False)
         else:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from vl_harness_builtin.dialects import structures
 
 _TAGGED = re.compile(r"(?:<ref>|<\|object_ref_start\|>|<phrase>)([^<]*)<")
+_ECHO = re.compile(rf"""{_TAGGED.pattern}(?=[/|])|["']label["']\s?:{structures.QUOTED.pattern}""")
 _TOUCHES_ITS_LIST = re.compile(r"\w\[+$")
 _MARKUP = re.compile(r"<[^<>\s]*>|```[a-z]*|\\[a-z]+")
 _NAME_BOUNDARY = re.compile(r"[\n;,:\[\]{}=|\u3001\u3002\uff0c\uff1a\uff1b]|(?<=\w\w)\. ")
@@ -19,6 +20,11 @@ _LABEL_FIELD = re.compile(
 _PRONOUNS = ("it", "they", "this", "that", "there", "here")
 _LETTER = re.compile(r"[^\W\d_]")
 _NUMBER_AS_NAME = re.compile(r"(?<![0-9.])[0-9]++(?=\[+$)")
+
+
+def without_labels(text: str) -> str:
+    """The text with spaces in place of each tagged phrase and each quoted value of a field `label`."""
+    return _ECHO.sub(lambda echo: " " * len(echo[0]), text)
 
 
 def labels_of(text: str, start: int, spans: Sequence[tuple[int, int]]) -> Iterator[str]:

@@ -69,6 +69,17 @@ def test_boxes_are_right_only_if_none_is_left_over(score):
     assert outcome.results()["counts"]["t"]["unparsed"] == 2
 
 
+def test_an_empty_final_answer_takes_back_the_boxes_before_it(score):
+    endings = [
+        " Final answer: []",
+        "\n**Answer:** None.",
+        "\nFinal answer:\n```json\n[]\n```",
+        " Answer: yes",
+    ]
+    outcome = score(boxes_task([], [], [], []), [f"I looked at {A}.{ending}" for ending in endings])
+    assert [line["prediction"] for line in outcome.samples("t")] == [[], [], [], [A]]
+
+
 def test_an_unread_answer_is_never_taken_for_no_target(score):
     said = [
         "[]",

@@ -73,6 +73,18 @@ def test_the_first_point_counts_before_any_box(score):
     assert second["counts"] == {"several_points": 1}
 
 
+def test_numbers_that_a_label_repeats_are_no_point(score):
+    outputs = [
+        "<|object_ref_start|>cell (1, 2)<|object_ref_end|><|box_start|>(10,20),(40,60)<|box_end|>",
+        "<ref>set x=1, y=2</ref><box>[[10, 20, 40, 60]]</box>",
+        '[{"bbox_2d": [10, 20, 40, 60], "label": "cell (1, 2)"}]',
+        '[{"label": "\\"A\\" at [1, 2]", "point_2d": [25, 40]}]',
+        '{"label": "the point (25, 40)"}',
+    ]
+    lines = score(pointing_task(count=5), outputs, "--parser", "xyxy_pixels").samples("t")
+    assert [(line["prediction"], line["counts"]) for line in lines] == [([25, 40], {})] * 5
+
+
 def test_a_tables_cell_needs_a_parser(cli):
     write("p.csv", 'id,output\n0,"20,30"\n')
     command = f"score --tasks {pointing_task()} --predictions p.csv"

@@ -11,6 +11,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from vl_harness_builtin.dialects.boxes import ends_in_empty_answer
 from vl_harness_builtin.kinds.common.boxes import BoxOptions, corners_of, in_pixels, oddities
 from vl_harness_builtin.kinds.common.finding import NO_SUCH_CLASS, FindingKind
 from vl_harness_builtin.kinds.common.masks import check_stated_sizes, outlined_mask, predicted_mask
@@ -51,7 +52,9 @@ _EMPTY_LIST = re.compile(r"(?:(?:final )?answer: ?)?\[ ?\]", re.IGNORECASE)
 
 
 def says_no_target(text: str | None) -> bool:
-    """Whether the whole answer is "none" or "no target", or its last line an empty list. A blank one says nothing."""
+    """Whether the whole answer is "none" or "no target", or it ends in an empty one. A blank one says nothing."""
+    if ends_in_empty_answer(text or ""):
+        return True
     words = without_markup(text or "")
     return bool(_NO_TARGET.fullmatch(words) or _EMPTY_LIST.fullmatch(words.rpartition("\n")[2]))
 
