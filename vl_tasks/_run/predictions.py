@@ -18,7 +18,7 @@ from vl_tasks._readers.tables import StrayQuote, folded, read_csv, with_folded_n
 from vl_tasks._results.samples import SAMPLES_VERSION
 from vl_tasks._run.file_names import joined_by_file_names, with_file_names
 from vl_tasks._run.mapped_ids import advice_on_positions, by_mapped_ids, with_ids
-from vl_tasks._run.parsing import stated_size
+from vl_tasks._run.parsing import predict, stated_size
 from vl_tasks._run.saved_inputs import SavedInputs
 from vl_tasks._spec.task import Task
 from vl_tasks._types.sample import Sample
@@ -104,11 +104,14 @@ def _fetch_for_sizes(
     """Fetches the images for their sizes. A kind may do without them, if the outputs are numbers in pixels."""
     for answer in unsized.values():
         answer.details.pop("image_size", None)
+    before = data.samples, data.skipped
     try:
         data.fetch_media(list(unsized), skip_missing=skip_missing)
+        if data.samples or not _can_do_without_sizes(task, unsized):
+            return
+        data.samples, data.skipped = before  # with no image at all, the flag is meant for unanswered rows
     except UsageError as error:
-        has_pixels = any(isinstance(answer.output, list) for answer in unsized.values())
-        if not (task.kind.scores_without_image_size and has_pixels):
+        if not _can_do_without_sizes(task, unsized):
             width, height = task.kind.size_columns
             if width not in task.columns:
                 raise
@@ -116,12 +119,26 @@ def _fetch_for_sizes(
                 f"Scoring needs the images' sizes, which the columns '{width}' and '{height}' can also give."
             )
             raise type(error)(f"{error}\n{advice}") from error
-        log.warning(
-            "%s: images are missing, so the coordinates of %s are not checked against their image's size.",
-            *(task.name, count_of(len(unsized), "row")),
-        )
-        for answer in unsized.values():
-            answer.details["image_size"] = None
+    log.warning(
+        "%s: images are missing, so the coordinates of %s are not checked against their image's size.",
+        *(task.name, count_of(len(unsized), "row")),
+    )
+    for answer in unsized.values():
+        answer.details["image_size"] = None
+
+
+def _can_do_without_sizes(task: Task, unsized: Mapping[Sample, Answer]) -> bool:
+    """Whether the outputs are in pixels: lists of numbers, or texts that their parser reads without a size."""
+    if not task.kind.scores_without_image_size:
+        return False
+    if any(isinstance(answer.output, list) for answer in unsized.values()):
+        return True
+    try:
+        for sample, answer in unsized.items():
+            predict(task, None, sample, Answer(answer.output, answer.details | {"image_size": None}))
+    except (ValueError, UsageError):
+        return False
+    return True
 
 
 def _keep_answered(path: Path, data: TaskData, answered: Collection[str], as_skipped: bool) -> None:

@@ -109,6 +109,19 @@ def test_only_boxes_in_pixels_are_scored_without_their_images(cli):
     assert again.results("again")["results"] == first.results()["results"]
 
 
+@pytest.mark.parametrize("outputs", [([10, 10, 30, 30], []), ("[10, 10, 30, 30]", "[]")])
+@pytest.mark.parametrize("flag", ["", "--skip_missing"])
+def test_lists_and_texts_in_pixels_need_no_image_also_if_unanswered_rows_are_skipped(cli, outputs, flag):
+    row = {"image": "absent.jpg", "expression": "it", "box": [10, 10, 20, 20]}
+    write("rows.jsonl", jsonl(row | {"id": n} for n in range(3 if flag else 2)))
+    write("p.jsonl", jsonl({"id": n, "output": each} for n, each in enumerate(outputs)))
+    outcome = cli(
+        f"score --tasks {refcoco_on('rows.jsonl')} --predictions p.jsonl --parser xyxy_pixels {flag}"
+    )
+    assert [line["scores"]["accuracy@0.5"] for line in outcome.samples("t")] == [1, 0]
+    assert outcome.results()["counts"]["t"]["unparsed"] == 1
+
+
 def test_the_recorded_refcoco_boxes_give_the_sources_figures(cli, shared):
     rows = shared / "data/recorded/refcoco.internvl2.5-8b.jsonl.gz"
     metrics = "metrics=[accuracy@0.5,accuracy@0.75,accuracy@0.9,mean_iou]"

@@ -66,7 +66,7 @@ class Grounding(LocatingKind):
 
     def predict(self, sample: Sample, answer: Answer, parse: Parse) -> Prediction:
         if isinstance(answer.output, list):
-            boxes, malformed = [as_four_numbers(answer.output)], 0
+            boxes, malformed = [as_four_numbers(answer.output)] if answer.output else [], 0
         else:
             parsed = parse(answer.output)
             boxes, malformed = [region.box for region in parsed.regions if region.box], parsed.malformed
