@@ -178,8 +178,12 @@ def _record_parser(task: Task, dialect: str | None, details: dict[str, Any]) -> 
     elif dialect:
         details["parser"] = dialect
     elif task.kind.needs_image_size and "parser" not in details:
-        names = ", ".join(task.registry.parsers)
-        raise ValueError(f"name the convention of its coordinates with --parser: {names}")
+        dialects = task.registry.dialects.items()
+        names = [name for name, each in dialects if each.prompts or each.general_prompts or each.write]
+        raise ValueError(
+            f"name the convention of its coordinates with --parser: {', '.join(names)}, "
+            "or another that `vl-harness list parsers` shows"
+        )
 
 
 def _shifted(parsed: Parsed, start: int) -> Parsed:

@@ -88,7 +88,9 @@ def test_numbers_that_a_label_repeats_are_no_point(score):
 def test_a_tables_cell_needs_a_parser(cli):
     write("p.csv", 'id,output\n0,"20,30"\n')
     command = f"score --tasks {pointing_task()} --predictions p.csv"
-    cli(command).failed_with("--parser")
+    refused = cli(command)
+    refused.failed_with("--parser", "xyxy_pixels", "qwen2_5_vl", "molmo")
+    assert "yes_no" not in refused.err
     assert hits(cli(f"{command} --parser xyxy_pixels").samples("t")) == [1]
 
 
