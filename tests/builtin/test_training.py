@@ -105,6 +105,16 @@ def test_the_callers_autocast_reaches_neither_the_scores_nor_the_cache(clip, pro
     assert outputs(evaluate(saved, task)) == pytest.approx(expected, abs=1e-6)
 
 
+def test_answers_that_evaluate_rounds_under_autocast_serve_no_plain_run(checkpoint):
+    task, saved = foil_task(), f"hf:{checkpoint('clip')}"
+    expected = outputs(evaluate(saved, task, no_cache=True))
+    with torch.autocast("cpu", torch.bfloat16):
+        rounded = evaluate(saved, task)
+    assert outputs(rounded) != pytest.approx(expected, abs=1e-6)
+    assert rounded["model"]["settings"]["autocast"] == {"cpu": "torch.bfloat16"}
+    assert outputs(evaluate(saved, task)) == pytest.approx(expected, abs=1e-6)
+
+
 def test_a_network_in_mixed_precision_never_answers_with_its_earlier_weights(clip, processor):
     layer = clip.visual_projection
     layer.forward = torch.autocast("cpu", torch.bfloat16)(layer.forward)

@@ -121,3 +121,24 @@ def keeping_random_states(device: str) -> Iterator[None]:
             count = 0 if device_type == "cpu" else torch.get_device_module(device_type).device_count()
             stack.enter_context(torch.random.fork_rng(range(count), device_type=device_type))
         yield
+
+
+def autocast_dtypes() -> dict[str, str]:
+    """The type that the caller's `torch.autocast` rounds to, for each type of device on which it is on."""
+    if not (torch := sys.modules.get("torch")):
+        return {}
+    enabled = filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps", "xpu"))
+    return {device_type: str(torch.get_autocast_dtype(device_type)) for device_type in enabled}
+
+
+@contextmanager
+def without_autocast() -> Iterator[None]:
+    """Switches the caller's `torch.autocast` off, so that a network computes in its own type."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            # It keeps its copies of the weights until the outermost block ends, however they are trained meanwhile.
+            torch.clear_autocast_cache()
+            stack.callback(torch.clear_autocast_cache)
+            for device_type in autocast_dtypes():
+                stack.enter_context(torch.autocast(device_type, enabled=False))
+        yield

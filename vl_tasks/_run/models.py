@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from vl_tasks._base.errors import HarnessError, UsageError, option_problem, unknown_name, wanted_by
 from vl_tasks._base.files import HashedFiles, hash_value
+from vl_tasks._base.networks import autocast_dtypes
 from vl_tasks._base.options import Options
 from vl_tasks._base.progress import log
 from vl_tasks._base.secrets import for_the_record, opaque_options, without_credentials
@@ -60,6 +61,8 @@ def choose_model(
         raise UsageError(f"The model {name}: {unknown_name('dialect', model.dialect, registry.parsers)}")
     with files.noting():
         own = _with_options(model.fingerprint(), options, name)
+    if own is not None and model.uses_device and (rounding := autocast_dtypes()):
+        own["autocast"] = rounding
     settings = None if own is None else for_the_record(own)
     identity: dict[str, Json] = {"plugin": plugin, "plugin_version": version, "settings": settings}
     fingerprint = None if own is None else hash_value([plugin, version, own])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -110,7 +109,7 @@ class Suite:
         processes = self._processes_on(device, all_ranks)
         with ExitStack() as stack:
             stack.enter_context(networks.keeping_random_states(processes.device))
-            stack.enter_context(_without_autocast(processes.device))
+            stack.enter_context(networks.without_autocast())
             stack.enter_context(processes.failing_together())
             if networks.is_network(model):
                 networks.require_whole_weights(model)
@@ -129,20 +128,6 @@ class Suite:
             made = Processes.of_training(device) if all_ranks else Processes(device, alone=True)
             self._processes[device, all_ranks] = made
         return self._processes[device, all_ranks]
-
-
-@contextmanager
-def _without_autocast(device: str) -> Iterator[None]:
-    """The caller's `torch.autocast` would round all that is computed here, also answers that go into the cache."""
-    with ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            # It keeps its copies of the weights until the outermost block ends, however they are trained meanwhile.
-            torch.clear_autocast_cache()
-            stack.callback(torch.clear_autocast_cache)
-            for device_type in {"cpu", device.partition(":")[0]}:
-                if torch.amp.is_autocast_available(device_type) and torch.is_autocast_enabled(device_type):
-                    stack.enter_context(torch.autocast(device_type, enabled=False))
-        yield
 
 
 def _free_folder(parent: Path, step: int | None) -> Path:
