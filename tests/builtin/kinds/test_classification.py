@@ -42,6 +42,20 @@ def test_each_prompt_is_normalised_before_the_mean():
     assert line["output"]["scores"][0] == pytest.approx(1)
 
 
+def test_a_sample_is_asked_with_the_templates_of_the_first_row():
+    given = rows([0, 1] * 5)
+    given[0]["templates"] = ["a drawn {c}"]
+    task = write_task("t", "classification", given, classes=["a", "b"])
+    for seed in range(3):
+        assert evaluate("random", task, sample=2, seed=seed)["facts"]["t"]["templates"] == ["a drawn {c}"]
+
+
+def test_rows_with_templates_of_their_own_are_refused():
+    given = [row | {"templates": [f"{number} {{c}}"]} for number, row in enumerate(rows([0, 1]))]
+    with pytest.raises(UsageError, match=r"row 2.*its templates are not those of the first row"):
+        evaluate("random", write_task("t", "classification", given, classes=["a", "b"]))
+
+
 @pytest.mark.parametrize(
     ("labels", "keys", "targets"),
     [

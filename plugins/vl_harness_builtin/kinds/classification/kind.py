@@ -156,11 +156,24 @@ class Classification(_Classifying):
         ) = None
 
     options: Options
+    _templates_of_rows: Sequence[str] | None = None
 
     @property
     def columns(self) -> Mapping[str, Column]:
         templates = Column(lambda cell: _templates(as_texts(cell)), required=False, is_shared=True)
         return {**super().columns, "templates": templates}
+
+    def inspect_rows(self, samples: Sequence[Sample], is_whole: bool) -> None:
+        super().inspect_rows(samples, is_whole)
+        if self.options.templates:
+            return
+        first = self._templates_of_rows = samples[0].values.get("templates")
+        for sample in samples:
+            if sample.values.get("templates", first) != first:
+                raise ValueError(
+                    f"{sample.where}: its templates are not those of the first row, and all rows share their "
+                    "prompts. Give one list in the task's key 'templates'"
+                )
 
     def refusal(self, model: Model, protocol: str) -> str | None:
         if getattr(model, "takes_text", True):
@@ -179,7 +192,7 @@ class Classification(_Classifying):
 
         if not self.classes.has_real_names:
             raise ValueError("the labels are only numbers. Give their names in 'classes'")
-        templates = self.options.templates or samples[0].values.get("templates") or ["a photo of a {c}."]
+        templates = self.options.templates or self._templates_of_rows or ["a photo of a {c}."]
         prompts = [name.join(_PLACEHOLDER.split(each)) for name in self.classes.names for each in templates]
         requests = [Request("embed", image=sample["image"]) for sample in samples]
         embeddings = yield requests + [Request("embed", text=prompt) for prompt in prompts]
