@@ -11,6 +11,7 @@ dataset:
 columns: {id: question_id, image: image}
 parser: verbatim
 metrics: [vizwiz_accuracy, textvqa_accuracy]
+submission_format: vizwiz
 group_by: [category]
 generation: {max_new_tokens: 32}
 prompt_sets:

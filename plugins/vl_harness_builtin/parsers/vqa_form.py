@@ -30,6 +30,13 @@ _CONTRACTIONS = {
     if character == "'"
 } | {"somebody'd": "somebodyd"}
 _SPELLINGS = _DIGITS | _CONTRACTIONS
+# VizWiz's table has curly apostrophes in all but these.
+_STRAIGHT_IN_VIZWIZ = ("aint", "arent", "cant", "couldnt", "couldve", "weve", "wheres", "whove")
+_CURLY = str.maketrans("'", "\u2019")
+_VIZWIZ_SPELLINGS = {
+    word.translate(_CURLY): spelling if word in _STRAIGHT_IN_VIZWIZ else spelling.translate(_CURLY)
+    for word, spelling in _SPELLINGS.items()
+}
 
 
 def trimmed(answer: str) -> str:
@@ -40,6 +47,15 @@ def trimmed(answer: str) -> str:
 @lru_cache(maxsize=1 << 13)
 def normalised(answer: str, knows_all_digits: bool = False) -> str:
     """The official evaluator's normal form of an answer. Its ports to Python 3 know the digits of every script."""
+    return " ".join([_SPELLINGS.get(word, word) for word in _words(answer, knows_all_digits)])
+
+
+def vizwiz_form(answer: str) -> str:
+    """The same in VizWiz's evaluator, where "dont" gets a curly apostrophe and so is not "don't"."""
+    return " ".join([_VIZWIZ_SPELLINGS.get(word, word) for word in _words(answer, knows_all_digits=False)])
+
+
+def _words(answer: str, knows_all_digits: bool) -> list[str]:
     text = original = trimmed(answer)
     for mark in _MARKS:
         if mark in original:
@@ -48,4 +64,4 @@ def normalised(answer: str, knows_all_digits: bool = False) -> str:
     period = _PERIOD_BEFORE_NO_DIGIT_OF_ANY_SCRIPT if knows_all_digits else _PERIOD
     # The evaluator passes a flag, of value 32, as the count.
     words = period.sub("", text, count=32).lower().split()
-    return " ".join([_SPELLINGS.get(word, word) for word in words if word not in _ARTICLES])
+    return [word for word in words if word not in _ARTICLES]

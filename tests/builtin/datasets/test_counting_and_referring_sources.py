@@ -1,6 +1,7 @@
 """CountBenchQA, Ref-L4, gRefCOCO, NoCaps, TextCaps and VizWiz, from small copies in their sources' layouts."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -148,6 +149,9 @@ def test_vizwiz_normalises_the_prediction_and_not_the_human_answers(score):
         ("two", ["2"] * 3 + ["x"] * 7, 0.9),
         ("a can", ["can"] + ["a can"] * 9, 0.3),
         ("coca-cola", ["coca-cola"] * 10, 0),
+        ("cant tell", ["can't tell"] * 10, 1),
+        ("dont know", ["don't know"] * 10, 0),
+        ("Don't know", ["don't know"] * 10, 1),
     ]
     rows = ({"question_id": n, "answers": answers} for n, (_, answers, _) in enumerate(cases))
     write("rows.jsonl", jsonl(rows))
@@ -156,4 +160,17 @@ def test_vizwiz_normalises_the_prediction_and_not_the_human_answers(score):
     )
     lines = score(task, [output for output, _, _ in cases]).samples("t")
     assert [line["scores"]["vizwiz_accuracy"] for line in lines] == pytest.approx([each[2] for each in cases])
-    assert [line["scores"]["textvqa_accuracy"] for line in lines] == pytest.approx([1, 0.9, 1, 1])
+    assert [line["scores"]["textvqa_accuracy"] for line in lines] == pytest.approx([1, 0.9, 1, 1, 1, 1, 1])
+
+
+def test_vizwiz_reads_and_writes_the_result_file_of_its_evaluator(cli):
+    for name, content in repositories()["lmms-lab-encoder/VizWiz-VQA"].items():
+        write(f"data/lmms-lab-encoder/VizWiz-VQA/{name}", content)
+    records = [
+        {"image": "VizWiz_val_00000000.jpg", "answer": "soup"},
+        {"image": "VizWiz_val_00000001.jpg", "answer": "Unanswerable"},
+    ]
+    write("theirs.json", json.dumps(records[::-1]))
+    outcome = cli("score --tasks vizwiz_val --predictions theirs.json --data_dir data")
+    assert [line["scores"]["vizwiz_accuracy"] for line in outcome.samples("vizwiz_val")] == [0, 1]
+    assert json.loads(Path("out/submissions/vizwiz_val.json").read_text()) == records

@@ -28,7 +28,7 @@ from vl_tasks.kind import (
     as_text,
     as_texts,
 )
-from vl_tasks.types import Request, Sample
+from vl_tasks.types import Json, Request, Sample
 
 _COLUMNS = {
     **MEDIA_COLUMNS,
@@ -39,6 +39,8 @@ _COLUMNS = {
 }
 
 _FEW_ROWS_IN_A_CATEGORY = 10
+_ID_KEYS = {"docvqa": "questionId", "vizwiz": "image"}
+_VIZWIZ_SUFFIX = ".jpg"
 
 
 class Vqa(TextKind):
@@ -57,7 +59,7 @@ class Vqa(TextKind):
         )
 
         normalize_submission: bool = False
-        submission_format: Literal["vqa", "textvqa", "docvqa"] = "vqa"
+        submission_format: Literal["vqa", "textvqa", "docvqa", "vizwiz"] = "vqa"
         yes_no: bool = False
         group_column: str | None = None
         category_column: str | None = None
@@ -76,8 +78,8 @@ class Vqa(TextKind):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        if options.submission_format == "docvqa":
-            self.submission_keys = ("questionId", "answer")
+        if id_key := _ID_KEYS.get(options.submission_format):
+            self.submission_keys = (id_key, "answer")
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -125,14 +127,19 @@ class Vqa(TextKind):
         all_ids = samples[0].values.get("submission_ids", ())
         unanswered = set(all_ids)
         for sample, prediction in zip(samples, predictions, strict=True):
-            # The other servers' ids are numbers, which a copy of the rows may hold as text.
-            identifier, text = sample.id if server == "vqa" else _as_number(sample.id), prediction or ""
+            identifier, text = _id_for(server, sample.id), prediction or ""
             unanswered.discard(identifier)
             yield {
                 id_key: identifier,
                 text_key: normal_form(text) if self.options.normalize_submission else text,
             }
         yield from ({id_key: each, text_key: ""} for each in all_ids if each in unanswered)
+
+    def read_submission(self, records: Sequence[Mapping[str, Json]]) -> list[tuple[Json, Json]] | None:
+        pairs = super().read_submission(records)
+        if pairs is None or self.options.submission_format != "vizwiz":
+            return pairs
+        return [(as_text(image).removesuffix(_VIZWIZ_SUFFIX), answer) for image, answer in pairs]
 
     def answer_warnings(self, lines: Sequence[SampleLine], metrics: Collection[str]) -> Iterable[str]:
         yield from doubts(lines, metrics)
@@ -165,6 +172,11 @@ def _as_yes_or_no(cell: object) -> list[str]:
     return answers
 
 
-def _as_number(identifier: int | str) -> int | str:
+def _id_for(server: str, identifier: int | str) -> int | str:
+    if server == "vqa":
+        return identifier
+    if server == "vizwiz":
+        return f"{identifier}{_VIZWIZ_SUFFIX}"
+    # The other servers' ids are numbers, which a copy of the rows may hold as text.
     is_number = isinstance(identifier, str) and identifier.isdecimal() and str(int(identifier)) == identifier
     return int(identifier) if is_number else identifier

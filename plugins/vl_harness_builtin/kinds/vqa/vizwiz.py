@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vl_harness_builtin.kinds.vqa.metrics import Targets, leave_one_out_mean, share
-from vl_harness_builtin.parsers.vqa_form import normalised
+from vl_harness_builtin.parsers.vqa_form import vizwiz_form
 
 
 def vizwiz_accuracy(predictions: Sequence[str | None], targets: Targets) -> list[float] | None:
@@ -12,7 +12,7 @@ def vizwiz_accuracy(predictions: Sequence[str | None], targets: Targets) -> list
     if any(len(each) < 4 for each in answers):
         return None
     return [
-        0.0 if prediction is None else leave_one_out_mean(each.count(normalised(prediction)), len(each))
+        0.0 if prediction is None else leave_one_out_mean(each.count(vizwiz_form(prediction)), len(each))
         for prediction, each in zip(predictions, answers, strict=True)
     ]
 
