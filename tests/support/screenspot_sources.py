@@ -16,15 +16,19 @@ def upstream_rows(task):
     """A text covers its whole screenshot, and an icon next to nothing."""
     for platform, kind in CELLS:
         name = f"{platform}_{kind}.png"
-        image = {"bytes": image_bytes(name), "path": name if task == "screenspot_v2" else None}
+        image = {"bytes": image_bytes(name), "path": None}
         row = {"image": image, "instruction": f"open {kind}"}
         if task == "screenspot_pro":
-            box = "[0, 0, 200, 100]" if kind == "text" else "[0, 0, 2, 2]"
+            box = "[0, 0, 200, 100]" if kind == "text" else "[0, -1, 2, 2]"  # a real box starts at -1
             yield row | {"bbox": box, "img_size": "[200, 100]", "ui_type": kind}
             continue
         side = 1.0 if kind == "text" else 0.02
-        row |= {"bbox": [0.0, 0.0, side, side], "data_type": kind, "data_source": "shop"}
-        yield row | {"file_name": name} if task == "screenspot" else row
+        yield row | {
+            "file_name": name,
+            "bbox": [0.0, 0.0, side, side],
+            "data_type": kind,
+            "data_source": "shop",
+        }
 
 
 def mirror_screenspot(hub):
