@@ -15,7 +15,7 @@ from vl_tasks._engine.batching import plan_blocks, share_of
 from vl_tasks._engine.executor import Executor
 from vl_tasks._engine.failures import Failure, Outcome
 from vl_tasks._engine.keys import described, file_of, key_of, media_in, own_media
-from vl_tasks._engine.outlook import Outlook
+from vl_tasks._engine.outlook import Outlook, OwnClock
 from vl_tasks._engine.processes import Processes
 from vl_tasks._engine.store import OutputStore
 from vl_tasks._interfaces.model import Model
@@ -96,8 +96,16 @@ class Engine:
     """Answers the requests of jobs from the store, and has the model compute those that are not there."""
 
     def __init__(
-        self, model: Model, store: OutputStore, processes: Processes, batch_size: int | None
+        self,
+        model: Model,
+        store: OutputStore,
+        processes: Processes,
+        batch_size: int | None,
+        *,
+        sees_whole_run: bool = True,
     ) -> None:
+        """A grader's or a judge's engine gets one task at a time, and so cannot tell the time left in the run."""
+        self._sees_whole_run = sees_whole_run
         self._model, self._store, self._processes = model, store, processes
         self._executor = Executor(model, store, processes, batch_size)
         self._planned_size = self._executor.batch_size
@@ -188,8 +196,9 @@ class Engine:
         label = current.name if len(parts) == 1 else f"{current.name} and {len(parts) - 1} more"
         self._outlook.settle(requests)
         self._clock.later = self._outlook.remaining // self._processes.size
+        clock = self._clock if self._sees_whole_run else OwnClock()
         try:
-            with progress(label, sum(map(len, blocks)), clock=self._clock) as advance:
+            with progress(label, sum(map(len, blocks)), clock=clock) as advance:
                 unanswered = self._executor.run(blocks, current.requests | requests, advance)
         except Exception as error:
             if len(parts) == 1 or self._processes.size > 1 or self._missing_everywhere(current.requests):

@@ -97,7 +97,8 @@ class Graders:
         if key not in self._made:
             chosen = self._choose(choice, registry, trust_remote_code)
             store = open_store(self.data_folders, chosen, self.no_cache)
-            self._made[key] = Grader(chosen, Engine(chosen.model, store, self.processes, self.batch_size))
+            engine = Engine(chosen.model, store, self.processes, self.batch_size, sees_whole_run=False)
+            self._made[key] = Grader(chosen, engine)
         return self._made[key]
 
     def _choose(self, choice: object, registry: Registry, trust_remote_code: bool) -> ChosenModel:

@@ -67,7 +67,8 @@ class Judges:
         key = chosen.name, chosen.fingerprint
         if key not in self._engines:
             store = open_store(self.data_folders, chosen, self.no_cache)
-            self._engines = {key: Engine(chosen.model, store, self.processes, self.batch_size)}
+            engine = Engine(chosen.model, store, self.processes, self.batch_size, sees_whole_run=False)
+            self._engines = {key: engine}
         [(_, rows, usage)] = self._engines[key].run({f"{task.name}: judge": job})
         for answer, row in zip(answers, rows, strict=True):
             # An empty caption is still similar to something, but a failed row earns nothing.

@@ -1,7 +1,9 @@
 """The grader: when it is asked, what is kept of it, and what a score says without it."""
 
 import json
+import logging
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ import vl_tasks
 from support.chat_server import ChatServer, completion
 from support.fakes import embedding, saying
 from support.files import foil_task, jsonl, read_jsonl, write, write_task
+from vl_tasks._base import progress
 from vl_tasks.types import Generation
 
 RESPONSES = ["0", "It comes to one, or 1.", "<think>9?</think>Surely 2.", "Nearly 7, I say."]
@@ -90,6 +93,25 @@ def test_without_one_the_log_the_table_and_the_record_say_so(cli):
     assert "not the official figure" in outcome.out
     assert "not the official figure" in outcome.err
     assert "--grader" in results["facts"]["sums"]["not_official"]
+
+
+def test_its_progress_tells_only_its_own_time_left_on_the_task(monkeypatch, caplog):
+    now = [0]
+
+    def slowly(prompt):
+        now[0] += 20
+        return last_digit(prompt)
+
+    def late(item):
+        now[0] += 100
+        return RESPONSES[1]
+
+    monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    tasks = [sums("first", 2), sums("second", 2)]
+    with caplog.at_level(logging.INFO, "vl_tasks"), progress.in_a_sweep(later_models=1):
+        vl_tasks.evaluate(saying(late), tasks, grader=grader(slowly), batch_size=1)
+    lines = ["1 of 2, about 0:00:20 left", "2 of 2, about 0:00:00 left"]
+    assert re.findall(r": grader: (.*)", caplog.text) == 2 * lines
 
 
 def test_a_published_figure_needs_the_grader():
