@@ -68,7 +68,7 @@ class ImagesAhead:
         self._lock = threading.Lock()
 
     def prepare(
-        self, processor: ProcessorMixin, prompt: str, image: Image, device: torch.device, dtype: torch.dtype
+        self, processor: ProcessorMixin, prompt: str, image: Image, device: torch.device
     ) -> PreparedImage | None:
         """The image as the processor prepares it for such a prompt; `None` while too many wait for their turn."""
         with self._lock:
@@ -77,7 +77,7 @@ class ImagesAhead:
         images, options = _call_of_image_processor(processor, prompt, image)
         result = processor.image_processor.preprocess(*images, **options)
         if device.type == "cuda":  # pinned memory is copied without waiting
-            result["pixel_values"] = result["pixel_values"].to(dtype)
+            # Not yet in the network's dtype: LLaVA's processor hands it to NumPy, which has no bfloat16.
             result.update({name: each.pin_memory() for name, each in result.items() if torch.is_tensor(each)})
         prepared = PreparedImage(_without(options, "images", "return_tensors"), result)
         with self._lock:

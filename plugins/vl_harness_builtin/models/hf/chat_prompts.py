@@ -59,7 +59,7 @@ class ChatPrompts(Adapter):
             return None
         try:
             prompt = self._placeholder("image")
-            return self._images_ahead.prepare(self.processor, prompt, image, self.device, self.network.dtype)
+            return self._images_ahead.prepare(self.processor, prompt, image, self.device)
         except Exception as error:
             return NotPrepared(f"{type(error).__name__}: {error}")
 
