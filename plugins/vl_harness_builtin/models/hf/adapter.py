@@ -1,6 +1,7 @@
 """What the adapters share: inference mode, feature reuse, likelihoods and decoding."""
 
 import copy
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -194,6 +195,15 @@ class Adapter:
         """The token ids that the network's `generate` returns."""
         with quiet():  # about the checkpoint's length and sampling settings, which are overridden on purpose
             return self.network.generate(**inputs, generation_config=config)
+
+    @property
+    def _most_tokens_in_a_batched_row(self) -> int:
+        """Beyond this length, LongRoPE and dynamic RoPE give all rows the frequencies of the longest."""
+        text = self.network.config.get_text_config()
+        rope = getattr(text, "rope_parameters", None) or {}
+        if rope.get("rope_type") == "longrope":
+            return rope["original_max_position_embeddings"]
+        return text.max_position_embeddings if rope.get("rope_type") == "dynamic" else sys.maxsize
 
     def _dropping_finished_rows(
         self, config: GenerationConfig, prompt_count: int, on_drop: OnDrop | None = None

@@ -45,7 +45,7 @@ class Chat(ChatPrompts):
         may_pad = not (config.no_repeat_ngram_size or config.min_length or self._type == "kosmos-2")
         may_share = may_pad and (config.num_beams or 1) == 1 and config.use_cache is not False
         answers: dict[int, Generation] = {}
-        for part in _parts(rows, may_pad):
+        for part in _parts(rows, may_pad, self._most_tokens_in_a_batched_row - config.max_new_tokens):
             own = [rows[index] for index in part]
             inputs = (
                 self._with_cached_prefixes(own, [*map(len, own)], on_the_left=True) if may_share else None
@@ -82,7 +82,7 @@ class Chat(ChatPrompts):
     def _answer_logprobs(self, prompts: Sequence[Row], answers: Sequence[list[int]]) -> list[list[float]]:
         rows = [self._continued(*pair) for pair in zip(prompts, answers, strict=True)]
         logprobs: dict[int, list[float]] = {}
-        for part in _parts(rows, may_pad=True):
+        for part in _parts(rows, may_pad=True, most_tokens=self._most_tokens_in_a_batched_row):
             own, ends = [rows[index] for index in part], [len(prompts[index]) for index in part]
             inputs = self._with_cached_prefixes(own, ends, on_the_left=False)
             inputs = inputs or self._collate(own, on_the_left=False)
@@ -147,11 +147,11 @@ class Chat(ChatPrompts):
         return across * patch, down * patch
 
 
-def _parts(rows: Sequence[Row], may_pad: bool) -> list[list[int]]:
+def _parts(rows: Sequence[Row], may_pad: bool, most_tokens: int) -> list[list[int]]:
     """The positions of the rows that may go through the model together."""
     alone, by_length = [], defaultdict(list)
     for index, row in enumerate(rows):
-        if row.features is None:
+        if row.features is None or len(row) > most_tokens:
             alone.append([index])
         else:
             by_length[0 if may_pad else len(row)].append(index)

@@ -22,7 +22,8 @@ class Embedder(ChatPrompts):
         self._make_room([item.conversation for item in batch])
         rows = [self._embedding_row(item) for item in batch]
         self._encode_waiting()
-        is_one_batch = rows[0].features is not None or not rows[0].vision
+        has_pixels = rows[0].features is None and rows[0].vision
+        is_one_batch = not has_pixels and max(map(len, rows)) <= self._most_tokens_in_a_batched_row
         vectors = []
         for part in [rows] if is_one_batch else [[row] for row in rows]:
             inputs = self._collate(part, on_the_left=False)

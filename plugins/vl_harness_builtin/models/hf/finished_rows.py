@@ -49,8 +49,6 @@ def _has_independent_rows(network: PreTrainedModel) -> bool:
     if hasattr(network, "_reorder_cache"):
         return False
     text = network.config.get_text_config()
-    if text.model_type == "recurrent_gemma":  # which keeps its state in its layers
-        return False
     # LongRoPE chooses its frequencies by the longest row, so the keys in the cache might no longer fit them.
     return (getattr(text, "rope_parameters", None) or {}).get("rope_type") != "longrope"
 

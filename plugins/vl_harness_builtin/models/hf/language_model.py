@@ -13,6 +13,8 @@ from vl_tasks.types import Generation, Input, Score
 _STRIDE = 3
 _MAX_NEW_TOKENS = 256
 _QUESTION_MARK = "\ue000"
+# Their recurrent state takes in the padding before a prompt, whatever the mask says.
+_READ_PADDING = ("recurrent_gemma", "rwkv", "xlstm")
 
 
 class LanguageModel(Adapter):
@@ -32,10 +34,15 @@ class LanguageModel(Adapter):
         if config.eos_token_id is None:
             config.eos_token_id = self.tokenizer.eos_token_id
         end_tokens = torch.tensor(config.eos_token_id).flatten().tolist()
-        # These rules would see the padding.
-        if len(batch) > 1 and (config.no_repeat_ngram_size or config.repetition_penalty not in (None, 1)):
-            return [answer for item in batch for answer in self._generate([item])]
         rows = [self._question_ids(item.conversation[-1].text) for item in batch]
+        sees_padding = (
+            config.no_repeat_ngram_size
+            or config.min_length
+            or config.repetition_penalty not in (None, 1)
+            or self.network.config.model_type in _READ_PADDING
+        )
+        if len(batch) > 1 and (sees_padding or not self._may_batch(rows, config.max_new_tokens)):
+            return [answer for item in batch for answer in self._generate([item])]
         ids, mask = padded([row[::-1] for row in rows], end_tokens[0], self.device)
         with self._dropping_finished_rows(config, len(rows)):
             replies = self.generate_ids(config, input_ids=ids.flip(1), attention_mask=mask.flip(1))
@@ -46,6 +53,10 @@ class LanguageModel(Adapter):
             text = self.tokenizer.decode(reply[:end], clean_up_tokenization_spaces=False)
             answers.append(Generation(text, truncated=end is None, starts_in_reasoning=opens_reasoning))
         return answers
+
+    def _may_batch(self, rows: Sequence[Sequence[int]], new_tokens: int = 0) -> bool:
+        longest = max(map(len, rows)) + new_tokens
+        return self.fast_paths.enabled and longest <= self._most_tokens_in_a_batched_row
 
     def _in_template(self, question: str) -> str:
         turns = [{"role": "user", "content": question}]
@@ -71,6 +82,8 @@ class LanguageModel(Adapter):
         rows = [context + self._ids(text) for context, text in zip(contexts, texts, strict=True)]
         if max(map(len, contexts)) >= room:
             raise UsageError(f"The prompt leaves no room for the text in the model's {room} positions.")
+        if len(batch) > 1 and not self._may_batch(rows):
+            return [score for item in batch for score in self.score([item])]
         ids, mask = padded([row[:room] for row in rows], 0, self.device)
         logits = self.network(input_ids=ids, attention_mask=mask).logits
         scores = []

@@ -13,6 +13,7 @@ from observed_generation import observe
 from support.checkpoints import CHAT_MODELS, text_config, tokenizer
 from support.files import image_bytes, write, write_task
 from vl_harness_builtin.models.hf import chat_features, chat_images
+from vl_harness_builtin.models.hf.chat import Chat
 from vl_harness_builtin.models.hf.language_model import LanguageModel
 from vl_tasks import evaluate
 from vl_tasks.types import Input
@@ -131,25 +132,92 @@ LONGROPE = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [
     [
         ("llama", {}, True),
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, True),
-        ("recurrent_gemma", {"block_types": ["recurrent", "attention"], "lru_width": 32}, False),
-        ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 16}, False),
+        ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 64}, False),
     ],
 )
 def test_a_language_model_drops_rows_only_if_they_are_independent(caplog, model_type, config, drops):
-    words = tokenizer()
-    words.chat_template = "{{ messages[0].content }}:"
-    torch.manual_seed(0)
-    network = tf.AutoModelForCausalLM.from_config(
-        tf.AutoConfig.for_model(model_type, **text_config(words, **config))
-    )
-    model, rows = LanguageModel(with_uneven_ends(network, words), words), []
-    network.get_output_embeddings().register_forward_pre_hook(lambda _, x: rows.append(len(x[0])))
+    model, rows = language_model(model_type=model_type, **config), []
+    model.network.get_output_embeddings().register_forward_pre_hook(lambda _, x: rows.append(len(x[0])))
     batch = [Input(prompt="a red circle " * n, settings={"max_new_tokens": LIMIT}) for n in range(1, 7)]
     ours = model.run("generate", batch)
     assert (min(rows) < len(batch)) == drops
     model.fast_paths.enabled = False
     assert ours == model.run("generate", batch)
     assert "stock path" not in caplog.text
+
+
+ROPES_BY_LENGTH = [
+    {"model_type": "phi3", "rope_parameters": LONGROPE, "original_max_position_embeddings": 40},
+    {
+        "model_type": "llama",
+        "rope_parameters": {"rope_type": "dynamic", "factor": 4.0},
+        "max_position_embeddings": 40,
+    },
+]
+SHORT_AND_LONG = ["a red circle " * n for n in (1, 2, 3, 30)]
+
+
+def language_model(**config):
+    words = tokenizer()
+    words.chat_template = "{{ messages[0].content }}:"
+    torch.manual_seed(0)
+    network = tf.AutoModelForCausalLM.from_config(tf.AutoConfig.for_model(**text_config(words, **config)))
+    return LanguageModel(with_uneven_ends(network, words), words)
+
+
+def assert_as_alone(model, protocol, batch):
+    together, alone = model.run(protocol, batch), [model.run(protocol, [item])[0] for item in batch]
+    if protocol == "score":
+        assert [each.value for each in together] == pytest.approx([each.value for each in alone], abs=1e-4)
+    else:
+        assert together == alone
+
+
+@pytest.mark.parametrize("protocol", ["generate", "score"])
+@pytest.mark.parametrize("config", ROPES_BY_LENGTH, ids=["longrope", "dynamic"])
+def test_a_long_prompt_does_not_change_the_rope_of_its_batch(loaded, config, protocol):
+    asked = {"settings": {"max_new_tokens": LIMIT}, "text": "a cat" if protocol == "score" else None}
+    network, processor = loaded("llava")
+    text = text_config(processor.tokenizer, **copy.deepcopy(config))
+    network = type(network)(tf.LlavaConfig.from_dict(network.config.to_dict() | {"text_config": text}))
+    network.generation_config.suppress_tokens = [network.config.image_token_id]
+    image = {"image": Image.new("RGB", (9, 9), "red"), "image_key": "red"}
+    batch = [Input(prompt=prompt, **image, **asked) for prompt in SHORT_AND_LONG]
+    assert_as_alone(Chat(network, processor), protocol, batch)
+    batch = [Input(prompt=prompt, **asked) for prompt in SHORT_AND_LONG]
+    if protocol == "score":  # a text may be cut, but a prompt has to fit
+        batch = [Input(text=text) for text in SHORT_AND_LONG]
+    assert_as_alone(language_model(**copy.deepcopy(config)), protocol, batch)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"model_type": "recurrent_gemma", "block_types": ["recurrent", "attention"], "lru_width": 32},
+        {"model_type": "rwkv", "attention_hidden_size": 32},
+        {"model_type": "xlstm", "hidden_size": 128, "embedding_dim": 128, "num_blocks": 2, "num_heads": 2},
+    ],
+    ids=lambda config: config["model_type"],
+)
+def test_a_recurrent_language_model_reads_no_padding(config):
+    batch = [Input(prompt=prompt, settings={"max_new_tokens": LIMIT}) for prompt in SHORT_AND_LONG]
+    assert_as_alone(language_model(**config), "generate", batch)
+
+
+def test_padding_does_not_count_towards_a_language_models_least_length():
+    model = language_model(model_type="llama")
+    model.network.generation_config.min_length = 16
+    batch = [Input(prompt=prompt, settings={"max_new_tokens": LIMIT}) for prompt in SHORT_AND_LONG]
+    assert_as_alone(model, "generate", batch)
+
+
+@pytest.mark.parametrize("protocol", ["generate", "score"])
+def test_without_shortcuts_a_language_model_gets_each_request_alone(protocol):
+    model, rows = language_model(model_type="llama"), set()
+    model.fast_paths.enabled = False
+    model.network.get_output_embeddings().register_forward_pre_hook(lambda _, x: rows.add(len(x[0])))
+    model.run(protocol, [Input(prompt=word, text="a", settings={"max_new_tokens": 2}) for word in "ab"])
+    assert rows == {1}
 
 
 @pytest.mark.parametrize(("name", "beams"), [("florence2", 3), ("qwen2_5_vl", 1)])
@@ -185,15 +253,26 @@ def test_images_are_prepared_off_the_main_thread_and_encoded_in_one_pass(loaded,
     assert groups == ([2, 1] if name == "idefics3" else [3])  # whose images go by their number of tiles
 
 
+@pytest.mark.parametrize("name", BATCHED)
+def test_images_are_prepared_ahead_for_a_gpu_in_bfloat16(loaded, monkeypatch, caplog, name):
+    network, processor = loaded(name)
+    pinned, prepare = [], chat_images.ImagesAhead.prepare
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: pinned.append(tensor) or tensor)
+    monkeypatch.setattr(
+        chat_images.ImagesAhead, "prepare", lambda *given: prepare(*given[:-1], torch.device("cuda"))
+    )
+    answered(network.bfloat16(), processor, questions(max_new_tokens=1))
+    assert len(pinned) >= len(SIZES)
+    assert "stock path" not in caplog.text
+
+
 def test_images_that_take_too_much_memory_wait_for_their_batch(loaded, monkeypatch):
     _, processor = loaded("idefics3")
     monkeypatch.setattr(chat_images, "_MOST_BYTES_AHEAD", 1)
     ahead = chat_images.ImagesAhead()
 
     def prepare():
-        return ahead.prepare(
-            processor, "<image>", Image.new("RGB", (9, 9)), torch.device("cpu"), torch.float32
-        )
+        return ahead.prepare(processor, "<image>", Image.new("RGB", (9, 9)), torch.device("cpu"))
 
     first = prepare()
     assert first.byte_count > 1
