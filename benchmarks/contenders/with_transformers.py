@@ -87,7 +87,7 @@ if __name__ == "__main__":
     loader = transformers.AutoModel if name == "embedding_bare" else transformers.AutoModelForImageTextToText
     with torch.no_grad():
         answers, seconds = globals()[name](
-            loader.from_pretrained(folder),
+            loader.from_pretrained(folder, dtype=torch.float32),  # as ours on a CPU, whatever the config says
             transformers.AutoProcessor.from_pretrained(folder),
             [json.loads(line) for line in Path(file).read_text().splitlines()],
         )
