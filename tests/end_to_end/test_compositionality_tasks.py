@@ -16,7 +16,7 @@ from support.compositionality_sources import (
 from vl_tasks import evaluate
 
 IS_THOROUGH = bool(os.environ.get("VL_HARNESS_TEST_ALL"))
-HUB_ROWS = 1000 if IS_THOROUGH else 48
+HUB_ROWS = 400 if IS_THOROUGH else 48  # Winoground has 400, and a source with more is refused
 CHANCES = {
     "winoground": 1 / 6,
     "aro_relation_pooled": 1 / 2,
