@@ -64,12 +64,15 @@ def in_a_sweep(later_models: int) -> Iterator[None]:
 class RunClock:
     """Tells the time that a whole run has left, from its pace since its first block of work began."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, sees_whole_run: bool = True) -> None:
+        """One that does not see the whole run tells the time of its own work, and names no run or sweep."""
         self.later = 0
         """How much work comes after the present block."""
         self._started: float | None = None
         self._done = self._left_in_block = 0
-        self._sweep = _PLACE_IN_SWEEP.get()  # now, since a bar is drawn by another thread
+        # Read now, since a bar is drawn by another thread.
+        self._sweep = _PLACE_IN_SWEEP.get() if sees_whole_run else None
+        self._sees_whole_run = sees_whole_run
 
     def begin(self, amount: int) -> None:
         self._left_in_block = amount
@@ -90,7 +93,8 @@ class RunClock:
         seconds = (now - self._started) / self._done * (max(0, self._left_in_block) + self.later)
         if self._sweep and self._sweep.started is not None:
             seconds += self._sweep.later_models * (now - self._sweep.started + seconds)
-        return f"about {timedelta(seconds=round(seconds))} left in the {'sweep' if self._sweep else 'run'}"
+        left = f"about {timedelta(seconds=round(seconds))} left"
+        return f"{left} in the {'sweep' if self._sweep else 'run'}" if self._sees_whole_run else left
 
 
 @contextmanager

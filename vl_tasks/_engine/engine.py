@@ -15,7 +15,7 @@ from vl_tasks._engine.batching import plan_blocks, share_of
 from vl_tasks._engine.executor import Executor
 from vl_tasks._engine.failures import Failure, Outcome
 from vl_tasks._engine.keys import described, file_of, key_of, media_in, own_media
-from vl_tasks._engine.outlook import Outlook, OwnClock
+from vl_tasks._engine.outlook import Outlook
 from vl_tasks._engine.processes import Processes
 from vl_tasks._engine.store import OutputStore
 from vl_tasks._interfaces.model import Model
@@ -196,7 +196,7 @@ class Engine:
         label = current.name if len(parts) == 1 else f"{current.name} and {len(parts) - 1} more"
         self._outlook.settle(requests)
         self._clock.later = self._outlook.remaining // self._processes.size
-        clock = self._clock if self._sees_whole_run else OwnClock()
+        clock = self._clock if self._sees_whole_run else RunClock(sees_whole_run=False)
         try:
             with progress(label, sum(map(len, blocks)), clock=clock) as advance:
                 unanswered = self._executor.run(blocks, current.requests | requests, advance)

@@ -5,19 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from vl_tasks._base.progress import RunClock
-
-
-class OwnClock(RunClock):
-    """Tells the time that one block of work has left, and nothing of the run or sweep around it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._sweep = None
-
-    def __str__(self) -> str:
-        return super().__str__().removesuffix(" in the run")
-
 
 class Outlook:
     """An estimate. It does not know the later rounds of a kind, nor what the cache holds for later tasks."""
